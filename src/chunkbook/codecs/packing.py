@@ -1,0 +1,85 @@
+"""Bringing stored values to a variable's form. Unpacking gives the very numbers that xarray would."""
+
+from typing import Any
+
+import numpy as np
+
+from chunkbook.model import times
+from chunkbook.model.attrs import Array, Attrs, is_number
+from chunkbook.model.dataset import Form
+from chunkbook.model.layout import Layout, Packing, native
+
+
+def to_form(stored: Array, layout: Layout, form: Form) -> Array:
+    """Convert stored values. The result may still need a cast, which assigning it to an array does."""
+    if stored.dtype.kind == "S" and form.dtype.kind in "UO":
+        return to_text(stored)
+    if not form.unpack:
+        return stored
+    values, missing = _mask(stored, layout.packing)
+    if form.time_units is not None and layout.time_units is not None:
+        if layout.packing.is_scaled:
+            values = _scale(values, layout.packing)
+        source, target = (times.parse_units(u, form.calendar) for u in (layout.time_units, form.time_units))
+        return times.recount(values, missing | (values != values), source, target)
+    values = _scale(values, layout.packing).astype(form.dtype, copy=False)
+    values[missing] = np.nan
+    return values
+
+
+def to_text(stored: Array) -> Array:
+    """Fixed-length strings end at their first NUL."""
+    strings = [item.partition(b"\0")[0].decode(errors="replace") for item in stored.ravel().tolist()]
+    return np.array(strings, object).reshape(stored.shape)
+
+
+def missing_value(form: Form, attrs: Attrs) -> Any:
+    """What stands where no file has data, or None if the form has no way to say 'missing'."""
+    kind = form.dtype.kind
+    if kind in "SUO":
+        return ""
+    for name in ("_FillValue", "missing_value"):
+        if is_number(marker := attrs.get(name)) and kind in "iuf" and np.size(marker):
+            first = np.ravel(marker)[0]
+            with np.errstate(invalid="ignore", over="ignore"):
+                if (cast := first.astype(form.dtype)) == first:
+                    return cast
+    return np.nan if kind in "fc" else None
+
+
+def unpacked_dtype(stored: np.dtype[Any], packing: Packing) -> np.dtype[Any]:
+    """The float type that xarray decodes these values to."""
+    scale, offset = (packing.attrs.get(name) for name in ("scale_factor", "add_offset"))
+    types = {np.asarray(value).dtype for value in (scale, offset) if value is not None}
+    if not types:
+        if stored.kind in "fc":
+            return np.result_type(stored, np.float32)
+        return np.dtype(np.float32 if stored.itemsize <= 2 else np.float64)
+    wide_integers = stored.kind in "iu" and stored.itemsize == 4
+    single = types == {np.dtype(np.float32)} and scale is not None and (offset is None or not wide_integers)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def _mask(stored: Array, packing: Packing) -> tuple[Array, Array]:
+    """Apply _Unsigned, and find the cells that a fill or missing value marks."""
+    attrs, values = packing.attrs, stored.astype(native(stored.dtype), copy=False)
+    markers = [np.ravel(attrs[name]) for name in ("_FillValue", "missing_value") if is_number(attrs.get(name))]
+    kind = {("i", "true"): "u", ("u", "false"): "i"}.get((values.dtype.kind, str(attrs.get("_Unsigned"))))
+    if kind:
+        if is_number(attrs.get("_FillValue")):
+            markers[0] = markers[0].astype(f"{kind}{values.itemsize}")
+        values = values.view(f"{kind}{values.itemsize}")
+    missing = np.zeros(values.shape, bool)
+    for marker in (marker for some in markers for marker in some):
+        missing |= values == marker
+    return values, missing
+
+
+def _scale(values: Array, packing: Packing) -> Array:
+    result = values.astype(unpacked_dtype(values.dtype, packing))
+    with np.errstate(over="ignore"):  # only fill values overflow, and they are masked
+        if "scale_factor" in packing.attrs:
+            result *= packing.attrs["scale_factor"]
+        if "add_offset" in packing.attrs:
+            result += packing.attrs["add_offset"]
+    return result

@@ -1,0 +1,63 @@
+"""Finding every group and dataset."""
+
+from chunkbook.errors import FormatError, UnsupportedError
+from chunkbook.formats.hdf5.datasets import Dataset, read_dataset
+from chunkbook.formats.hdf5.file import File
+from chunkbook.formats.hdf5.links import is_group, read_links
+from chunkbook.formats.hdf5.objects import Kind, ObjectHeader, read_header
+from chunkbook.model import paths
+
+_MOST_SOFT_LINKS = 16
+_MOST_OBJECTS = 1_000_000
+
+
+def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Dataset], dict[str, str]]:
+    """Return the groups (parents first), the datasets, and why other paths are left out."""
+    groups: dict[str, ObjectHeader] = {}
+    datasets: dict[str, Dataset] = {}
+    unsupported: dict[str, str] = {}
+
+    def visit(path: str, header: ObjectHeader, ancestors: tuple[int, ...]) -> None:
+        groups[path] = header
+        children = []
+        for link in read_links(file, header):
+            child_path = paths.join(path, link.name)
+            try:
+                address = _follow(file, root, header.address, link.target, _MOST_SOFT_LINKS)
+                if address in ancestors:
+                    raise UnsupportedError("a link back to a group that contains it")
+                child = file.remembered(read_header, address)
+                if is_group(child):
+                    children.append((child_path, child, (*ancestors, address)))
+                elif Kind.LAYOUT in child.messages:
+                    datasets[child_path] = file.remembered(read_dataset, child)
+                elif Kind.DATASPACE in child.messages or Kind.DATATYPE not in child.messages:
+                    raise FormatError(f"damaged: {child_path!r} is no group, dataset or named type")
+            except UnsupportedError as error:
+                unsupported[child_path] = str(error)
+        if len(groups) + len(datasets) > _MOST_OBJECTS:
+            raise FormatError(f"it has more than {_MOST_OBJECTS:,} groups and variables")
+        for arguments in children:
+            visit(*arguments)
+
+    visit("/", file.remembered(read_header, root), (root,))
+    return groups, datasets, unsupported
+
+
+def _follow(file: File, root: int, group: int, target: int | str | None, hops: int) -> int:
+    """The address that a link in `group` leads to."""
+    if isinstance(target, int):
+        return target
+    if target is None:
+        raise UnsupportedError("a link to another file; index that file itself")
+    if hops == 0:
+        raise UnsupportedError("a soft link that leads in a circle")
+    address = root if target.startswith("/") else group
+    for name in target.split("/"):
+        if name not in ("", "."):
+            header = file.remembered(read_header, address)
+            found = [link for link in read_links(file, header) if link.name == name] if is_group(header) else []
+            if not found:
+                raise UnsupportedError(f"a soft link to {target!r}, which does not exist")
+            address = _follow(file, root, address, found[0].target, hops - 1)
+    return address

@@ -1,0 +1,29 @@
+"""What a recipe remembers of each file."""
+
+from typing import NamedTuple
+
+HEAD_BYTES = 1 << 16
+"""The first read of every file. It is always part of the file's checksum."""
+
+
+class Stamp(NamedTuple):
+    """What the file system or server says about a file."""
+
+    size: int
+    modified: int
+    """Nanoseconds since 1970, or 0 if unknown."""
+    etag: str = ""
+
+    def vouches_for(self, other: "Stamp") -> bool:
+        """Whether the two prove an unchanged file. A size alone does not."""
+        return self == other and bool(self.modified or self.etag)
+
+
+class Source(NamedTuple):
+    location: str
+    """An absolute path or a URL."""
+    stamp: Stamp
+    checksum: int
+    """CRC-32 of the head and of `ranges`: all the bytes that the index was made from."""
+    ranges: tuple[int, ...] = ()
+    """Offset, length, offset, length..."""

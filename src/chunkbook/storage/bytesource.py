@@ -1,0 +1,141 @@
+"""The bytes of one file as parsers see them."""
+
+from bisect import bisect_right, insort
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from imagecodecs import deflate_crc32
+
+from chunkbook.errors import FormatError
+from chunkbook.model.source import HEAD_BYTES, Source
+from chunkbook.storage.handle import Handle, Range, merge_ranges, read_merged
+
+T = TypeVar("T")
+Memo: TypeAlias = dict[Hashable, tuple[list[tuple[int, bytes]], Any]]
+"""Results shared among the files of one scan, each with the reads that produced it."""
+
+_MEMO_ENTRIES = 4096
+_MEMO_BYTES = 1 << 18
+_CHECKSUM_GAP = 2 << 10
+_SPACED_BLOCK = 1 << 20
+
+
+class ByteSource:
+    """Exact reads with a cache, and a log of them that makes results reusable and changes detectable."""
+
+    def __init__(self, handle: Handle, memo: Memo) -> None:
+        self.head = handle.read(0, HEAD_BYTES)
+        self.size = handle.stamp().size
+        self._handle, self._memo = handle, memo
+        self._log: list[tuple[int, bytes]] = []
+        self._starts: list[int] = []
+        self._blocks: dict[int, bytes] = {}
+
+    def read(self, offset: int, length: int) -> bytes:
+        end = offset + length
+        data = self.head[offset:end] if 0 <= offset <= end <= len(self.head) else self._far(offset, length)
+        self._log.append((offset, data))
+        return data
+
+    def read_many(self, ranges: Sequence[Range]) -> list[bytes]:
+        """Like read, in one round trip."""
+        if self._handle.readahead:
+            absent = [span for span in ranges if self._cached(*self._checked(*span)) is None]
+            self._fetch(merge_ranges(absent, self._handle.gap))
+        return [self.read(offset, length) for offset, length in ranges]
+
+    def read_spaced(self, offsets: range, length: int) -> bytes:
+        """Evenly spaced records, joined. Close ones are read in blocks, gaps and all."""
+        per_block = max(_SPACED_BLOCK // offsets.step, 1) if offsets.step <= self._handle.gap else 1
+        spans = [
+            (offsets[at], (len(offsets[at : at + per_block]) - 1) * offsets.step + length)
+            for at in range(0, len(offsets), per_block)
+        ]
+        blocks = self.read_many(spans)
+        return b"".join([b[at : at + length] for b in blocks for at in range(0, len(b), offsets.step)])
+
+    def remembered(self, key: Hashable, parse: Callable[..., T], *args: Any) -> T:
+        """Return parse(*args), or an earlier file's result if this file has the same bytes.
+
+        The result must depend on nothing but `key` and what `parse` reads. The earlier reads are
+        compared in order, so none is made that `parse` would not have made itself.
+        """
+        if (entry := self._memo.get(key)) is not None:
+            reads, head = entry[0], self.head
+            for offset, data in reads:
+                if not head.startswith(data, offset) and not self._has(offset, data):
+                    break
+            else:
+                self._log += reads
+                return entry[1]  # type: ignore[no-any-return]
+        mark = len(self._log)
+        result = parse(*args)
+        reads = self._log[mark:]
+        if sum([len(data) for _, data in reads]) <= _MEMO_BYTES:
+            if len(self._memo) >= _MEMO_ENTRIES:
+                self._memo.clear()
+            self._memo[key] = reads, result
+        return result
+
+    def describe(self) -> Source:
+        """The file's record, with a checksum of everything read so far."""
+        checksum, limit = deflate_crc32(self.head), len(self.head)
+        far = {(offset, len(data)): data for offset, data in self._log if offset + len(data) > limit}
+        flat: list[int] = []
+        for span in merge_ranges(far, _CHECKSUM_GAP):
+            checksum = deflate_crc32(far.get(span) or self._far(*span), checksum)
+            flat += span
+        return Source(self._handle.location, self._handle.stamp(), checksum, tuple(flat))
+
+    def _has(self, offset: int, data: bytes) -> bool:
+        return len(self.head) < offset + len(data) <= self.size and self._far(offset, len(data)) == data
+
+    def _checked(self, offset: int, length: int) -> Range:
+        if offset < 0 or length < 0 or offset + length > self.size:
+            raise FormatError(f"truncated or damaged: it refers to byte {offset + length:,} but has {self.size:,}")
+        return offset, length
+
+    def _far(self, offset: int, length: int) -> bytes:
+        self._checked(offset, length)
+        if not self._handle.readahead:
+            data: bytes | None = self._handle.read(offset, length)
+        elif (data := self._cached(offset, length)) is None:
+            self._fetch([(offset, length)])
+            data = self._cached(offset, length)
+        if data is None or len(data) < length:
+            raise FormatError("the file became shorter while it was being read")
+        return data
+
+    def _cached(self, offset: int, length: int) -> bytes | None:
+        if offset + length <= len(self.head):
+            return self.head[offset : offset + length]
+        if at := bisect_right(self._starts, offset):
+            start = self._starts[at - 1]
+            if offset + length <= start + len(self._blocks[start]):
+                return self._blocks[start][offset - start : offset - start + length]
+        return None
+
+    def _fetch(self, ranges: list[Range]) -> None:
+        least = self._handle.readahead if len(ranges) == 1 else 0
+        ranges = [(offset, max(length, least)) for offset, length in ranges]
+        for (offset, _), block in zip(ranges, self._handle.read_each(ranges), strict=True):
+            # Blocks inside the new one go, so that the last block to start before a byte reaches furthest.
+            inside = slice(bisect_right(self._starts, offset - 1), bisect_right(self._starts, offset + len(block)))
+            for start in self._starts[inside]:
+                if start + len(self._blocks[start]) <= offset + len(block):
+                    self._starts.remove(start)
+                    del self._blocks[start]
+            if offset not in self._blocks:
+                insort(self._starts, offset)
+                self._blocks[offset] = block
+
+
+def is_unchanged(handle: Handle, source: Source) -> bool:
+    """Whether the file still has the bytes that it was indexed from."""
+    if handle.stamp().size != source.stamp.size:
+        return False
+    head = (0, min(HEAD_BYTES, source.stamp.size))
+    checksum = 0
+    for data in read_merged(handle, [head, *zip(source.ranges[::2], source.ranges[1::2], strict=True)]):
+        checksum = deflate_crc32(data, checksum)
+    return checksum == source.checksum

@@ -1,0 +1,46 @@
+"""Files on disk."""
+
+import os
+
+from chunkbook.errors import SourceError
+from chunkbook.model.source import Stamp
+from chunkbook.storage.handle import LOCAL_GAP, Handle
+
+
+class LocalHandle(Handle):
+    gap = LOCAL_GAP
+    readahead = 0
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        try:
+            self._file = open(location, "rb", buffering=0)  # noqa: SIM115 (closed by close)
+        except OSError as error:
+            raise _unreadable(location, error) from error
+        status = os.fstat(self._file.fileno())
+        self._stamp = Stamp(status.st_size, status.st_mtime_ns)
+
+    def stamp(self) -> Stamp:
+        return self._stamp
+
+    def read(self, offset: int, length: int) -> bytes:
+        length = min(length, self._stamp.size - offset)
+        if length <= 0:
+            return b""
+        try:
+            self._file.seek(offset)
+            data = self._file.read(length)
+            while len(data) < length and (more := self._file.read(length - len(data))):
+                data += more
+        except OSError as error:
+            raise _unreadable(self.location, error) from error
+        return data
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _unreadable(location: str, error: OSError) -> SourceError:
+    if isinstance(error, FileNotFoundError):
+        return SourceError(location, "no such file", "Check the path.")
+    return SourceError(location, f"cannot be read ({error.strerror})", "Check the path and its permissions.")

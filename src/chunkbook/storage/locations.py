@@ -1,0 +1,74 @@
+"""Locations: absolute local paths and URLs, and their relative form inside a recipe."""
+
+import os
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
+
+from chunkbook.errors import UsageError
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_SECRET_KEY = re.compile(r"signature|credential|token|password|secret|^sig$|^(api|app|access)?[-_]?key$", re.I)
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def from_user(given: str | os.PathLike[str]) -> str:
+    """A URL or a path, which may still be relative."""
+    text = os.fspath(given)
+    if text.startswith("file://"):
+        from urllib.request import url2pathname
+
+        return url2pathname(text.removeprefix("file://").removeprefix("localhost"))
+    return text if is_url(text) else os.path.expanduser(text)
+
+
+def refuse_credentials(url: str) -> None:
+    """A source's URL is written to the recipe, so it must hold no secret."""
+    parts = urlsplit(url)
+    if "@" in parts.netloc or any(_SECRET_KEY.search(key) for key, _ in parse_qsl(parts.query)):
+        bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        raise UsageError(
+            f"{bare}: the URL holds credentials, which would be written to the recipe\n"
+            "Index a local copy, or use a URL that needs none."
+        )
+
+
+def canonical(location: str) -> str:
+    return location if is_url(location) else os.path.realpath(location)
+
+
+def file_name(location: str) -> str:
+    if is_url(location):
+        return unquote(urlsplit(location).path.rpartition("/")[2])
+    return os.path.basename(location)
+
+
+def shown(location: str) -> str:
+    """The shortest plain way to name a file in a message."""
+    here = os.getcwd() + os.sep
+    return location.removeprefix(here)
+
+
+def relative_to(recipe: str, locations: Iterable[str]) -> list[str]:
+    """How a recipe at `recipe` stores these: URLs as they are, paths from its folder with '/'."""
+    base, prefixes, stored = os.path.dirname(recipe), dict[str, str](), []
+    for location in locations:
+        folder, _, name = location.rpartition(os.sep)
+        if folder not in prefixes and not is_url(location):
+            same_drive = os.path.splitdrive(folder)[0] == os.path.splitdrive(base)[0]
+            prefix = os.path.relpath(folder + os.sep, base) if same_drive else folder
+            prefixes[folder] = "" if prefix == "." else prefix.replace(os.sep, "/") + "/"
+        stored.append(prefixes[folder] + name if folder in prefixes else location)
+    return stored
+
+
+def resolve(recipe: str, stored: str) -> str:
+    """The inverse of relative_to. Beside a remote recipe, a relative path is a URL too."""
+    if is_url(stored) or os.path.isabs(stored):
+        return stored
+    if is_url(recipe):
+        return urljoin(recipe, quote(stored))
+    return os.path.normpath(os.path.join(os.path.dirname(recipe), stored))
