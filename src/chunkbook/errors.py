@@ -30,3 +30,7 @@ class FormatError(ChunkbookError):
 
 class UnsupportedError(FormatError):
     """One variable or attribute is valid but cannot be represented. The rest of its file can."""
+
+
+class ChunkbookWarning(UserWarning):
+    """A recipe was made, but something was left out of it."""

@@ -111,7 +111,7 @@ class ChunkDecoder:
         self._steps = [(1 << n, codec) for n, codec in enumerate(layout.codecs)][::-1]
         self._shuffled = layout.codecs[:1] == (("shuffle", (layout.dtype.itemsize,)),)
 
-    def decode(self, data: Buffer, mask: int = 0, window: tuple[slice, ...] = ()) -> Array:
+    def decode(self, data: Buffer, mask: int = 0, window: tuple[Any, ...] = ()) -> Array:
         """The chunk's stored values, or those in a window of it."""
         # A final unshuffle is put off, so that only the window pays for it.
         planar = self._shuffled and not mask & 1

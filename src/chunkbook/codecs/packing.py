@@ -27,6 +27,14 @@ def to_form(stored: Array, layout: Layout, form: Form) -> Array:
     return values
 
 
+def physical(values: Array, attrs: Attrs) -> Array:
+    """Values with the scaling in their attributes applied, if there is any."""
+    packing = Packing(attrs)
+    if values.dtype.kind not in "iuf" or not (packing.is_scaled or "_Unsigned" in packing.attrs):
+        return values
+    return to_form(values, Layout(values.dtype, packing=packing), Form(unpacked_dtype(values.dtype, packing), True))
+
+
 def to_text(stored: Array) -> Array:
     """Fixed-length strings end at their first NUL."""
     strings = [item.partition(b"\0")[0].decode(errors="replace") for item in stored.ravel().tolist()]
@@ -39,7 +47,7 @@ def missing_value(form: Form, attrs: Attrs) -> Any:
     if kind in "SUO":
         return ""
     for name in ("_FillValue", "missing_value"):
-        if is_number(marker := attrs.get(name)) and kind in "iuf" and np.size(marker):
+        if is_number(marker := attrs.get(name, "")) and kind in "iuf" and np.size(marker):
             first = np.ravel(marker)[0]
             with np.errstate(invalid="ignore", over="ignore"):
                 if (cast := first.astype(form.dtype)) == first:

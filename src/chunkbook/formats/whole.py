@@ -17,6 +17,7 @@ _SHARED_BYTES = 1 << 18
 def read_whole(source: ByteSource, header: Header, storage: Storage) -> Array:
     """The stored values in native byte order. Files with equal bytes share one read-only array."""
     shape = header.stored_shape
+    stored: tuple[tuple[bytes, int], ...] | None
     if storage is None or 0 in shape:
         stored = None
     elif isinstance(storage, Strided):
@@ -42,7 +43,7 @@ def _assemble(header: Header, stored: tuple[tuple[bytes, int], ...] | None) -> A
     values = np.empty(header.shape, native(layout.dtype))
     if header.extent is not None:
         values[...] = fill_value(Layout(layout.dtype, fill=header.padding))
-    inner = values[*map(slice, shape), ...]
+    inner = values if header.extent is None else values[tuple(map(slice, shape))]
     if stored is None:
         inner[...] = fill_value(layout)
     elif layout.chunks is None:

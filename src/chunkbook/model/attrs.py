@@ -15,7 +15,7 @@ def value_key(value: Any) -> Hashable:
     if isinstance(value, np.ndarray | np.generic):
         data = repr(value.tolist()) if value.dtype.hasobject else value.tobytes()
         return value.dtype, value.shape, data
-    return tuple(value) if isinstance(value, list) else value  # type: ignore[no-any-return]
+    return tuple(value) if isinstance(value, list) else value
 
 
 def same_value(a: Any, b: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from chunkbook.model.attrs import Array, Attrs
+from chunkbook.model.blocks import Blocks
 from chunkbook.model.index import Enum
 from chunkbook.model.layout import Layout
 from chunkbook.model.pieces import Pieces
@@ -57,8 +58,9 @@ class Variable:
     """The data, if the recipe holds it. Otherwise the pieces say where it is."""
     pieces: Lazy[Pieces] | None = None
     layouts: tuple[Layout, ...] = ()
-    blocks: tuple[tuple[tuple[int, int], ...], ...] = ()
-    """Per axis, (length, repeats) of the blocks that are efficient to read."""
+    has_gaps: bool = False
+    """Whether some cells may lie in no piece."""
+    blocks: Blocks = ()
     enum: Enum = ()
 
     @property

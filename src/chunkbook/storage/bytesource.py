@@ -67,7 +67,7 @@ class ByteSource:
                     break
             else:
                 self._log += reads
-                return entry[1]  # type: ignore[no-any-return]
+                return entry[1]
         mark = len(self._log)
         result = parse(*args)
         reads = self._log[mark:]

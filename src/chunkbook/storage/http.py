@@ -22,9 +22,7 @@ _FAILURES = (exceptions.BaseError, OSError, ValueError)
 @lru_cache(64)
 def _store(url: str) -> HTTPStore:
     return HTTPStore.from_url(
-        url,
-        client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
-        retry_config={"max_retries": 4},
+        url, client_options={"allow_http": True, "timeout": timedelta(minutes=5)}, retry_config={"max_retries": 4}
     )
 
 

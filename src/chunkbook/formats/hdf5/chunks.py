@@ -39,13 +39,13 @@ def locate(file: File, dataset: Dataset) -> Storage:
             raise FormatError("truncated or damaged: a variable's data lies past the end of the file")
         return Strided(offset, c_strides(description.shape, item))
     grid = _grid(description)
-    if placement.index == datasets.BTREE_1:
+    if placement.indexing == datasets.BTREE_1:
         key_size = 8 + 8 * len(placement.chunks)
         entries = v1_entries(file, placement.address, 1, key_size)
         if len(entries) == key_size + file.sizes.address and max(grid) == 1 and not any(entries[8:key_size]):
             return _lone_chunk(file, entries, key_size)
         found = _btree_1(entries, placement.chunks, file.sizes.address)
-    elif placement.index == datasets.BTREE_2:
+    elif placement.indexing == datasets.BTREE_2:
         found = _btree_2(file, placement.address, prod(placement.chunks), len(grid))
     else:
         found = _by_position(file, description, placement, grid)
@@ -115,13 +115,13 @@ def _by_position(file: File, description: Description, placement: Placement, gri
     assert placement.chunks is not None and placement.address is not None
     plain, limits = prod(placement.chunks), description.space.limits
     widest = [-(-(limit or 1) // chunk) for limit, chunk in zip(limits, placement.chunks, strict=False)]
-    if placement.index in (datasets.SINGLE, datasets.IMPLICIT):
+    if placement.indexing in (datasets.SINGLE, datasets.IMPLICIT):
         if prod(grid) * plain > file.source.size and placement.size is None:
             raise FormatError("truncated or damaged: a chunk lies past the end of the file")
         cells = list(np.indices(grid).reshape(len(grid), -1))
         address = placement.address + np.ravel_multi_index(cells, widest) * plain
         return _Entries(cells, address, placement.size or plain, placement.mask)
-    read = fixed_array if placement.index == datasets.FIXED_ARRAY else extensible_array
+    read = fixed_array if placement.indexing == datasets.FIXED_ARRAY else extensible_array
     runs, size = read(file, placement.address)
     width = file.sizes.address
     address, length, mask = _addresses(b"".join([run.entries for run in runs]), size, size, width, plain)
@@ -161,4 +161,4 @@ def _unfilter_edges(table: Array, description: Description) -> None:
     layout = description.layout
     for axis, (length, chunk) in enumerate(zip(description.space.shape, layout.chunks or (), strict=False)):
         if length % chunk:
-            table[*[slice(None)] * axis, -1, ..., 2] = (1 << len(layout.codecs)) - 1
+            table.swapaxes(0, axis)[-1, ..., 2] = (1 << len(layout.codecs)) - 1

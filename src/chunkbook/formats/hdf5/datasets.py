@@ -28,7 +28,7 @@ _OTHER_FILTERS = {5: "n-bit", 6: "scale-offset", 32013: "zfp", 32017: "SZ", 3202
 class Placement(NamedTuple):
     """The layout message."""
 
-    index: int
+    indexing: int
     address: int | None
     chunks: tuple[int, ...] | None = None
     """The chunk's shape, then the size of an element."""

@@ -10,7 +10,9 @@ from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf5.file import Fields, Sizes, width_of
 from chunkbook.model.layout import native
 
-_INTEGER, _FLOAT, _TIME, _STRING, _BITS, _OPAQUE, _COMPOUND, _REFERENCE, _ENUM, _VARIABLE, _ARRAY, _COMPLEX = range(12)
+(_INTEGER, _FLOAT, _TIME, _STRING, _BITS, _OPAQUE, _COMPOUND, _REFERENCE, _ENUM, _VARIABLE, _ARRAY, _COMPLEX) = range(
+    12
+)
 # Bit offset, precision, exponent position and size, mantissa position and size, exponent bias.
 _IEEE = {2: (0, 16, 10, 5, 0, 10, 15), 4: (0, 32, 23, 8, 0, 23, 127), 8: (0, 64, 52, 11, 0, 52, 1023)}
 

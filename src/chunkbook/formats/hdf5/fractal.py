@@ -27,7 +27,7 @@ def heap_objects(file: File, address: int, ids: tuple[bytes, ...]) -> list[bytes
     heap = _parse_heap(file.read(address, 26 + 12 * file.sizes.length + 3 * file.sizes.address), file.sizes)
     blocks = file.remembered(_find_blocks, heap)
     # Nearly every object is wanted, so the heap's address space is put together whole.
-    parts, end = [], 0
+    parts, end = list[bytes](), 0
     data = file.read_many([(where, size) for _, where, size in blocks])
     for (offset, _, size), block in zip(blocks, data, strict=True):
         parts += bytes(offset - end), _checked_block(block, heap.checksummed, heap.offset_size, file.sizes)

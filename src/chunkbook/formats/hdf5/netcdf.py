@@ -48,7 +48,7 @@ def netcdf_view(groups: tuple[str, ...], entries: tuple[Entry, ...]) -> dict[str
     """Each variable's dataset path and header, by the variable's path."""
     dimensions: dict[str, _Dimension] = {}
     by_id: dict[int, _Dimension] = {}
-    in_group: dict[str, list[tuple[Entry, Attrs]]] = {group: [] for group in groups}
+    in_group: dict[str, list[tuple[Entry, dict[str, Any]]]] = {group: [] for group in groups}
     for entry in entries:
         attrs, space = {a.name: a.value for a in entry.description.attributes}, entry.description.space
         is_variable = not text(attrs, "NAME").startswith(_DIMENSION_ONLY)

@@ -33,7 +33,7 @@ def open_file(source: ByteSource, start: int) -> tuple[File, int]:
     extension = None
     if version < 2:
         fields = Fields(source.read(start + 24 + 4 * version, 5 * sizes.address + sizes.length), sizes)
-        base, _, end, driver = fields.needed_address(), fields.address(), fields.needed_address(), fields.address()
+        base, _, end, driver = (fields.needed_address(), fields.address(), fields.needed_address(), fields.address())
         fields.length()
         if driver is not None:
             raise FormatError(_SEVERAL_FILES)

@@ -1,0 +1,124 @@
+"""One timed run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT`.
+
+Each contender does its imports and returns the job, which goes from a list of files to a saved result.
+"""
+
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+# Forked workers inherit the imports, which is the kindest setting for the peers.
+POOLS = {
+    "serial": None,
+    "threads": ThreadPoolExecutor,
+    "processes": partial(ProcessPoolExecutor, mp_context=get_context("fork")),
+}
+
+
+def is_netcdf3(path):
+    with open(path, "rb") as file:
+        return file.read(3) == b"CDF"
+
+
+def mapped(pool, function, files):
+    if POOLS[pool] is None:
+        return list(map(function, files))
+    with POOLS[pool]() as executor:
+        return list(executor.map(function, files, chunksize=max(len(files) // 16, 1)))
+
+
+def chunkbook_job():
+    import cftime  # noqa: F401
+    import imagecodecs
+
+    import chunkbook.api
+
+    # imagecodecs imports each codec on first use.
+    for name in ("deflate_decode", "h5checksum_lookup3", "zstd_encode"):
+        getattr(imagecodecs, name)
+    return lambda files, output: chunkbook.build(files, quiet=True).save(output)
+
+
+def virtualizarr_file(path):
+    from obspec_utils.registry import ObjectStoreRegistry
+    from obstore.store import LocalStore
+    from virtualizarr import open_virtual_dataset
+    from virtualizarr.parsers import HDFParser, NetCDF3Parser
+
+    parser = NetCDF3Parser() if is_netcdf3(path) else HDFParser()
+    registry = ObjectStoreRegistry({"file://": LocalStore()})
+    # Only time is loaded. The other coordinates are taken from the first file, unchecked.
+    return open_virtual_dataset(Path(path).as_uri(), registry, parser, loadable_variables=["time"], decode_times=False)
+
+
+def virtualizarr_job(pool, store):
+    import fastparquet  # noqa: F401
+    import h5py  # noqa: F401
+    import icechunk
+    import kerchunk.df
+    import kerchunk.netCDF3  # noqa: F401
+    import virtualizarr.parsers  # noqa: F401
+    import xarray as xr
+
+    def job(files, output):
+        parts = mapped(pool, virtualizarr_file, files)
+        options = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
+        virtual = xr.concat(parts, "time", **options) if len(parts) > 1 else parts[0]
+        if store != "icechunk":
+            return virtual.vz.to_kerchunk(output, format=store)
+        config, folder = icechunk.RepositoryConfig.default(), Path(files[0]).parent
+        container = icechunk.VirtualChunkContainer(folder.as_uri() + "/", icechunk.local_filesystem_store(str(folder)))
+        config.set_virtual_chunk_container(container)
+        session = icechunk.Repository.create(icechunk.local_filesystem_storage(output), config).writable_session("main")
+        virtual.vz.to_icechunk(session.store)
+        return session.commit("index")
+
+    icechunk.set_logs_filter("error")
+    return job
+
+
+def kerchunk_file(path):
+    from kerchunk.hdf import SingleHdf5ToZarr
+    from kerchunk.netCDF3 import NetCDF3ToZarr
+
+    return (NetCDF3ToZarr if is_netcdf3(path) else SingleHdf5ToZarr)(path, inline_threshold=0).translate()
+
+
+def kerchunk_job(pool):
+    import kerchunk.hdf
+    import kerchunk.netCDF3  # noqa: F401
+    import ujson
+    from kerchunk.combine import MultiZarrToZarr
+
+    def job(files, output):
+        parts = mapped(pool, kerchunk_file, files)
+        if len(parts) > 1:
+            parts = [MultiZarrToZarr(parts, concat_dims=["time"], identical_dims=["zlev", "lat", "lon"]).translate()]
+        Path(output).write_text(ujson.dumps(parts[0]))
+
+    return job
+
+
+# The last word of a name is the ending of what it writes.
+CONTENDERS = {
+    "chunkbook serial recipe": chunkbook_job,
+    **{f"kerchunk {pool} json": partial(kerchunk_job, pool) for pool in POOLS},
+    **{f"VirtualiZarr {pool} json": partial(virtualizarr_job, pool, "json") for pool in POOLS},
+    **{
+        f"VirtualiZarr {pool} {store}": partial(virtualizarr_job, pool, store)
+        for pool in ("serial", "processes")
+        for store in ("parquet", "icechunk")
+    },
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    name, folder, output = sys.argv[1:]
+    run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.nc")))
+    start = time.perf_counter()
+    run(paths, output)
+    print(time.perf_counter() - start)

@@ -1,0 +1,3 @@
+from chunkbook.cli import main
+
+main()

@@ -1,0 +1,105 @@
+"""From inputs and options to a dataset: list, scan, combine."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from chunkbook import formats, recipefile
+from chunkbook.combine import combine
+from chunkbook.combine.filenames import NamePattern
+from chunkbook.errors import FormatError, SourceError, UsageError
+from chunkbook.model import paths
+from chunkbook.model.dataset import Dataset, Lazy
+from chunkbook.model.options import Input, Options, Origin
+from chunkbook.model.part import Part, recipe_part
+from chunkbook.progress import progress_bar
+from chunkbook.recipefile.indexes import dump_indexes
+from chunkbook.scan import scan
+from chunkbook.scan.choose import Chooser
+from chunkbook.storage.listing import Kinds, list_files
+
+Names = str | Iterable[str] | None
+Pairs = Mapping[str, str] | Names
+
+
+class Built(NamedTuple):
+    dataset: Dataset
+    origin: Origin
+    passed_over: list[str]
+    """Files in the input folders that are not data."""
+
+
+def make_options(
+    dim: Names = None,
+    coord: Pairs = None,
+    variables: Names = None,
+    drop: Names = None,
+    rename: Pairs = None,
+    group: str | None = None,
+    exclude: Names = None,
+    overlap: str = "error",
+    on_error: str = "fail",
+) -> Options:
+    """Options may be written as on the command line ('a,b', 'old=new') or as lists and dicts."""
+    for flag, value, choices in (
+        ("--overlap", overlap, ("error", "first", "last")),
+        ("--on-error", on_error, ("fail", "skip")),
+    ):
+        if value not in choices:
+            raise UsageError(f"{flag} cannot be {value!r}\nChoose from: {', '.join(choices)}.")
+    coords = _pairs("--coord", coord if isinstance(coord, Mapping) else _each(coord), "time=sst_%Y%m%d.nc")
+    for how in [spec.partition("=")[2] for spec in coords]:
+        if not how.startswith(("attr:", "var:")):
+            NamePattern(how)
+    renames = _pairs("--rename", rename if isinstance(rename, Mapping) else _split(rename), "old=new")
+    if any("/" in spec.partition("=")[2] for spec in renames):
+        raise UsageError("--rename: a new name cannot hold a slash\nVariables stay in their groups.")
+    group = paths.absolute(group or "/")
+    return Options(
+        _split(dim), coords, _split(variables), _split(drop), renames, group, _each(exclude), overlap, on_error
+    )
+
+
+def _each(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
+
+
+def _split(names: Names) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for text in _each(names) for name in text.split(",") if name.strip()))
+
+
+def _pairs(flag: str, given: Mapping[str, str] | tuple[str, ...], example: str) -> tuple[str, ...]:
+    specs = tuple(f"{name}={value}" for name, value in given.items()) if isinstance(given, Mapping) else given
+    for spec in specs:
+        if not all(spec.partition("=")):
+            raise UsageError(f"{flag}: {spec!r} is not NAME=VALUE\nFor example: {flag} '{example}'.")
+    return specs
+
+
+def run_build(
+    inputs: Sequence[Input], options: Options, known: Mapping[str, Part] | None, workers: int | None, quiet: bool
+) -> Built:
+    """`known` holds the indexes of an earlier build, or is None for a first one."""
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers cannot be {workers}\nGive 1 or more.")
+    listing = list_files(inputs, options.exclude, Kinds(formats.ENDINGS, formats.SIGNATURES))
+    files = [location for location in listing.files if not recipefile.is_recipe(location)]
+    chooser = Chooser(options)
+    with progress_bar("Indexing", len(files), quiet) as advance:
+        found = dict(zip(files, scan(files, chooser, known or {}, workers, advance), strict=True))
+    results = [found.get(location) or _open_recipe(location, chooser) for location in listing.files]
+    if known is None:
+        chooser.check_names()
+    parts = [result for result in results if isinstance(result, Part)]
+    dataset, used = combine(parts, [result for result in results if isinstance(result, SourceError)], options)
+    origin = Origin(Lazy(list(inputs)), options, (), Lazy(load=partial(dump_indexes, used)))
+    return Built(dataset, origin, listing.passed_over)
+
+
+def _open_recipe(location: str, chooser: Chooser) -> Part | SourceError:
+    try:
+        return chooser.apply(recipe_part(location, recipefile.load(location, allow_local=False).dataset))
+    except FormatError as error:
+        return SourceError(location, str(error), "Leave it out with --exclude or --on-error skip.")
+    except SourceError as error:
+        return SourceError(location, error.cause, error.remedy)

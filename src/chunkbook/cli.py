@@ -1,0 +1,208 @@
+"""The command line. Commands import what they need, so that --help is quick."""
+
+import json
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import chunkbook
+from chunkbook.errors import ChunkbookError, UsageError
+from chunkbook.terminal import printable
+
+if TYPE_CHECKING:
+    from chunkbook.api import Outcome
+
+_HELP = """Open thousands of netCDF and HDF5 files as one dataset, without copying them.
+
+\b
+chunkbook build 'sst/*.nc' -o sst.recipe    index the files
+chunkbook info sst.recipe                   list variables, sizes and sources
+chunkbook update sst.recipe                 take in new and changed files
+
+In Python: xarray.open_dataset("sst.recipe")
+"""
+
+app = typer.Typer(
+    help=_HELP,
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+class Overlap(StrEnum):
+    error = "error"
+    first = "first"
+    last = "last"
+
+
+class OnError(StrEnum):
+    fail = "fail"
+    skip = "skip"
+
+
+_INPUTS = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
+_OVERLAP = "Which file counts where steps repeat with different values."
+_ON_ERROR = "What to do with unreadable and odd files."
+
+Many = list[str] | None
+RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
+Exclude = Annotated[Many, Option(metavar="GLOB", help="Leave out these files. Repeatable.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and what was left out.")]
+AllowLocal = Annotated[bool, Option("--allow-local", help="Let a recipe from a URL name local files.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"chunkbook {chunkbook.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def build(
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS, show_default=False)],
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help="The .recipe file to write.")],
+    dim: Annotated[Many, Option(metavar="NAME", help="Join along this dimension, new or existing. Repeatable.")] = None,
+    coord: Annotated[
+        Many,
+        Option(
+            metavar="NAME=HOW",
+            help="A coordinate from the file name ('time=sst_%Y%m%d.nc', or a regex with one group), "
+            "or from inside the file ('time=attr:NAME', 'time=var:NAME'). Repeatable.",
+        ),
+    ] = None,
+    variables: Annotated[Many, Option(metavar="A,B", help="Keep only these and their coordinates.")] = None,
+    drop: Annotated[Many, Option(metavar="A,B", help="Leave out these variables.")] = None,
+    rename: Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or dimension in each file.")] = None,
+    group: Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")] = None,
+    exclude: Exclude = None,
+    overlap: Annotated[Overlap, Option(help=_OVERLAP)] = Overlap.error,
+    on_error: Annotated[OnError, Option(help=_ON_ERROR)] = OnError.fail,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace OUT if it exists.")] = False,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Index files as one dataset. Their order and the joining dimension are worked out."""
+    from chunkbook.api import build_with
+    from chunkbook.building import make_options
+    from chunkbook.recipe import output_path
+
+    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value)
+    output_path(output, overwrite)
+    outcome = build_with(inputs, options, workers, quiet)
+    outcome.recipe.save(output, overwrite=overwrite)
+    _close(f"Wrote {output}", outcome, quiet)
+
+
+@app.command()
+def info(
+    recipe: RecipePath,
+    as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
+    allow_local: AllowLocal = False,
+) -> None:
+    """List a recipe's dimensions, variables, sources, gaps and encodings."""
+    loaded = chunkbook.load(recipe, allow_local=allow_local)
+    print(json.dumps(loaded.info(), indent=2) if as_json else loaded)
+
+
+@app.command()
+def update(
+    recipe: RecipePath,
+    inputs: Annotated[Many, Argument(metavar="[INPUT]...", help="More inputs, from now on.")] = None,
+    exclude: Exclude = None,
+    overlap: Annotated[Overlap | None, Option(help=_OVERLAP)] = None,
+    on_error: Annotated[OnError | None, Option(help=_ON_ERROR)] = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Take in new and changed files, with the inputs and options of the build."""
+    from chunkbook.api import update_with
+
+    policies = overlap and overlap.value, on_error and on_error.value
+    outcome = update_with(recipe, inputs or (), exclude, *policies, workers, quiet)
+    _close(f"Updated {recipe}: {outcome.changes}", outcome, quiet)
+
+
+@app.command()
+def verify(
+    recipe: RecipePath,
+    deep: Annotated[bool, Option("--deep", help="Decode every chunk too.")] = False,
+    allow_local: AllowLocal = False,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Check that the sources are there and unchanged."""
+    from chunkbook.combine.problems import counted
+    from chunkbook.storage.locations import shown
+
+    loaded = chunkbook.load(recipe, allow_local=allow_local)
+    problems, files = (loaded.verify(deep=deep, workers=workers, quiet=quiet), counted(len(loaded.sources), "source"))
+    for location, problem in problems.items():
+        print(printable(f"{shown(location)}: {problem}"))
+    if problems:
+        raise ChunkbookError(
+            f"{len(problems):,} of {files} cannot be read as indexed\n"
+            "Run `chunkbook relocate` if they have moved, or `chunkbook update` to take them as they are now."
+        )
+    if not quiet:
+        print(f"{files} unchanged{', and every chunk decodes' if deep else ''}")
+
+
+@app.command()
+def relocate(
+    recipe: RecipePath,
+    old: Annotated[str, Argument(metavar="OLD", help="The folder or URL that the sources were in.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Where they are now.")],
+    quiet: Quiet = False,
+) -> None:
+    """Point a recipe at sources that have moved."""
+    from chunkbook.recipe import output_path
+    from chunkbook.storage.atomic import locked
+
+    chunkbook.load(recipe)
+    with locked(output_path(recipe, overwrite=True)):
+        before = chunkbook.load(recipe)
+        after = before.relocate(old, new)
+        after.save(recipe, overwrite=True)
+    moved = [now for was, now in zip(before.sources, after.sources, strict=True) if was != now]
+    if not quiet:
+        example = f", such as {moved[0]}" if moved else ""
+        _say(
+            f"Relocated {len(moved):,} of {len(after.sources):,} sources{example}\nCheck them with `chunkbook verify`."
+        )
+
+
+def _close(headline: str, outcome: "Outcome", quiet: bool) -> None:
+    from chunkbook.describe import text
+
+    facts = outcome.recipe.info()
+    if not quiet:
+        _say(f"{printable(headline)}\n{text.summary(facts, outcome.passed_over)}")
+    elif left_out := text.left_out(facts):
+        _say("\n".join(left_out).strip())
+
+
+def _say(message: str) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="chunkbook")
+    except ChunkbookError as error:
+        _say(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,339 @@
+"""Working out which dimensions the files are joined along.
+
+Time comes first. Another dimension is joined only if files would otherwise land on top of each
+other, so a file on another grid is refused instead of being taken for a tile.
+"""
+
+import numpy as np
+
+from chunkbook.combine import aligning
+from chunkbook.combine.axes import Axis, stacked_axis, trivial_axis
+from chunkbook.combine.collection import Collection
+from chunkbook.combine.filenames import find_dates
+from chunkbook.combine.given import apply_coord, is_time_name, set_labels
+from chunkbook.combine.labels import Labels, read_labels
+from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority
+from chunkbook.errors import UsageError
+from chunkbook.model import paths, times
+from chunkbook.model.attrs import Array, Attrs, text
+from chunkbook.model.dataset import Join
+from chunkbook.model.options import Options
+from chunkbook.model.roles import is_geographic
+from chunkbook.storage import locations
+
+_HORIZONTAL_NAMES = ("x", "y", "lat", "lon", "latitude", "longitude", "rlat", "rlon")
+
+
+def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
+    arranger = _Arranger(collection)
+    sources = {}
+    for spec in options.coord:
+        name, _, how = spec.partition("=")
+        dim = arranger.dims_named(name)[0]
+        sources[dim] = apply_coord(collection, dim, how)
+    if len(collection.parts) > 1 or options.dim:
+        arranger.read_coordinates()
+    for dim, source in sources.items():
+        arranger.join(dim, dim, f"from {source}", inferred=False)
+    if options.dim:
+        arranger.join_named([dim for name in options.dim for dim in arranger.dims_named(name)])
+    elif len(collection.parts) > 1:
+        arranger.infer()
+    return arranger.finish()
+
+
+class _Arranger:
+    def __init__(self, collection: Collection) -> None:
+        self.collection = collection
+        self.joined: dict[str, Axis] = {}
+        self.coordinates: dict[str, Labels] = {}
+        self._labels: dict[str, Labels] = {}
+        self._has_time = False
+
+    def dims_named(self, name: str) -> list[str]:
+        """Existing dimensions, else a scalar to turn into one, else a new one."""
+        collection = self.collection
+        variables = [path for path in collection.members if paths.matches(path, name)]
+        if found := [dim for dim in collection.sizes if paths.matches(dim, name)]:
+            return found
+        if variables and (dims := collection.members[variables[0]].headers[0].dims):
+            raise UsageError(
+                f"{name!r} is a variable, not a dimension\nIts dimensions: {', '.join(map(paths.shown, dims))}."
+            )
+        return variables[:1] or [paths.absolute(name)]
+
+    def labels(self, path: str) -> Labels:
+        if path not in self._labels:
+            self._labels[path] = read_labels(self.collection, path)
+        return self._labels[path]
+
+    def read_coordinates(self) -> None:
+        collection, problems = self.collection, list[Problem]()
+        for dim, lengths in collection.sizes.items():
+            members = collection.members.get(dim)
+            if members and all(header.dims in ((dim,), ()) for header in members.distinct):
+                try:
+                    self.coordinates[dim] = labels = self.labels(dim)
+                except Refusal as refusal:
+                    problems += refusal.problems
+                    continue
+                if ((labels.variant < 0) & (lengths >= 0)).any():
+                    problems.append(self._lacking(dim, labels.variant >= 0, lengths >= 0))
+        if problems:
+            raise Refusal(*problems)
+
+    def join(self, dim: str, label: str, how: str, inferred: bool) -> None:
+        labels = self.labels(label)
+        is_time = labels.is_time or self._is_time(dim)
+        if self._is_horizontal(dim) and len(aligning.interleaved(labels)):
+            raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
+        if dim in self.collection.sizes and ((labels.variant < 0) & (self.collection.sizes[dim] >= 0)).any():
+            raise Refusal(self._lacking(label, labels.variant >= 0, self.collection.sizes[dim] >= 0))
+        axis = aligning.joined_axis(dim, labels, Join(dim, how, inferred, label), is_time)
+        if axis is None and inferred:
+            raise Refusal(self._unusable(dim, labels))
+        self.joined[dim] = axis or self._stacked(dim)
+        self._has_time |= is_time
+
+    def join_named(self, dims: list[str]) -> None:
+        """--dim: by a coordinate where there is a usable one, else in the order given."""
+        unlabelled = []
+        for dim in [dim for dim in dict.fromkeys(dims) if dim not in self.joined]:
+            labels = self.labels(dim) if dim in self.coordinates or dim in self._scalars() else None
+            if labels and labels.differs and (labels.is_time or len(set(labels.extents[0].tolist())) > 1):
+                self.join(dim, dim, "by its coordinate", inferred=False)
+            elif not self._is_time(dim) or not self._join_other_time(dim, inferred=False):
+                unlabelled.append((dim, labels))
+        collide = bool(self._collisions())
+        for dim, labels in unlabelled:
+            # Labels that start alike in every file count cells; they do not place them.
+            if labels and (labels.is_time or not collide):
+                self.join(dim, dim, "by its coordinate", inferred=False)
+            else:
+                self.joined[dim] = self._stacked(dim)
+
+    def infer(self) -> None:
+        differing = [dim for dim, labels in self.coordinates.items() if labels.differs and dim not in self.joined]
+        for dim in differing:
+            if self._is_time(dim):
+                self.join(dim, dim, "by its coordinate", inferred=True)
+        if not self._has_time and not any(map(self._length_differs, self.collection.sizes.keys() - self.coordinates)):
+            self._join_other_time(None, inferred=True)
+        elif not self._has_time:
+            for dim in filter(self._may_be_time, self.collection.sizes):
+                self._join_auxiliary_time(dim, inferred=True)
+
+        differing = [dim for dim in differing if dim not in self.joined]
+        for dim in sorted(differing, key=lambda dim: self.coordinates[dim].lengths.max()):
+            if not self._is_horizontal(dim) and self._separates(self.coordinates[dim]):
+                self.join(dim, dim, "by its coordinate", inferred=True)
+        tiled = [dim for dim in differing if self._is_horizontal(dim)]
+        while self._join_scalar(tiled):
+            pass
+        if not self._has_time and not self._holds_time() and self._collisions():
+            self._join_names(next(filter(self._is_bare_time, self.collection.sizes), "/time"), inferred=True)
+        if any(self._separates(self.coordinates[dim]) for dim in tiled):
+            for dim in tiled:
+                self.join(dim, dim, "as tiles", inferred=True)
+
+    def finish(self) -> dict[str, Axis]:
+        """The other dimensions must be the same in every file."""
+        collection, axes, problems = self.collection, dict(self.joined), list[Problem]()
+        uneven = [
+            d for d in collection.sizes if d not in axes and d not in self.coordinates and self._length_differs(d)
+        ]
+        for dim, lengths in collection.sizes.items():
+            labels = self.coordinates.get(dim)
+            if dim in axes or dim in uneven:
+                continue
+            if labels and labels.differs:
+                flags = " ".join(f"--dim {paths.shown(name)}" for name in (*self.joined, dim))
+                fits = not self._is_horizontal(dim) or not len(aligning.interleaved(labels))
+                remedy = LEAVE_OUT + (f"\nIf they belong together along it, say so with {flags}." if fits else "")
+                problems.append(aligning.differing_labels(collection, dim, labels, remedy))
+            else:
+                axes[dim] = aligning.fixed_axis(collection, dim, labels) if labels else trivial_axis(dim, lengths)
+        if problems or uneven:
+            raise Refusal(*problems, *[self._uneven(dim, uneven) for dim in uneven])
+        return axes
+
+    # Time that is not a dimension's own coordinate.
+
+    def _join_other_time(self, dim: str | None, inferred: bool) -> bool:
+        sizes = self.collection.sizes
+        if any([self._join_auxiliary_time(d, inferred) for d in sizes if (d == dim if dim else self._may_be_time(d))]):
+            return True
+        scalars = [path for path in self._scalars() if times.is_time(self._attrs(path)) and self.labels(path).differs]
+        if scalars and (dim not in sizes or sizes[dim].max() == 1):
+            label = self._best_time(scalars)
+            bare = next(filter(self._is_bare_time, sizes), label)
+            self.join(dim or bare, label, f"from the scalar {paths.shown(label)}", inferred)
+            return True
+        return dim is not None and not self._holds_time() and self._join_names(dim, inferred)
+
+    def _join_auxiliary_time(self, dim: str, inferred: bool) -> bool:
+        candidates = [
+            path
+            for path, members in self.collection.members.items()
+            if path != dim and members.headers[0].dims == (dim,) and times.is_time(self._attrs(path))
+            if (path in self.collection.roles.coordinates or is_time_name(path)) and self.labels(path).differs
+        ]
+        if candidates:
+            label = self._best_time(candidates)
+            self.join(dim, label, f"by {paths.shown(label)}", inferred)
+        return bool(candidates)
+
+    def _best_time(self, candidates: list[str]) -> str:
+        def merit(path: str) -> tuple[bool, ...]:
+            attrs = self._attrs(path)
+            named = paths.leaf(path).lower() == "time"
+            coordinate = path in self.collection.roles.coordinates
+            return named, coordinate, text(attrs, "standard_name") == "time", text(attrs, "axis") == "T"
+
+        best = [path for path in candidates if merit(path) == max(map(merit, candidates))]
+        self._require_one(best, "--coord time=var:{}")
+        return best[0]
+
+    def _join_names(self, dim: str, inferred: bool) -> bool:
+        collection = self.collection
+        if dim in collection.sizes and collection.sizes[dim].max() > 1:
+            return False
+        if found := find_dates([locations.file_name(part.location) for part in collection.parts]):
+            set_labels(collection, dim, [[date] for date in found[0]])
+            self._labels.pop(dim, None)
+            example = found[0][0].isoformat().removesuffix("T00:00:00")
+            self.join(dim, dim, f"from the file names, reading {found[1]} as {example}", inferred)
+        return found is not None
+
+    def _join_scalar(self, tiled: list[str]) -> bool:
+        """A member number, a level or a forecast step that tells colliding files apart."""
+        collection = self.collection
+        candidates = [
+            path
+            for path in self._scalars()
+            if path not in self.joined and path not in [axis.label for axis in self.joined.values()]
+            if path in collection.roles.coordinates or {"axis", "standard_name"} & self._attrs(path).keys()
+        ]
+        if not candidates or not (collisions := self._collisions(tiled)):
+            return False
+        files = max(len(collection.members[path].parts) for path in collection.data_paths)
+        counts = {
+            path: len(labels.values)
+            for path in candidates
+            if (path in collection.roles.coordinates or text(self._attrs(path), "standard_name") == "realization")
+            and self._separates(labels := self.labels(path), collisions)
+            # Beside another dimension, a value that no two files share marks a rerun, not a new axis.
+            and not (self.joined and len(labels.values) == files > max(map(len, collisions)))
+        }
+        best = [path for path, count in counts.items() if count == min(counts.values())]
+        best = [path for path in best if not times.is_time(self._attrs(path))] or best
+        if best:
+            self._require_one(best, "".join(f"--dim {paths.shown(dim)} " for dim in self.joined) + "--dim {}")
+            self.join(best[0], best[0], f"from the scalar {paths.shown(best[0])}", inferred=True)
+        return bool(best)
+
+    # Which files land on each other.
+
+    def _collisions(self, apart: list[str] | None = None) -> list[list[int]]:
+        """Sets of parts that hold one variable and start at one place. Parts that differ on `apart` do not."""
+        columns = [axis.starts() for axis in self.joined.values()]
+        columns += [self.coordinates[dim].variant for dim in apart or ()]
+        places = list(zip(*[column.tolist() for column in columns], strict=True)) or [()] * len(self.collection.parts)
+        groups: dict[object, list[int]] = {}
+        holders = {tuple(self.collection.members[path].parts) for path in self.collection.data_paths}
+        for n, parts in enumerate(sorted(holders)):
+            for part in parts:
+                groups.setdefault((n, places[part]), []).append(part)
+        return [parts for parts in groups.values() if len(parts) > 1]
+
+    def _separates(self, labels: Labels, collisions: list[list[int]] | None = None) -> bool:
+        """Whether some colliding files each have labels that the other lacks."""
+        for parts in self._collisions() if collisions is None else collisions:
+            variants = set(labels.variant[parts].tolist()) - {-1}
+            if len(variants) > 1:
+                sets = sorted((set(labels.of(variant).tolist()) for variant in variants), key=len)
+                if not all(some <= sets[-1] for some in sets):
+                    return True
+        return False
+
+    # What a dimension or variable is.
+
+    def _attrs(self, path: str) -> Attrs:
+        return self.collection.members[path].headers[0].attrs if path in self.collection.members else {}
+
+    def _scalars(self) -> list[str]:
+        members = self.collection.members
+        return [p for p in members if not members[p].headers[0].dims and not any(h.dims for h in members[p].distinct)]
+
+    def _is_time(self, dim: str) -> bool:
+        return is_time_name(dim) or times.is_time(self._attrs(dim)) or text(self._attrs(dim), "axis") == "T"
+
+    def _may_be_time(self, dim: str) -> bool:
+        bare = dim not in self.coordinates
+        return self._is_time(dim) or (
+            bare and (dim in self.collection.unlimited or self.collection.sizes[dim].max() == 1)
+        )
+
+    def _is_bare_time(self, dim: str) -> bool:
+        """A dimension of length 1 that is meant for time but holds none."""
+        return is_time_name(dim) and not times.is_time(self._attrs(dim)) and self.collection.sizes[dim].max() == 1
+
+    def _holds_time(self) -> bool:
+        names = [*self.coordinates, *self.collection.roles.coordinates, *filter(is_time_name, self._scalars())]
+        return any(times.is_time(self._attrs(path)) for path in names)
+
+    def _is_horizontal(self, dim: str) -> bool:
+        attrs = self._attrs(dim)
+        named = paths.leaf(dim).lower() in _HORIZONTAL_NAMES or text(attrs, "axis") in ("X", "Y")
+        return named or is_geographic(attrs) or text(attrs, "standard_name").startswith(("projection_", "grid_l"))
+
+    def _length_differs(self, dim: str) -> bool:
+        lengths = self.collection.sizes[dim]
+        return bool(((lengths >= 0) & (lengths != lengths.max())).any())
+
+    def _stacked(self, dim: str) -> Axis:
+        lengths = self.collection.sizes.get(dim, np.ones(len(self.collection.parts), np.int64))
+        return stacked_axis(dim, lengths, Join(dim, "in the order given", inferred=False))
+
+    # Refusals.
+
+    def _require_one(self, candidates: list[str], flag: str) -> None:
+        if len(candidates) > 1:
+            names = [paths.shown(path) for path in candidates]
+            cause = f"the files could be put in order by {' or by '.join(map(repr, names))}"
+            raise Refusal(Problem(cause, {}, f"Choose with {' or '.join(flag.format(name) for name in names)}."))
+
+    def _lacking(self, path: str, has: Array, needs: Array) -> Problem:
+        name, culprits = paths.shown(path), tuple(np.flatnonzero(needs & ~has).tolist())
+        return Problem(
+            f"the coordinate {name!r} is missing from {len(culprits):,} of {len(has):,} files",
+            {self.collection.name(part): f"has the dimension but no {name}" for part in culprits},
+            f"{LEAVE_OUT}\nOr trust that they match, with --drop {name}.",
+            culprits,
+        )
+
+    def _unusable(self, dim: str, labels: Labels) -> Problem:
+        odd = {}
+        for part, variant in enumerate(labels.variant.tolist()):
+            ranks = labels.of(variant) if variant >= 0 else labels.ranks[:0]
+            if labels.missing[ranks].any() or len(np.unique(ranks)) < len(ranks):
+                odd[part] = "has a missing value" if labels.missing[ranks].any() else "repeats a value"
+        return Problem(
+            f"{paths.shown(labels.path)!r} cannot put the files in order",
+            {self.collection.name(part): f"{paths.leaf(labels.path)} {why}" for part, why in odd.items()},
+            f"Join the files in the order given with --dim {paths.shown(dim)}, or leave these out with --exclude.",
+            tuple(odd) if 2 * len(odd) <= len(labels.variant) else (),
+        )
+
+    def _uneven(self, dim: str, uneven: list[str]) -> Problem:
+        lengths = {part: n for part, n in enumerate(self.collection.sizes[dim].tolist()) if n >= 0}
+        name, flags = (paths.shown(dim), " ".join(f"--dim {paths.shown(other)}" for other in (*self.joined, *uneven)))
+        problem = minority(
+            f"{name!r} has another length",
+            lengths,
+            self.collection.name,
+            lambda part: f"{name} has {lengths[part]:,} values",
+            f"To join swaths or event lists in the order given, use {flags}.\n{LEAVE_OUT}",
+        )
+        # Where most files differ, none of them is the odd one.
+        return problem if 2 * len(problem.culprits) <= len(lengths) else problem._replace(culprits=())

@@ -1,0 +1,247 @@
+"""One combined variable from its members."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chunkbook.codecs.packing import missing_value
+from chunkbook.combine.attributes import require_same
+from chunkbook.combine.axes import Axis
+from chunkbook.combine.collection import Collection, Members
+from chunkbook.combine.comparing import Comparer, held_box
+from chunkbook.combine.forms import Unified, presented, unify, with_missing
+from chunkbook.combine.overlaps import resolve, shared_box
+from chunkbook.combine.placing import Placed, hold, place, source_axes
+from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority, most_common
+from chunkbook.model import paths, times
+from chunkbook.model.attrs import Array
+from chunkbook.model.blocks import preferred_blocks
+from chunkbook.model.dataset import Lazy, Variable
+from chunkbook.model.options import Options
+
+_DETAILED = 10
+
+
+class Conflict(NamedTuple):
+    """Two parts with different values for the same cells."""
+
+    kept: int
+    other: int
+    start: dict[str, int]
+    """The first position that they share, by dimension."""
+    difference: Callable[[], tuple[list[int], str, str]]
+    """Reads a cell in which they differ, and its value in each."""
+
+
+class Assembled(NamedTuple):
+    variable: Variable
+    varying: list[str]
+    conflicts: list[Conflict]
+    repeated: bool
+    """Whether files overlap along a joined dimension."""
+
+
+class _Attempt(NamedTuple):
+    axes: list[Axis]
+    members: Members
+    placed: Placed
+    conflicts: list[Conflict]
+    overlaps: bool
+
+
+class Assembler:
+    def __init__(self, collection: Collection, axes: Mapping[str, Axis], per_file: Axis, options: Options) -> None:
+        self._collection, self._axes, self._per_file, self._options = collection, axes, per_file, options
+        self._joined = [axis for axis in axes.values() if axis.join]
+        self._labelled = {axis.label: axis for axis in axes.values() if axis.label}
+        used = {d for path in collection.data_paths for h in collection.members[path].distinct for d in h.dims}
+        self._loose = [axis for axis in self._joined if axis.is_series and axis.dim not in used]
+        """Joined axes that no data has in the files. All data takes them on."""
+
+    def assemble(self, members: Members) -> Assembled:
+        collection = self._collection
+        own = self._own_axes(members)
+        pairs = zip(members.values, members.storage, strict=True)
+        if any([values is not None and storage is None for values, storage in pairs]):  # some have no address
+            hold(collection, members)
+        unified = unify(collection, members)
+        if members.path in self._labelled or members.path in collection.roles.grid_mappings:
+            attempt = self._place_unchecked(members, own, unified)
+        else:
+            attempt = self._place_checked(members, own, unified)
+        variable = self._finish(attempt, unified)
+        repeated = attempt.overlaps and any(axis.join for axis in own) and collection.roles.is_data(members.path)
+        return Assembled(variable, unified.varying, attempt.conflicts, repeated)
+
+    def _own_axes(self, members: Members) -> list[Axis]:
+        """Files may order the dimensions differently, or lack a joined one that they have one step of."""
+        distinct = members.distinct
+        if len({header.dims for header in distinct}) == 1:
+            return [self._axes[dim] for dim in distinct[0].dims]
+        joined = {axis.dim for axis in self._joined if axis.is_series}
+        require_same(
+            self._collection,
+            members,
+            "has other dimensions",
+            lambda header: tuple(sorted(dim for dim in header.dims if dim not in joined)),
+            lambda header: f"({', '.join(map(paths.shown, header.dims))})",
+            f"If only the names differ, use --rename old=new.\n{LEAVE_OUT}",
+        )
+        rank = max(len(header.dims) for header in distinct)
+        dims = most_common([header.dims for header in members.headers if len(header.dims) == rank])
+        others = dict.fromkeys(dim for header in distinct for dim in header.dims if dim not in dims)
+        axes = [self._axes[dim] for dim in (*others, *dims)]
+        for axis in axes:
+            self._require_places(members, axis)
+        return axes
+
+    def _require_places(self, members: Members, axis: Axis) -> None:
+        if lacking := tuple(part for part in members.parts if axis.variant[part] < 0):
+            name, dim = paths.shown(members.path), paths.shown(axis.dim)
+            raise Refusal(
+                Problem(
+                    f"{name!r} has no {dim} in {len(lacking):,} of {len(members.parts):,} files",
+                    {self._collection.name(part): f"nothing says which {dim} it is for" for part in lacking},
+                    f"Take {dim} from the file names with --coord, or leave these files out with --exclude.",
+                    lacking,
+                )
+            )
+
+    def _place_unchecked(self, members: Members, own: list[Axis], unified: Unified) -> _Attempt:
+        """A coordinate agrees wherever it overlaps, having set the positions. A grid mapping has no data."""
+        axis = self._labelled.get(members.path)
+        axes = [axis] if axis and not own else own
+        if members.is_held and not any(axis.join for axis in axes):
+            members = members.subset([_most_precise(members)])
+        placed = place(self._collection, members, axes, unified.form, members.is_held)
+        priority = -np.array([header.layout.dtype.itemsize for header in members.headers])[placed.members]
+        kept = resolve(placed.pieces, priority[placed.pieces.source]).kept
+        return _Attempt(axes, members, placed._replace(pieces=kept), [], False)
+
+    def _place_checked(self, members: Members, own: list[Axis], unified: Unified) -> _Attempt:
+        """A variable that lacks a joined dimension is kept once if all files agree, and takes it on if not."""
+        collection, path = self._collection, members.path
+        roles, parts = collection.roles, np.array(members.parts)
+        owner = roles.bounds.get(path, path)
+        lacked = [axis for axis in self._joined if axis not in own and (axis.variant[parts] >= 0).any()]
+        forced = [a for a in lacked if a.label == owner or (a in self._loose and path in collection.data_paths)]
+        for axis in forced:
+            self._require_places(members, axis)
+        free = [a for a in lacked if a not in forced and a.is_series and (a.variant[parts] >= 0).all()]
+        choices = [[], *[[axis] for axis in free], *([free] if len(free) > 1 else [])]
+
+        is_grid = owner in roles.coordinates and any(not axis.join for axis in own[: len(own) - (owner != path)])
+        if is_grid and not forced and not times.is_time(unified.attrs) and all(not a.is_series for a in own):
+            attempt = self._attempt(members, own, unified, "error", stop_early=False)
+            every_file_differs = len({c.other for c in attempt.conflicts}) == len(members.parts) - 1
+            if not attempt.conflicts:
+                return attempt
+            if not (self._options.dim and every_file_differs and free):
+                raise Refusal(self._other_grid(members, attempt))
+            choices = choices[1:]
+
+        for gained in choices:
+            last = gained is choices[-1]
+            policy = self._options.overlap if last and (own or forced or not lacked or gained) else "error"
+            attempt = self._attempt(members, [*forced, *gained, *own], unified, policy, stop_early=not last)
+            if not attempt.conflicts:
+                break
+        else:
+            apart = all(any(a.variant[c.kept] != a.variant[c.other] for a in lacked) for c in attempt.conflicts)
+            if apart and not any(axis.join for axis in own):
+                gained, attempt = (
+                    [self._per_file],
+                    self._attempt(members, [self._per_file, *own], unified, "first", True),
+                )
+        if gained:
+            along = " and ".join(paths.shown(axis.dim) for axis in gained)
+            collection.gains.setdefault(along, []).append(paths.shown(path))
+        return attempt
+
+    def _attempt(self, members: Members, axes: list[Axis], unified: Unified, policy: str, stop_early: bool) -> _Attempt:
+        collection, held = self._collection, members.is_held
+        if held and len(members.parts) > 1 and policy == "error":
+            # Members with the very same values in the very same place need no comparing.
+            places = zip(*[axis.variant[members.parts].tolist() for axis in axes], strict=True) if axes else None
+            keys = zip(members.headers, map(id, members.values), places or [()] * len(members.parts), strict=True)
+            unique = members.subset(sorted({key: n for n, key in reversed(list(enumerate(keys)))}.values()))
+        else:
+            unique = members
+        placed = place(collection, unique, axes, unified.form, held)
+        order = placed.members[placed.pieces.source]
+        kept, pairs = resolve(placed.pieces, -order if policy == "last" else order)
+        dims, conflicts = [axis.dim for axis in axes], []
+        if pairs and policy == "error":
+            comparer = Comparer(collection, unique, placed, dims, unified.form, held)
+            for pair in comparer.conflicts(pairs, stop_early):
+                start = dict(zip(dims, shared_box(placed.pieces, pair).start[0].tolist(), strict=False))
+                first, second = (unique.parts[order[row]] for row in pair)
+                conflicts.append(Conflict(first, second, start, partial(comparer.difference, pair, unified.attrs)))
+        return _Attempt(axes, unique, placed._replace(pieces=kept), conflicts, bool(pairs))
+
+    def _other_grid(self, members: Members, attempt: _Attempt) -> Problem:
+        """Those that differ from the first file are the odd ones, unless they are most."""
+        name, details = paths.shown(members.path), dict[int, str]()
+        for conflict in attempt.conflicts[:_DETAILED]:
+            cell, kept, other = conflict.difference()
+            details.setdefault(conflict.kept, f"{name}{cell} = {kept}")
+            details[conflict.other] = f"{name}{cell} = {other}"
+        odd = {conflict.other for conflict in attempt.conflicts}
+        if members.is_held:  # only one of each set of twins was compared
+            arrays = {id(values) for part, values in zip(members.parts, members.values, strict=True) if part in odd}
+            odd = {part for part, values in zip(members.parts, members.values, strict=True) if id(values) in arrays}
+        flags = " ".join(f"--dim {paths.shown(axis.dim)}" for axis in self._joined) or "--dim NAME"
+        return minority(
+            f"the coordinate {name!r} differs",
+            {part: part in odd for part in members.parts},
+            self._collection.name,
+            lambda part: details.get(part, f"{name} differs too"),
+            f"{LEAVE_OUT}\nIf each file has its own {name}, as swaths do, join them with {flags}.",
+        )
+
+    def _finish(self, attempt: _Attempt, unified: Unified) -> Variable:
+        members, pieces = attempt.members, attempt.placed.pieces
+        dims, shape = tuple(axis.dim for axis in attempt.axes), tuple(axis.size for axis in attempt.axes)
+        has_gaps = pieces.cells() < prod(shape)
+        form, attrs, _ = with_missing(members, unified) if has_gaps else unified
+        enum = () if form.unpack else next((header.enum for header in members.distinct if header.enum), ())
+        if members.is_held:
+            values = np.zeros(shape, form.dtype)
+            if has_gaps and (missing := missing_value(form, attrs)) is not None:
+                values[...] = missing
+            self._fill(values, attempt, dims, unified._replace(form=form))
+            if form.time_units and (values == times.NOT_A_TIME).any():
+                attrs = with_missing(members, unified).attrs
+            return Variable(dims, shape, form._replace(unpack=False, time_units=None), attrs, values, enum=enum)
+        used, layout = np.unique(pieces.layout, return_inverse=True)
+        layouts = tuple(attempt.placed.layouts[n] for n in used)
+        pieces = pieces._replace(source=attempt.placed.sources[pieces.source], layout=layout)
+        blocks = preferred_blocks(shape, layouts, pieces)
+        return Variable(dims, shape, form, attrs, None, Lazy(pieces), layouts, has_gaps, blocks, enum)
+
+    def _fill(self, values: Array, attempt: _Attempt, dims: Sequence[str], unified: Unified) -> None:
+        members, pieces = attempt.members, attempt.placed.pieces
+        axes = {header: source_axes(header, dims) for header in members.distinct}
+        columns = (attempt.placed.members[pieces.source], pieces.start, pieces.count, pieces.origin, pieces.step)
+        for n, start, count, origin, step in zip(*[column.tolist() for column in columns], strict=True):
+            stored = presented(self._collection, members, n, unified.form)
+            box: list[Any] = [slice(first, first + cells) for first, cells in zip(start, count, strict=True)]
+            values[*box, ...] = held_box(stored, axes[members.headers[n]], origin, count, step)
+        values.flags.writeable = False
+
+
+def _most_precise(members: Members) -> int:
+    """Of the members with the widest type, one whose values most of them share."""
+    if len(set(map(id, members.values))) == 1:
+        return 0
+    widest = max(header.layout.dtype.itemsize for header in members.distinct)
+    keys = {
+        n: repr(values.tolist()) if values.dtype.hasobject else values.tobytes()
+        for n, values in enumerate(members.values)
+        if values is not None and members.headers[n].layout.dtype.itemsize == widest
+    }
+    usual = most_common(list(keys.values()))
+    return next(n for n, key in keys.items() if key == usual)

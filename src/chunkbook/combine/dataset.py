@@ -1,0 +1,177 @@
+"""One attempt to combine a collection: every variable, the groups, and the report."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from chunkbook.codecs.packing import physical
+from chunkbook.combine.arrange import arrange
+from chunkbook.combine.assemble import Assembler, Conflict
+from chunkbook.combine.attributes import merge_attrs
+from chunkbook.combine.axes import Axis, stacked_axis
+from chunkbook.combine.collection import Collection
+from chunkbook.combine.comparing import Unreadable
+from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, counted
+from chunkbook.model import paths, times
+from chunkbook.model.attrs import Attrs, text
+from chunkbook.model.dataset import Dataset, Form, Join, Report, Variable
+from chunkbook.model.options import Options
+from chunkbook.storage import locations
+
+_DETAILED = 10
+
+
+def make_dataset(collection: Collection, options: Options) -> Dataset:
+    unsupported = _leave_out_unsupported(collection)
+    axes = arrange(collection, options)
+    per_file = _per_file_axis(collection)
+    assembler = Assembler(collection, axes, per_file, options)
+    variables, varying, problems = {}, dict[str, list[str]](), list[Problem]()
+    conflicts, repeated = dict[str, list[Conflict]](), False
+    for path, members in collection.members.items():
+        try:
+            variables[path], varying[path], conflicts[path], overlaps = assembler.assemble(members)
+            repeated |= overlaps
+        except Refusal as refusal:
+            problems += refusal.problems
+        except Unreadable as failure:
+            files = {collection.name(failure.part): failure.error.cause}
+            problems.append(Problem(f"cannot read {paths.shown(path)!r}", files, LEAVE_OUT, (failure.part,)))
+    problems += _conflict_problems(collection, axes, variables, conflicts)
+    if problems:
+        raise Refusal(*problems)
+
+    _restore_inheritance(collection, variables)
+    if any(per_file.dim in variable.dims for variable in variables.values()):
+        names = np.array([locations.file_name(part.location) for part in collection.parts], object)
+        variables[per_file.dim] = Variable((per_file.dim,), names.shape, Form(names.dtype), {}, names)
+    groups: dict[str, Attrs] = {}
+    for path in dict.fromkeys(path for part in collection.parts for path in part.groups):
+        groups[path], varying[path] = merge_attrs(part.groups[path] for part in collection.parts if path in part.groups)
+
+    earlier = [part.origin.report for part in collection.parts if isinstance(part.origin, Dataset)]
+    for report in earlier:
+        for path in report.varying.keys() & varying.keys():
+            varying[path] = list(dict.fromkeys([*varying[path], *report.varying[path]]))
+    joins = {join.dim: join for report in earlier for join in report.joins if join.dim in axes}
+    joins |= {dim: axis.join for dim, axis in axes.items() if axis.join}
+    report = Report(
+        tuple(joins.values()),
+        _notes(collection, options, variables, repeated),
+        unsupported,
+        {path: names for path, names in varying.items() if names},
+        {location: why for report in earlier for location, why in report.skipped.items()},
+    )
+    unlimited = tuple(dim for dim in axes if dim in collection.unlimited)
+    return Dataset(groups, variables, collection.sources, collection.table, unlimited, report)
+
+
+def _leave_out_unsupported(collection: Collection) -> dict[str, str]:
+    """A variable that one file cannot give is left out whole: a gap would pass for missing data."""
+    unsupported: dict[str, str] = {}
+    for part in collection.parts:
+        for path, why in part.unsupported.items():
+            if path in collection.members and path in collection.sizes:
+                cause, files = (
+                    f"the coordinate {paths.shown(path)!r} cannot be read",
+                    {locations.shown(part.location): why},
+                )
+                raise Refusal(Problem(cause, files, LEAVE_OUT, (collection.parts.index(part),)))
+            if path in collection.members:
+                why += f" (in {locations.file_name(part.location)})"
+                collection.leave_out(path)
+            unsupported.setdefault(path, why)
+    return unsupported
+
+
+def _per_file_axis(collection: Collection) -> Axis:
+    dim = "/file"
+    while dim in collection.sizes or dim in collection.members:
+        dim += "_"
+    return stacked_axis(dim, np.ones(len(collection.parts), np.int64), Join(dim, "one for each file", True))
+
+
+def _restore_inheritance(collection: Collection, variables: dict[str, Variable]) -> None:
+    """Time bounds that had no units of their own get none, as long as their coordinate's are right for them."""
+    for path, owner in collection.roles.bounds.items():
+        if collection.members[path].inherits_units and owner in variables:
+            attrs, parent = variables[path].attrs, variables[owner].attrs
+            linked = paths.leaf(path) == paths.leaf(text(parent, "bounds") or text(parent, "climatology"))
+            if linked and all(text(attrs, name) == text(parent, name) for name in ("units", "calendar")):
+                own = {name: value for name, value in attrs.items() if name not in ("units", "calendar")}
+                variables[path] = replace(variables[path], attrs=own)
+
+
+def _notes(
+    collection: Collection, options: Options, variables: Mapping[str, Variable], repeated: bool
+) -> tuple[str, ...]:
+    notes = list(collection.notes)
+    if repeated:
+        kept = (
+            "their values are equal" if options.overlap == "error" else f"the {options.overlap} file's values are kept"
+        )
+        notes.append(f"some steps are in more than one file; {kept}")
+    notes += [
+        f"given the dimension {along}, as they differ among the files: {_some(names)}"
+        for along, names in collection.gains.items()
+    ]
+    if gappy := [paths.shown(path) for path, variable in variables.items() if variable.has_gaps]:
+        notes.append(f"missing where no file has them: {_some(gappy)}")
+    return tuple(notes)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+
+
+def _conflict_problems(
+    collection: Collection,
+    axes: Mapping[str, Axis],
+    variables: Mapping[str, Variable],
+    conflicts: Mapping[str, list[Conflict]],
+) -> list[Problem]:
+    joined = {dim: axis for dim, axis in axes.items() if axis.join}
+    by_pair: dict[tuple[int, int], list[tuple[str, Conflict]]] = {}
+    for path in sorted(conflicts, key=lambda path: path not in collection.data_paths):
+        for conflict in conflicts[path]:
+            by_pair.setdefault((conflict.kept, conflict.other), []).append((path, conflict))
+    if not by_pair:
+        return []
+    files: dict[str, str] = {}
+    for pair, found in by_pair.items():
+        path, conflict = found[0]
+        detail = paths.shown(path)
+        if len(files) < _DETAILED:
+            cell, kept, other = conflict.difference()
+            at = [
+                f"{paths.leaf(dim)} = {_label(variables.get(joined[dim].label or ''), start + offset)}"
+                for (dim, start), offset in zip(conflict.start.items(), cell, strict=False)
+                if dim in joined
+            ]
+            detail += f" is {kept} in one and {other} in the other" + (f", at {', '.join(at)}" if at else "")
+        files[" and ".join(map(collection.name, pair))] = detail
+
+    culpable = dict.fromkeys(path for found in by_pair.values() for path, _ in found)
+    remedy = "Say which file counts with --overlap first or --overlap last, or leave one out with --exclude."
+    if not any(path in collection.data_paths for path in culpable):
+        remedy += f"\nOr leave out what differs with --drop {','.join(map(paths.shown, culpable))}."
+    if joined:
+        where = f"the same {' and '.join(map(paths.shown, joined))}"
+    else:
+        where = "the same place, and nothing in them says what to join along"
+        bare = next((paths.shown(d) for d in axes if d in collection.unlimited and d not in variables), "NAME")
+        remedy = (
+            f"Join them in the order given with --dim {bare}, or label them with --coord, "
+            f"as in --coord 'time=%Y%m%d'.\n{remedy}"
+        )
+    return [Problem(f"different values for {where} ({counted(len(by_pair), 'pair')} of files)", files, remedy)]
+
+
+def _label(coordinate: Variable | None, position: int) -> str:
+    if coordinate is None or coordinate.values is None:
+        return f"step {position}"
+    value = physical(coordinate.values, coordinate.attrs)[position]
+    if times.is_time(coordinate.attrs):
+        return times.format_time(value.item(), coordinate.attrs["units"], times.calendar_of(coordinate.attrs))
+    return str(value)

@@ -1,0 +1,1 @@
+"""What a recipe holds, as plain values (facts) and for people (text)."""

@@ -1,0 +1,140 @@
+"""Facts as lines for a person."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from chunkbook.combine.problems import counted
+from chunkbook.storage import locations
+from chunkbook.terminal import printable
+
+Facts = Mapping[str, Any]
+
+_LISTED = 10
+
+
+def size(nbytes: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if nbytes < 999.5:
+            return f"{nbytes:.3g} {unit}"
+        nbytes /= 1000
+    return f"{nbytes:,.3g} PB"
+
+
+def summary(facts: Facts, passed_over: Sequence[str] = ()) -> str:
+    """What a build closes with."""
+    sources, dimensions = facts["sources"], facts["dimensions"]
+    data = [name for name, variable in facts["variables"].items() if not variable["is_coordinate"]]
+    rows = [("Files", f"{sources['count']:,} ({size(sources['bytes'])})")]
+    rows += [("Joined", _join(name, dimension)) for name, dimension in dimensions.items() if dimension["joined"]]
+    rows.append(("Shape", _some([f"{name} {dimension['size']:,}" for name, dimension in dimensions.items()])))
+    rows.append(("Variables", _some(data)))
+    rows.append(("Describes", f"{size(facts['data_bytes'])} of values"))
+    if facts["recipe_bytes"] is not None:
+        rows.append(("Recipe", size(facts["recipe_bytes"])))
+    for name, dimension in dimensions.items():
+        if gaps := dimension.get("gaps"):
+            rows.append(("Note", f"{name} lacks {counted(sum(gap['missing'] for gap in gaps), 'step')}"))
+    rows += [("Note", note) for note in facts["notes"]]
+    if passed_over:
+        names = _some([locations.file_name(file) for file in passed_over], 3)
+        rows.append(("Note", f"passed over {counted(len(passed_over), 'other file')}: {names}"))
+    return _joined([*_table(rows, indent=""), *left_out(facts)])
+
+
+def info(facts: Facts) -> str:
+    sources, variables = facts["sources"], facts["variables"]
+    own_size = "" if facts["recipe_bytes"] is None else f", in a recipe of {size(facts['recipe_bytes'])}"
+    lines = [f"{size(facts['data_bytes'])} of values from {counted(sources['count'], 'file')}{own_size}"]
+    lines += _section("Dimensions", [_dimension(name, dimension) for name, dimension in facts["dimensions"].items()])
+    for title, wanted in (("Variables", False), ("Coordinates", True)):
+        lines += _section(title, [_variable(n, v) for n, v in variables.items() if v["is_coordinate"] == wanted])
+    if sources["count"]:
+        ends = dict.fromkeys(sources[end].removeprefix(sources["prefix"]) for end in ("first", "last"))
+        folder = locations.shown(sources["prefix"]) or "./"
+        where = f"{counted(sources['count'], 'file')}, {size(sources['bytes'])}, in {folder}"
+        lines += _section("Sources", [(where,), (" to ".join(ends),)])
+    for name, dimension in facts["dimensions"].items():
+        gaps = [
+            (f"{g['missing']:,} missing", f"between {g['after']} and {g['before']}") for g in dimension.get("gaps", ())
+        ]
+        lines += _section(f"Gaps in {name}", gaps, _LISTED)
+    lines += _encodings(variables, sources["prefix"])
+    varying = [
+        (f"{'global' if name == '/' else name}:", ", ".join(n)) for name, n in facts["varying_attributes"].items()
+    ]
+    lines += _section("Attributes that differ among the files, and are not kept", varying, _LISTED)
+    lines += _section("Notes", [(note,) for note in facts["notes"]])
+    return _joined(lines + left_out(facts, None))
+
+
+def _join(name: str, dimension: Facts) -> str:
+    joined = dimension["joined"]
+    span = f", {dimension['first']} to {dimension['last']}" if "first" in dimension else ""
+    return f"along {name}{' (inferred)' * joined['inferred']}, {joined['how']}{span}"
+
+
+def _dimension(name: str, dimension: Facts) -> tuple[str, ...]:
+    ends = dict.fromkeys(dimension[end] for end in ("first", "last") if end in dimension)
+    remarks = [" to ".join(ends), f"every {dimension['step']}" if dimension.get("step") else ""]
+    remarks.append(f"joined {dimension['joined']['how']}" if dimension["joined"] else "")
+    return name, f"{dimension['size']:,}", ", ".join(filter(None, remarks))
+
+
+def _variable(name: str, variable: Facts) -> tuple[str, ...]:
+    return (
+        name,
+        f"({', '.join(variable['dimensions'])})",
+        variable["type"],
+        size(variable["bytes"]),
+        variable["units"],
+    )
+
+
+def _encodings(variables: Facts, prefix: str) -> list[str]:
+    """Runs show only what sets them apart. Variables with the same runs are listed together."""
+    shared: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+    alike: dict[str, list[str]] = {}
+    for name, variable in variables.items():
+        runs = variable["encodings"]
+        common = [trait for run in runs[:1] for trait in run["encoding"] if all(trait in r["encoding"] for r in runs)]
+        if len(runs) == 1:
+            alike.setdefault(", ".join(common[:3]), []).append(name)
+        elif runs:
+            rows = tuple(
+                (
+                    counted(run["files"], "file"),
+                    " to ".join(dict.fromkeys(run[end].removeprefix(prefix) for end in ("first", "last"))),
+                    ", ".join(trait for trait in run["encoding"] if trait not in common),
+                )
+                for run in runs
+            )
+            shared.setdefault(rows, []).append(name)
+    lines = _section("Encodings", [(_some(names, 4), traits) for traits, names in alike.items()], _LISTED)
+    for table, names in shared.items():
+        lines += _section(f"Encodings that differ, of {_some(names)}", table, _LISTED)
+    return lines
+
+
+def left_out(facts: Facts, most: int | None = _LISTED) -> list[str]:
+    skipped = [(locations.shown(location), why) for location, why in facts["skipped"].items()]
+    lines = _section("Not supported, and left out", list(facts["unsupported"].items()))
+    return lines + _section(f"Skipped {counted(len(skipped), 'file')}", skipped, most)
+
+
+def _section(title: str, rows: Sequence[Sequence[str]], most: int | None = None) -> list[str]:
+    more = [f"  and {len(rows) - most:,} more (see info --json)"] if most and len(rows) > most else []
+    return ["", title, *_table(rows[:most]), *more] if rows else []
+
+
+def _table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _some(names: Sequence[str], most: int = 12) -> str:
+    return (", ".join(names[:most]) or "none") + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _joined(lines: Sequence[str]) -> str:
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,123 @@
+"""Selection to pieces to merged ranges, decoded on threads straight into the result."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from chunkbook.codecs.packing import missing_value
+from chunkbook.errors import FormatError, SourceError
+from chunkbook.model.attrs import Array
+from chunkbook.model.dataset import ChunkTable, Variable
+from chunkbook.model.source import Source, Stamp
+from chunkbook.read.plan import Job, Plan
+from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
+from chunkbook.storage import locations, open_handle
+from chunkbook.storage.bytesource import is_unchanged
+from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Handle, Range, read_merged
+from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
+
+_BATCH_BYTES = 4 << 20
+_BATCH_JOBS = 2048
+CHANGED = "has changed since it was indexed"
+_UPDATE = "Run `chunkbook update` on the recipe."
+
+
+class Reader:
+    """Reads the variables of one dataset. Thread-safe and picklable."""
+
+    def __init__(self, sources: Sequence[Source], table: ChunkTable) -> None:
+        self._sources, self._table = sources, table
+        self._checked: dict[int, Stamp] = {}
+
+    def outer(self, variable: Variable, key: Sequence[range | Array]) -> Array:
+        """Every combination of the cells picked on each axis."""
+        return self._read(variable, outer_picks(key))
+
+    def points(self, variable: Variable, key: Sequence[Array]) -> Array:
+        """The cells that index arrays of equal rank name, broadcast together."""
+        shape = np.broadcast_shapes(*[index.shape for index in key])
+        selection, order = point_picks(key)
+        values = self._read(variable, selection).reshape([shape[n] for n in order])
+        return values.transpose(np.argsort(order)).reshape(shape)
+
+    def whole(self, variable: Variable) -> Array:
+        if variable.values is not None:
+            return variable.values
+        return self.outer(variable, [range(length) for length in variable.shape])
+
+    def _read(self, variable: Variable, selection: list[Picks]) -> Array:
+        assert variable.pieces is not None
+        shape, pieces = [picks.size for picks in selection], variable.pieces.get()
+        selection += [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
+        result = np.zeros([picks.size for picks in selection], variable.form.dtype)
+        if result.size:
+            if variable.has_gaps and (missing := missing_value(variable.form, variable.attrs)) is not None:
+                result[...] = missing
+            pieces = touched(pieces, selection)
+            plan = Plan(selection, variable.form, variable.layouts, self._table, result)
+            self._run(_batches(plan.jobs(pieces, self._gap_of)))
+        return result.reshape(shape)
+
+    def _gap_of(self, source: int) -> int:
+        return REMOTE_GAP if locations.is_url(self._sources[source].location) else LOCAL_GAP
+
+    def _run(self, batches: Iterator[list[Job]]) -> None:
+        first = list(islice(batches, 2))
+        remote = any(self._gap_of(batch[0].source) == REMOTE_GAP for batch in first)
+        threads = 1 if len(first) < 2 else max(REMOTE_THREADS, cores()) if remote else cores()
+        for _ in in_threads(self._run_batch, chain(first, batches), threads):
+            pass
+
+    def stored_bytes(self, source: int, ranges: Sequence[Range], take: Callable[[memoryview], object]) -> None:
+        """Hand over ranges of a source in order, undecoded."""
+
+        def finish(buffers: Sequence[memoryview]) -> None:
+            take(buffers[0])
+
+        for batch in _batches(Job(source, (span,), span[1], finish) for span in ranges):
+            self._run_batch(batch)
+
+    def _run_batch(self, jobs: list[Job]) -> None:
+        number = jobs[0].source
+        source = self._sources[number]
+        name = locations.shown(source.location)
+        try:
+            with open_handle(source.location) as handle:
+                try:
+                    buffers = read_merged(handle, [span for job in jobs for span in job.ranges])
+                finally:  # a change explains a failed read, so it is the error to report
+                    self._check(number, source, handle)
+            at = 0
+            for job in jobs:
+                job.finish(buffers[at : at + len(job.ranges)])
+                at += len(job.ranges)
+        except FormatError as error:
+            raise SourceError(name, f"a chunk is damaged: {error}", "Fetch the file again.") from error
+        except SourceError as error:
+            remedy = error.remedy
+            if error.cause.startswith("no such file"):
+                remedy = "If it has moved, run `chunkbook relocate`; if it is gone, `chunkbook update`."
+            raise SourceError(name, error.cause, remedy) from error
+
+    def _check(self, number: int, source: Source, handle: Handle) -> None:
+        """A file that was copied or touched passes, once its indexed bytes are seen to be the same."""
+        stamp = handle.stamp()
+        if not stamp.vouches_for(source.stamp) and self._checked.get(number) != stamp:
+            if not is_unchanged(handle, source):
+                raise SourceError(source.location, CHANGED, _UPDATE)
+            self._checked[number] = stamp
+
+
+def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Jobs of one source that are fetched together."""
+    batch: list[Job] = []
+    weight = 0
+    for job in jobs:
+        if batch and (job.source != batch[0].source or weight + job.weight > _BATCH_BYTES or len(batch) >= _BATCH_JOBS):
+            yield batch
+            batch, weight = [], 0
+        batch.append(job)
+        weight += job.weight
+    if batch:
+        yield batch

@@ -1,0 +1,181 @@
+"""The Recipe class."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from chunkbook import recipefile
+from chunkbook.describe import text
+from chunkbook.describe.facts import facts
+from chunkbook.edit import cutting, describing, labels
+from chunkbook.edit.relocating import mover
+from chunkbook.errors import UsageError
+from chunkbook.model.dataset import Dataset, Lazy
+from chunkbook.model.options import Edit, Input, Origin
+from chunkbook.recipefile.values import dump_attrs, load_attrs
+from chunkbook.storage import locations
+from chunkbook.storage.atomic import check_writable
+from chunkbook.storage.listing import LIST
+from chunkbook.verifying import verify
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Path = str | os.PathLike[str]
+
+
+class Recipe:
+    """Many files as one dataset. Get one from `chunkbook.build` or `chunkbook.load`.
+
+    Methods that edit return a new recipe, and read no data.
+    """
+
+    def __init__(self, dataset: Dataset, origin: Origin | None = None, size: int | None = None) -> None:
+        self._dataset, self._origin, self._size = dataset, origin, size
+
+    @property
+    def sources(self) -> list[str]:
+        """The path or URL of each file."""
+        return [source.location for source in self._dataset.sources]
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write the recipe, whole or not at all. Local sources are stored relative to it."""
+        target = output_path(path, overwrite)
+        if self._origin and any(item.location == target for item in self._origin.inputs.get()):
+            raise UsageError(
+                f"{locations.shown(target)}: is one of the inputs\n"
+                "Write to another name, or add files to it with `chunkbook update`."
+            )
+        self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
+
+    def to_xarray(self, **options: Any) -> "xr.Dataset":
+        """A lazy dataset. Takes the options of `xarray.open_dataset`, such as `group` and `chunks`."""
+        import xarray as xr
+
+        from chunkbook.arrays import Opened
+        from chunkbook.backend import RecipeBackend
+
+        return xr.open_dataset(Opened(self._dataset, None), engine=RecipeBackend, **options)  # type: ignore[arg-type]
+
+    def to_datatree(self, **options: Any) -> "xr.DataTree":
+        """All groups, lazily. Takes the options of `xarray.open_datatree`."""
+        import xarray as xr
+
+        from chunkbook.arrays import Opened
+        from chunkbook.backend import RecipeBackend
+
+        return xr.open_datatree(Opened(self._dataset, None), engine=RecipeBackend, **options)  # type: ignore[arg-type]
+
+    def info(self) -> dict[str, Any]:
+        """What `chunkbook info --json` prints. `print(recipe)` shows it as `chunkbook info` does."""
+        return facts(self._dataset, self._size)
+
+    def summary(self) -> str:
+        """What `chunkbook build` closes with."""
+        return text.summary(self.info())
+
+    def __str__(self) -> str:
+        return text.info(self.info())
+
+    def __repr__(self) -> str:
+        return f"<chunkbook.Recipe>\n{self.summary()}"
+
+    def verify(self, *, deep: bool = False, workers: int | None = None, quiet: bool = False) -> dict[str, str]:
+        """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""
+        return verify(self._dataset, deep, workers, quiet)
+
+    def relocate(self, old: Path, new: Path) -> "Recipe":
+        """Replace the start of the sources' paths or URLs."""
+        dataset, origin = self._dataset, self._origin
+        move = mover(os.fspath(old), os.fspath(new), self.sources)
+        sources = [source._replace(location=move(source.location)) for source in dataset.sources]
+        report = dataset.report._replace(skipped={move(file): why for file, why in dataset.report.skipped.items()})
+        if origin:
+            origin = origin._replace(
+                inputs=Lazy([_moved_input(item, move(item.location)) for item in origin.inputs.get()])
+            )
+        return Recipe(replace(dataset, sources=sources, report=report), origin)
+
+    def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
+        """Select by position: a number, any slice, or a list."""
+        indexers = {**(indexers or {}), **by_name}
+        dataset = cutting.isel(self._dataset, indexers)
+        return self._edited(dataset, "isel", {"indexers": _dumped(indexers)})
+
+    def sel(
+        self,
+        indexers: Mapping[str, Any] | None = None,
+        method: str | None = None,
+        tolerance: Any = None,
+        **by_name: Any,
+    ) -> "Recipe":
+        """Select by label, as in xarray."""
+        indexers = {**(indexers or {}), **by_name}
+        dataset = cutting.isel(self._dataset, labels.positions(self._dataset, indexers, method, tolerance))
+        arguments = {"indexers": _dumped(indexers), "method": method, "tolerance": labels.dump_indexer(tolerance)}
+        return self._edited(dataset, "sel", arguments)
+
+    def drop_vars(self, names: str | Iterable[str]) -> "Recipe":
+        names = [names] if isinstance(names, str) else list(names)
+        return self._edited(describing.drop_vars(self._dataset, names), "drop_vars", {"names": names})
+
+    def rename(self, names: Mapping[str, str] | None = None, **by_name: str) -> "Recipe":
+        """Rename variables and dimensions, and the references to them in attributes."""
+        names = {**(names or {}), **by_name}
+        return self._edited(describing.rename(self._dataset, names), "rename", {"names": names})
+
+    def assign_attrs(self, attrs: Mapping[str, Any] | None = None, /, **by_name: Any) -> "Recipe":
+        """Set global attributes."""
+        typed = {name: describing.attribute_value(name, value) for name, value in {**(attrs or {}), **by_name}.items()}
+        return self._edited(describing.assign_attrs(self._dataset, typed), "assign_attrs", dump_attrs(typed))
+
+    def _edited(self, dataset: Dataset, method: str, arguments: dict[str, Any]) -> "Recipe":
+        if self._origin is None:
+            return Recipe(dataset)
+        # The files' indexes point into the chunk table, and are no use once that is cut.
+        indexes = self._origin.indexes if dataset.chunks is self._dataset.chunks else None
+        edits = (*self._origin.edits, Edit(method, arguments))
+        return Recipe(dataset, self._origin._replace(edits=edits, indexes=indexes))
+
+
+def repeat_edit(recipe: Recipe, edit: Edit) -> Recipe:
+    method, arguments = edit
+    indexers = (
+        {name: labels.load_indexer(spec) for name, spec in arguments["indexers"].items()}
+        if method.endswith("sel")
+        else {}
+    )
+    match method:
+        case "isel":
+            return recipe.isel(indexers)
+        case "sel":
+            return recipe.sel(indexers, arguments["method"], labels.load_indexer(arguments["tolerance"]))
+        case "drop_vars":
+            return recipe.drop_vars(arguments["names"])
+        case "rename":
+            return recipe.rename(arguments["names"])
+        case "assign_attrs":
+            return recipe.assign_attrs(load_attrs(arguments))
+    raise UsageError(f"the recipe was edited with {method!r}, which this chunkbook lacks\nUpgrade chunkbook.")
+
+
+def output_path(path: Path, overwrite: bool) -> str:
+    given = locations.from_user(path)
+    target = locations.canonical(given)
+    # The ending is what xarray goes by, and it keeps --overwrite away from data files.
+    if not (recipefile.is_recipe(given) and recipefile.is_recipe(target)):
+        raise UsageError(f"{given}: the name of a recipe must end in {recipefile.ENDING}\nFor example: sst.recipe.")
+    check_writable(target, overwrite)
+    return target
+
+
+def _dumped(indexers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: labels.dump_indexer(indexer) for name, indexer in indexers.items()}
+
+
+def _moved_input(item: Input, location: str) -> Input:
+    """A web folder is known by its trailing slash."""
+    is_folder = item.pattern not in ("", LIST) or os.path.isdir(item.location)
+    needs_slash = locations.is_url(location) and is_folder and not location.endswith("/")
+    return item._replace(location=location + "/" * needs_slash)

@@ -1,0 +1,178 @@
+"""The .recipe file. docs/format.md is its specification."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from chunkbook.errors import ChunkbookError, FormatError, SourceError
+from chunkbook.model.dataset import Dataset, Form, Join, Lazy, Report, Variable
+from chunkbook.model.options import Edit, Options, Origin
+from chunkbook.model.source import Stamp
+from chunkbook.recipefile import indexes, tables
+from chunkbook.recipefile.archive import Archive, damaged, not_a_recipe, write_archive
+from chunkbook.recipefile.values import (
+    dump_attrs,
+    dump_layout,
+    dump_type,
+    load_array,
+    load_attrs,
+    load_layout,
+    load_type,
+)
+from chunkbook.storage import locations
+from chunkbook.storage.atomic import write_atomically
+
+ENDING = ".recipe"
+FORMAT_VERSION = 1
+
+_DOCUMENT = "recipe.json"
+
+
+class Loaded(NamedTuple):
+    dataset: Dataset
+    origin: Origin | None
+    stamp: Stamp
+
+
+def is_recipe(location: str) -> bool:
+    return locations.file_name(location).lower().endswith(ENDING)
+
+
+def save(dataset: Dataset, origin: Origin | None, path: str, overwrite: bool) -> int:
+    """Return the size of the file."""
+    try:
+        with write_atomically(path, overwrite) as file:
+            write_archive(file, _members(dataset, origin, path))
+            return file.tell()
+    except UnicodeEncodeError as error:
+        raise ChunkbookError(
+            f"{error.object!r} is not valid Unicode, so a recipe cannot hold it\nRename it."
+        ) from error
+
+
+def _members(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tuple[str, bytes]]:
+    """What opening needs comes last, where one read finds it together with the zip's directory."""
+    yield from tables.dump_chunks(dataset.chunks)
+    if origin:
+        if origin.indexes:
+            yield indexes.NAME, origin.indexes.get()
+        yield tables.INPUTS, tables.dump_inputs(origin.inputs.get(), path)
+    variables = dataset.variables.values()
+    yield tables.SOURCES, tables.dump_sources(dataset.sources, path)
+    yield tables.PIECES, tables.dump_pieces([v.pieces.get() for v in variables if v.pieces])
+    yield tables.VALUES, tables.dump_values([v.values for v in variables if v.values is not None])
+    yield (_DOCUMENT, json.dumps(_document(dataset, origin, path), allow_nan=False, separators=(",", ":")).encode())
+
+
+def _document(dataset: Dataset, origin: Origin | None, path: str) -> dict[str, Any]:
+    variables, value_rows, piece_rows = {}, 0, 0
+    for name, variable in dataset.variables.items():
+        spec: dict[str, Any] = {
+            "dimensions": variable.dims,
+            "type": dump_type(variable.form.dtype),
+            "attributes": dump_attrs(variable.attrs),
+        }
+        if variable.enum:
+            spec["enum"] = dict(variable.enum)
+        if variable.pieces is None:
+            spec["values"], value_rows = value_rows, value_rows + 1
+        else:
+            pieces, form = variable.pieces.get(), variable.form
+            spec["pieces"] = {"first": piece_rows, "count": pieces.size, "rank": pieces.rank}
+            spec["layouts"] = [dump_layout(layout) for layout in variable.layouts]
+            spec |= {"unpack": form.unpack, "gaps": variable.has_gaps, "blocks": variable.blocks}
+            if form.time_units:
+                spec["time"] = {"units": form.time_units, "calendar": form.calendar}
+            piece_rows += pieces.size
+        variables[name] = spec
+    report = dataset.report
+    return {
+        "format": "chunkbook recipe",
+        "version": FORMAT_VERSION,
+        "groups": {name: {"attributes": dump_attrs(attrs)} for name, attrs in dataset.groups.items()},
+        "dimensions": {d: {"size": n, "unlimited": d in dataset.unlimited} for d, n in dataset.sizes().items()},
+        "variables": variables,
+        "sources": len(dataset.sources),
+        "chunks": {"rows": len(dataset.chunks), "part_rows": tables.PART_ROWS},
+        "report": {
+            **report._asdict(),
+            "joins": [join._asdict() for join in report.joins],
+            "skipped": dict(zip(locations.relative_to(path, report.skipped), report.skipped.values(), strict=True)),
+        },
+        "build": origin and {"options": origin.options._asdict(), "edits": [edit._asdict() for edit in origin.edits]},
+    }
+
+
+def load(location: str, allow_local: bool) -> Loaded:
+    try:
+        archive = Archive(location)
+    except SourceError as error:
+        raise SourceError(locations.shown(location), error.cause, error.remedy) from error
+    if _DOCUMENT not in archive:
+        raise not_a_recipe(location)
+    try:
+        document = json.loads(archive.read(_DOCUMENT))
+        if document["version"] > FORMAT_VERSION:
+            raise SourceError(
+                locations.shown(location),
+                f"has format version {document['version']}, and this chunkbook reads up to {FORMAT_VERSION}",
+                "Upgrade chunkbook.",
+            )
+        return Loaded(_dataset(archive, document, allow_local), _origin(archive, document["build"]), archive.stamp)
+    except FormatError as error:
+        raise damaged(location, str(error)) from error
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise damaged(location, f"its {_DOCUMENT} is malformed ({error!r})") from error
+
+
+def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> Dataset:
+    dimensions, pieces = document["dimensions"], tables.StoredPieces(archive)
+    held = tables.read_table(archive, tables.VALUES, ("bytes", "text")).to_pylist()
+    variables = {}
+    for name, spec in document["variables"].items():
+        dims, dtype, attrs = (tuple(spec["dimensions"]), load_type(spec["type"]), load_attrs(spec["attributes"]))
+        shape, enum = tuple(int(dimensions[dim]["size"]) for dim in dims), tuple(spec.get("enum", {}).items())
+        if "values" in spec:
+            values = load_array(held[spec["values"]]["bytes"], held[spec["values"]]["text"], dtype, shape)
+            variables[name] = Variable(dims, shape, Form(dtype), attrs, values, enum=enum)
+            continue
+        time, rows = spec.get("time", {}), spec["pieces"]
+        variables[name] = Variable(
+            dims,
+            shape,
+            Form(dtype, spec["unpack"], time.get("units"), time.get("calendar", "standard")),
+            attrs,
+            pieces=Lazy(load=partial(pieces.load, rows["first"], rows["count"], rows["rank"])),
+            layouts=tuple(map(load_layout, spec["layouts"])),
+            has_gaps=spec["gaps"],
+            blocks=tuple(tuple(map(tuple, axis)) for axis in spec["blocks"]),
+            enum=enum,
+        )
+    report = document["report"]
+    return Dataset(
+        {name: load_attrs(spec["attributes"]) for name, spec in document["groups"].items()},
+        variables,
+        tables.StoredSources(archive, document["sources"], allow_local),
+        tables.StoredChunks(archive, document["chunks"]["rows"], document["chunks"]["part_rows"]),
+        tuple(dim for dim, spec in dimensions.items() if spec["unlimited"]),
+        Report(
+            tuple(Join(*[join[field] for field in Join._fields]) for join in report["joins"]),
+            tuple(report["notes"]),
+            report["unsupported"],
+            report["varying"],
+            {locations.resolve(archive.location, stored): why for stored, why in report["skipped"].items()},
+        ),
+    )
+
+
+def _origin(archive: Archive, spec: dict[str, Any] | None) -> Origin | None:
+    if spec is None:
+        return None
+    options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in spec["options"].items()}
+    return Origin(
+        Lazy(load=partial(tables.load_inputs, archive)),
+        Options(**{name: options[name] for name in Options._fields if name in options}),
+        tuple(Edit(edit["method"], edit["arguments"]) for edit in spec["edits"]),
+        Lazy(load=partial(archive.read, indexes.NAME)) if indexes.NAME in archive else None,
+    )

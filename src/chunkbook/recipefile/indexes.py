@@ -1,0 +1,148 @@
+"""Each file's index, kept in the recipe so that an update reads only what is new.
+
+It is a cache: nothing but an update looks at it, and one of another version is ignored.
+Chunk tables are not repeated here. They lie in the recipe's table by variable, then by file.
+"""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Hashable, Sequence
+from math import prod
+from typing import Any, Generic, TypeVar
+
+import imagecodecs
+import numpy as np
+
+from chunkbook.model.attrs import Array, Attrs, value_key
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.index import Header, Storage, Strided
+from chunkbook.model.layout import chunk_grid
+from chunkbook.model.part import Part
+from chunkbook.model.source import Source
+from chunkbook.recipefile import values as dumps
+
+NAME = "indexes.json.zst"
+
+_VERSION = 1
+"""Raise this whenever a parser would give another index for the same file."""
+_NOTHING, _TABLE = 0, 1
+
+T = TypeVar("T")
+
+
+class _Pool(Generic[T]):
+    """Numbers things by their content, looking at each object only once."""
+
+    def __init__(self, dump: Callable[[T], Any], key: Callable[[Any], Hashable] = repr) -> None:
+        self.items: list[Any] = []
+        self._dump, self._key = dump, key
+        self._by_id: dict[int, int] = {}
+        self._by_content: dict[Hashable, int] = {}
+
+    def number(self, thing: T) -> int:
+        if (number := self._by_id.get(id(thing))) is None:
+            dumped = self._dump(thing)
+            number = self._by_id[id(thing)] = self._by_content.setdefault(self._key(dumped), len(self.items))
+            if number == len(self.items):
+                self.items.append(dumped)
+        return number
+
+
+def dump_indexes(parts: Sequence[Part]) -> bytes:
+    parts = [part for part in parts if isinstance(part.origin, Source)]
+    attrs, layouts = _Pool(dumps.dump_attrs), _Pool(dumps.dump_layout)
+    headers = _Pool[Header](
+        lambda h: [
+            h.dims, h.shape, layouts.number(h.layout), attrs.number(h.attrs),
+            h.extent, b64encode(h.padding).decode(), h.enum, h.unlimited,
+        ]
+    )  # fmt: skip
+    kinds = _Pool[Any](lambda kind: {path: headers.number(header) for path, header in kind.items()})
+    arrays = _Pool[Array](_dump_array)
+    first = parts[0].groups if parts else {}
+    files = [
+        [
+            kinds.number(part.headers),
+            [_dump_storage(part.storage[path]) for path in part.headers],
+            [arrays.number(part.values[path]) if path in part.values else None for path in part.headers],
+            {path: _changes(first.get(path, {}), group) for path, group in part.groups.items()},
+            part.unsupported,
+            part.digests,
+        ]
+        for part in parts
+    ]
+    document = {
+        "version": _VERSION,
+        "groups": {path: dumps.dump_attrs(group) for path, group in first.items()},
+        "attrs": attrs.items,
+        "layouts": layouts.items,
+        "headers": headers.items,
+        "kinds": kinds.items,
+        "arrays": arrays.items,
+        "files": files,
+    }
+    return bytes(imagecodecs.zstd_encode(json.dumps(document, separators=(",", ":")).encode(), level=3))
+
+
+def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
+    document = json.loads(imagecodecs.zstd_decode(data))
+    if document["version"] != _VERSION:
+        return []
+    attrs = [dumps.load_attrs(spec) for spec in document["attrs"]]
+    layouts = [dumps.load_layout(spec) for spec in document["layouts"]]
+    headers = [
+        Header(
+            tuple(dims), tuple(shape), layouts[layout], attrs[own], None if extent is None else tuple(extent),
+            b64decode(padding), tuple(map(tuple, enum)), tuple(unlimited),
+        )
+        for dims, shape, layout, own, extent, padding, enum, unlimited in document["headers"]
+    ]  # fmt: skip
+    kinds = [{path: headers[number] for path, number in kind.items()} for kind in document["kinds"]]
+    arrays = [
+        dumps.load_array(b64decode(data), strings, dumps.load_type(dtype), tuple(shape))
+        for dtype, shape, data, strings in document["arrays"]
+    ]
+    first = {path: dumps.load_attrs(spec) for path, spec in document["groups"].items()}
+
+    parts, tables = [], dict[str, list[tuple[dict[str, Storage], Header]]]()
+    for source, (kind, stored, held, groups, unsupported, digests) in zip(
+        dataset.sources, document["files"], strict=False
+    ):
+        storage: dict[str, Storage] = {}
+        for (path, header), spec in zip(kinds[kind].items(), stored, strict=True):
+            storage[path] = None if spec in (_NOTHING, _TABLE) else Strided(spec[0], tuple(spec[1]))
+            tables.setdefault(path, []).extend([(storage, header)] if spec == _TABLE else [])
+        values = {path: arrays[n] for path, n in zip(kinds[kind], held, strict=True) if n is not None}
+        groups = {path: _changed(first.get(path, {}), changes) for path, changes in groups.items()}
+        parts.append(Part(source.location, source, groups, kinds[kind], storage, values, unsupported, digests))
+
+    table, at = dataset.chunks[np.arange(len(dataset.chunks))], 0
+    for path, members in tables.items():
+        for storage, header in members:
+            rows = prod(chunk_grid(header.stored_shape, header.layout.chunks or ()))
+            storage[path], at = table[at : at + rows], at + rows
+    return parts
+
+
+def _dump_storage(storage: object) -> Any:
+    return _NOTHING if storage is None else storage if isinstance(storage, Strided) else _TABLE
+
+
+def _dump_array(values: Array) -> list[Any]:
+    data, strings = dumps.dump_array(values)
+    return [dumps.dump_type(values.dtype), values.shape, b64encode(data).decode(), strings]
+
+
+def _changes(base: Attrs, attrs: Attrs) -> list[Any]:
+    """The names, if they are not the first file's, and the values that are not."""
+    changed = {
+        name: value
+        for name, value in attrs.items()
+        if base.get(name) is not value and (name not in base or value_key(base[name]) != value_key(value))
+    }
+    return [None if list(attrs) == list(base) else list(attrs), dumps.dump_attrs(changed)]
+
+
+def _changed(base: Attrs, changes: list[Any]) -> Attrs:
+    names, changed = changes[0], dumps.load_attrs(changes[1])
+    return {name: changed[name] if name in changed else base[name] for name in (base if names is None else names)}

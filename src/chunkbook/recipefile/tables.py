@@ -1,0 +1,247 @@
+"""The Parquet tables of a recipe."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from chunkbook.errors import SourceError
+from chunkbook.model.attrs import Array
+from chunkbook.model.dataset import ChunkTable
+from chunkbook.model.options import Input
+from chunkbook.model.pieces import Pieces
+from chunkbook.model.source import Source, Stamp
+from chunkbook.recipefile.archive import Archive, damaged
+from chunkbook.recipefile.values import dump_array
+from chunkbook.storage import locations
+
+SOURCES, PIECES, VALUES, INPUTS = (f"{name}.parquet" for name in ("sources", "pieces", "values", "inputs"))
+PART_ROWS = 1 << 16
+
+_CHUNK_COLUMNS = ("offset", "length", "mask")
+_PER_PIECE, _PER_AXIS = Pieces._fields[:4], Pieces._fields[4:]
+_CACHED_PARTS = 32
+
+
+def _to_parquet(columns: Mapping[str, Any]) -> bytes:
+    # Offsets, positions and sorted names climb in small steps, which delta encodings all but erase.
+    encodings = {pa.int64(): "DELTA_BINARY_PACKED", pa.string(): "DELTA_BYTE_ARRAY"}
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        pa.Table.from_arrays(list(columns.values()), list(columns)),
+        sink,
+        compression="zstd",
+        use_dictionary=False,
+        write_statistics=False,
+        store_schema=False,
+        column_encoding={name: encodings[c.type] for name, c in columns.items() if c.type in encodings},
+    )
+    return bytes(sink.getvalue())
+
+
+# pyarrow.array() imports pandas, which takes longer than most builds. Buffers need no import.
+
+
+def _integers(values: Any) -> Any:
+    values = np.ascontiguousarray(values, np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
+
+
+def _offsets(items: Sequence[Any]) -> Any:
+    return pa.py_buffer(np.cumsum([0, *map(len, items)]).astype(np.int32))
+
+
+def _binaries(items: Sequence[bytes], kind: Any) -> Any:
+    return pa.Array.from_buffers(kind, len(items), [None, _offsets(items), pa.py_buffer(b"".join(items))])
+
+
+def _strings(items: Sequence[str]) -> Any:
+    return _binaries([item.encode() for item in items], pa.string())
+
+
+def _lists(items: Sequence[Sequence[Any]], to_array: Any) -> Any:
+    flat = to_array([value for item in items for value in item])
+    return pa.Array.from_buffers(pa.list_(flat.type), len(items), [None, _offsets(items)], children=[flat])
+
+
+def _numbers(table: Any, name: str) -> Array:
+    return np.from_dlpack(table.column(name).combine_chunks()).astype(np.int64, copy=False)
+
+
+def read_table(archive: Archive, name: str, columns: Sequence[str] | None = None) -> Any:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(archive.read(name))).read(columns, use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(archive.location, f"its {name} is no Parquet table") from error
+    if any(column.null_count for column in table.columns) or table.num_columns < len(columns or ()):
+        raise damaged(archive.location, f"its {name} lacks values")
+    return table
+
+
+def dump_values(arrays: Sequence[Array]) -> bytes:
+    dumped = [dump_array(values) for values in arrays]
+    data, strings = [data for data, _ in dumped], [strings for _, strings in dumped]
+    return _to_parquet({"bytes": _binaries(data, pa.binary()), "text": _lists(strings, _strings)})
+
+
+def dump_inputs(inputs: Sequence[Input], recipe: str) -> bytes:
+    starts = [locations.relative_to(recipe, [item.start])[0] if item.start else "" for item in inputs]
+    return _to_parquet({
+        "location": _strings(locations.relative_to(recipe, [item.location for item in inputs])),
+        "pattern": _strings([item.pattern for item in inputs]),
+        "start": _strings(starts),
+    })  # fmt: skip
+
+
+def load_inputs(archive: Archive) -> list[Input]:
+    recipe = archive.location
+    return [
+        Input(
+            locations.resolve(recipe, row["location"]),
+            row["pattern"],
+            row["start"] and locations.resolve(recipe, row["start"]),
+        )
+        for row in read_table(archive, INPUTS, Input._fields).to_pylist()
+    ]
+
+
+def dump_sources(sources: Sequence[Source], recipe: str) -> bytes:
+    sources = list(sources)
+    return _to_parquet({
+        "location": _strings(locations.relative_to(recipe, [source.location for source in sources])),
+        "size": _integers([source.stamp.size for source in sources]),
+        "modified": _integers([source.stamp.modified for source in sources]),
+        "etag": _strings([source.stamp.etag for source in sources]),
+        "checksum": _integers([source.checksum for source in sources]),
+        "ranges": _lists([source.ranges for source in sources], _integers),
+    })  # fmt: skip
+
+
+class StoredSources(Sequence[Source]):
+    """Columns that are loaded on first use; a Source is made only when one is asked for."""
+
+    def __init__(self, archive: Archive, count: int, allow_local: bool) -> None:
+        self._archive, self._count = archive, count
+        self._refuses_local = locations.is_url(archive.location) and not allow_local
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        names = ("location", "size", "modified", "etag", "checksum", "ranges")
+        return [column.combine_chunks() for column in read_table(self._archive, SOURCES, names).columns]
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> Source: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Source]: ...
+    def __getitem__(self, index: int | slice) -> Source | Sequence[Source]:
+        if isinstance(index, slice):
+            return list(self)[index]
+        return self._source(*[column[index].as_py() for column in self._columns])
+
+    def __iter__(self) -> Iterator[Source]:
+        return map(self._source, *[column.to_pylist() for column in self._columns])
+
+    def _source(self, stored: str, size: int, modified: int, etag: str, checksum: int, ranges: list[int]) -> Source:
+        location = locations.resolve(self._archive.location, stored)
+        if self._refuses_local and not locations.is_url(location):
+            raise SourceError(
+                self._archive.location,
+                f"a recipe from a URL may not read the local file {location!r}",
+                "If you trust it, open it with allow_local=True, or download it.",
+            )
+        return Source(location, Stamp(size, modified, etag), checksum, tuple(ranges))
+
+
+def dump_pieces(all_pieces: Sequence[Pieces]) -> bytes:
+    """One column per field and axis. Those of axes that a variable lacks hold 0."""
+    rank = max((pieces.rank for pieces in all_pieces), default=0)
+    fields = np.zeros((len(_PER_PIECE), sum(pieces.size for pieces in all_pieces)), np.int64)
+    per_axis, at = np.zeros((len(_PER_AXIS), rank, fields.shape[1]), np.int64), 0
+    for pieces in all_pieces:
+        rows, at = slice(at, at + pieces.size), at + pieces.size
+        fields[:, rows] = pieces[:4]
+        per_axis[:, : pieces.rank, rows] = [column.T for column in pieces[4:]]
+    columns = dict(zip(_PER_PIECE, fields, strict=True))
+    columns |= {f"{name}_{axis}": per_axis[n, axis] for n, name in enumerate(_PER_AXIS) for axis in range(rank)}
+    return _to_parquet({name: _integers(column) for name, column in columns.items()})
+
+
+class StoredPieces:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredPieces, (self._archive,)
+
+    @cached_property
+    def _table(self) -> Any:
+        return read_table(self._archive, PIECES)
+
+    def load(self, first: int, count: int, rank: int) -> Pieces:
+        table = self._table.slice(first, count)
+        try:
+            per_axis = [[_numbers(table, f"{name}_{axis}") for axis in range(rank)] for name in _PER_AXIS]
+            return Pieces(
+                *[_numbers(table, name) for name in _PER_PIECE],
+                *[np.array(columns, np.int64).reshape(rank, count).T for columns in per_axis],
+            )
+        except (KeyError, ValueError, TypeError) as error:
+            raise damaged(self._archive.location, f"its {PIECES} does not fit its variables") from error
+
+
+def chunk_part_name(part: int) -> str:
+    return f"chunks/{part}.parquet"
+
+
+def dump_chunks(table: ChunkTable) -> Iterator[tuple[str, bytes]]:
+    for part, first in enumerate(range(0, len(table), PART_ROWS)):
+        last = min(first + PART_ROWS, len(table))
+        rows = table[first:last] if isinstance(table, np.ndarray) else table[np.arange(first, last)]
+        yield (
+            chunk_part_name(part),
+            _to_parquet({n: _integers(c) for n, c in zip(_CHUNK_COLUMNS, rows.T, strict=True)}),
+        )
+
+
+class StoredChunks:
+    """A chunk table whose parts are loaded as their rows are asked for. The latest few are kept."""
+
+    def __init__(self, archive: Archive, count: int, part_rows: int) -> None:
+        self._archive, self._count, self._part_rows = archive, count, part_rows
+        self._parts: dict[int, Array] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredChunks, (self._archive, self._count, self._part_rows)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, rows: Array) -> Array:
+        parts, within = np.divmod(rows, self._part_rows)
+        if len(rows) == 1:
+            return self._part(int(parts[0]))[within]
+        order, found = np.argsort(parts, kind="stable"), np.empty((len(rows), 3), np.int64)
+        for some in np.split(order, np.flatnonzero(np.diff(parts[order])) + 1) if len(rows) else ():
+            found[some] = self._part(int(parts[some[0]]))[within[some]]
+        return found
+
+    def _part(self, number: int) -> Array:
+        with self._lock:
+            part = self._parts.pop(number, None)
+            if part is None:
+                table = read_table(self._archive, chunk_part_name(number), _CHUNK_COLUMNS)
+                part = np.column_stack([_numbers(table, name) for name in _CHUNK_COLUMNS])
+                if part.min(initial=0) < 0:
+                    raise damaged(self._archive.location, "a chunk has a negative offset or length")
+            self._parts[number] = part
+            if len(self._parts) > _CACHED_PARTS:
+                del self._parts[next(iter(self._parts))]
+            return part

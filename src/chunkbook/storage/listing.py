@@ -1,0 +1,213 @@
+"""From inputs as people give them (files, folders, globs, URLs, lists) to locations."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from chunkbook.errors import BuildError, SourceError, UsageError
+from chunkbook.model.options import Input
+from chunkbook.storage import locations, open_handle
+
+LIST = "@"
+
+_MAGIC = re.compile(r"[*?[]")
+_URL_MAGIC = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
+_SIDECARS = (
+    ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
+    ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
+)  # fmt: skip
+
+
+class Kinds(NamedTuple):
+    """How to tell data files in a folder from the rest."""
+
+    endings: tuple[str, ...]
+    signatures: tuple[bytes, ...]
+
+
+class Listing(NamedTuple):
+    files: list[str]
+    passed_over: list[str]
+
+
+def parse_input(given: str | os.PathLike[str], start: str) -> Input:
+    """Pin an input down, so that it means the same from any working folder."""
+    text = os.fspath(given)
+    if not text:
+        raise UsageError("an input is empty\nGive a file, a folder, a glob, a URL or @list.txt.")
+    if text.startswith(LIST) and not os.path.exists(text):
+        return Input(locations.canonical(locations.from_user(text[1:])), LIST, start)
+    text = locations.from_user(text)
+    if locations.is_url(text):
+        locations.refuse_credentials(text)
+        magic = _URL_MAGIC.match(text)
+        cut = text.rindex("/", 0, magic.end()) + 1 if magic else len(text)
+        return Input(text[:cut], text[cut:])
+    if not _MAGIC.search(text) or os.path.exists(os.path.join(start, text)):
+        return Input(os.path.join(start, text))
+    folder, pattern = os.path.split(text)
+    while _MAGIC.search(folder) and not os.path.isdir(os.path.join(start, folder)):
+        folder, name = os.path.split(folder)
+        pattern = f"{name}/{pattern}"
+    return Input(os.path.realpath(os.path.join(start, folder)), pattern)
+
+
+def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
+    start = os.path.realpath(os.getcwd())
+    inputs = [parse_input(item, start) for item in given]
+    real = _real_folders([item.location for item in inputs])
+    return [item._replace(location=location) for item, location in zip(inputs, real, strict=True)]
+
+
+def list_files(inputs: Sequence[Input], exclude: Sequence[str], kinds: Kinds) -> Listing:
+    """Each file once, in the order given. A glob or folder is in natural order: day9 before day10."""
+    found = Listing([], [])
+    for item in inputs:
+        _expand(item, kinds, found)
+    files: dict[str, str] = {}
+    for location in _real_folders(found.files):
+        if not any(_is_excluded(location, pattern) for pattern in exclude):
+            files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, location)
+    if not files:
+        raise BuildError("--exclude leaves no files\nUse a narrower pattern.")
+    return Listing(list(files.values()), found.passed_over)
+
+
+def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
+    location, pattern, before = item.location, item.pattern, len(found.files)
+    remote = locations.is_url(location)
+    if pattern == LIST:
+        for line in _read_list(item):
+            _expand(line, kinds, found)
+    elif remote and (pattern or location.endswith("/")):
+        from chunkbook.storage.pages import match_pages
+
+        for url in _natural(match_pages(location, (pattern or "*").split("/"))):
+            wanted = not _is_stray(url, pattern) if pattern else url.lower().endswith(kinds.endings)
+            (found.files if wanted else found.passed_over).append(url)
+    elif pattern:
+        for path in _natural(glob.glob(os.path.join(glob.escape(location), pattern), recursive=True)):
+            if os.path.isdir(path):
+                _add_folder(path, kinds, found)
+            else:
+                (found.passed_over if _is_stray(path, pattern) else found.files).append(path)
+    elif not remote and os.path.isdir(location):
+        _add_folder(location, kinds, found)
+    else:
+        found.files.append(location)
+    if len(found.files) == before:
+        name = locations.shown(location)
+        if pattern == LIST:
+            raise BuildError(f"{name}: lists no files\nPut one path, glob or URL on each line.")
+        if pattern:
+            whole = location + pattern if remote else locations.shown(os.path.join(location, pattern))
+            raise BuildError(f"no file matches '{whole}'\nCheck the folder and the pattern.")
+        raise BuildError(f"{name}: holds no netCDF or HDF5 files\nCheck the folder, or name the files with a glob.")
+
+
+def _add_folder(folder: str, kinds: Kinds, found: Listing) -> None:
+    def refuse(error: OSError) -> None:
+        raise SourceError(error.filename, f"cannot be listed ({error.strerror})", "Check its permissions.")
+
+    paths, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        unseen = [name for name in folders if os.path.realpath(os.path.join(parent, name)) not in seen]
+        folders[:] = [name for name in unseen if not name.startswith(".")]
+        paths += [os.path.join(parent, name) for name in names if not name.startswith(".")]
+    for path in _natural(paths):
+        wanted = path.lower().endswith(kinds.endings) or (not _is_stray(path, "") and _has_signature(path, kinds))
+        (found.files if wanted else found.passed_over).append(path)
+
+
+def _has_signature(path: str, kinds: Kinds) -> bool:
+    """Model output often has no ending."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open_handle(path) as handle:
+            return handle.read(0, 8).startswith(kinds.signatures)
+    except SourceError:
+        return True  # it may be data, so the scan reports it
+
+
+def _is_stray(path: str, pattern: str) -> bool:
+    """A checksum, sidecar or partial download that the pattern does not ask for by its ending."""
+    return path.lower().endswith(_SIDECARS) and not pattern.lower().endswith(_SIDECARS)
+
+
+def _read_list(item: Input) -> Iterator[Input]:
+    with open_handle(item.location) as handle:
+        data = handle.read(0, handle.stamp().size)
+    try:
+        lines = [line.strip() for line in data.decode("utf-8-sig").splitlines()]
+    except UnicodeDecodeError:
+        lines = ["\0"]
+    if any("\0" in line for line in lines):
+        raise SourceError(locations.shown(item.location), "the list is not UTF-8 text", "Save it as UTF-8.")
+    remote = locations.is_url(item.location)
+    for line in lines:
+        if not line or line.startswith("#"):
+            continue
+        if line[0] == line[-1] and line[0] in "\"'":  # as Windows' "Copy as path" writes it
+            line = line[1:-1]
+        if remote:
+            yield parse_input(_listed_url(item.location, line), "")
+            continue
+        # A relative name counts from the working folder, or failing that from the list's own.
+        path = os.path.join(".", line) if line.startswith(LIST) else line
+        here, beside = (parse_input(path, start) for start in (item.start, os.path.dirname(item.location)))
+        yield beside if not _exists(here) and _exists(beside) else here
+
+
+def _listed_url(list_url: str, line: str) -> str:
+    url = urljoin(list_url, line)
+    if not url.startswith(("http://", "https://")):
+        raise SourceError(list_url, f"a remote list may not name the local file {line!r}", "Download the list.")
+    return url
+
+
+def _exists(item: Input) -> bool:
+    if item.pattern:
+        return any(glob.iglob(os.path.join(glob.escape(item.location), item.pattern), recursive=True))
+    return os.path.exists(item.location)
+
+
+def _is_excluded(location: str, pattern: str) -> bool:
+    """The pattern, or the plain text, may match the whole location or any trailing part of it."""
+    text, pattern = "/" + location.replace(os.sep, "/"), re.sub(r"^(\.\.?/)+", "", pattern).strip("/")
+    if "/" not in pattern:
+        return any(name == pattern or fnmatchcase(name, pattern) for name in _last_parts(text, pattern))
+    return text.endswith(f"/{pattern}") or fnmatchcase(text, f"*/{pattern}") or f"/{pattern}/" in text
+
+
+def _last_parts(text: str, pattern: str) -> list[str]:
+    """A wildcard is held against the file's name alone; a plain name may be a folder's."""
+    return text.split("/")[-1:] if _MAGIC.search(pattern) else text.split("/")
+
+
+def _natural(names: Iterable[str]) -> list[str]:
+    def key(name: str) -> tuple[list[str | int], str]:
+        parts = re.split(r"([0-9]+)", name)
+        return [int(part) if n % 2 else part for n, part in enumerate(parts)], name
+
+    return sorted(names, key=key)
+
+
+def _real_folders(found: Sequence[str]) -> list[str]:
+    """Resolve links in the folders only: a file keeps its own name, which may hold its date."""
+    real: dict[str, str] = {}
+    resolved = []
+    for location in found:
+        folder, _, name = location.rpartition(os.sep)
+        if locations.is_url(location) or name in ("", ".", ".."):
+            resolved.append(locations.canonical(location))
+            continue
+        if folder not in real:
+            real[folder] = os.path.join(os.path.realpath(folder + os.sep), "")
+        resolved.append(real[folder] + name)
+    return resolved
