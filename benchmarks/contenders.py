@@ -34,6 +34,7 @@ def mapped(pool, function, files):
 def chunkbook_job():
     import cftime  # noqa: F401
     import imagecodecs
+    import numpy.ma  # noqa: F401
 
     import chunkbook.api
 

@@ -1,5 +1,7 @@
 """The errors that chunkbook raises."""
 
+from chunkbook.terminal import printable
+
 
 class ChunkbookError(Exception):
     """Base of every error that chunkbook raises about files, data or arguments."""
@@ -17,7 +19,7 @@ class SourceError(ChunkbookError):
         self.location, self.cause, self.remedy = location, cause, remedy
 
     def __str__(self) -> str:
-        return f"{self.location}: {self.cause}\n{self.remedy}".rstrip()
+        return f"{printable(self.location)}: {printable(self.cause)}\n{self.remedy}".rstrip()
 
 
 class BuildError(ChunkbookError):

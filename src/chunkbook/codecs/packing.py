@@ -30,7 +30,7 @@ def to_form(stored: Array, layout: Layout, form: Form) -> Array:
 def physical(values: Array, attrs: Attrs) -> Array:
     """Values with the scaling in their attributes applied, if there is any."""
     packing = Packing(attrs)
-    if values.dtype.kind not in "iuf" or not (packing.is_scaled or "_Unsigned" in packing.attrs):
+    if values.dtype.kind not in "iuf" or not packing.is_usable or not (packing.is_scaled or "_Unsigned" in attrs):
         return values
     return to_form(values, Layout(values.dtype, packing=packing), Form(unpacked_dtype(values.dtype, packing), True))
 

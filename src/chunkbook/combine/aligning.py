@@ -40,7 +40,7 @@ def joined_axis(dim: str, labels: Labels, join: Join, is_time: bool) -> Axis | N
     rising, falling = (np.bincount(labels.owner[1:][inner & way]) > 0 for way in (steps > 0, steps < 0))
     shared = min(len(rising), len(falling))
     disordered = labels.repeats or (rising[:shared] & falling[:shared]).any()
-    positions = _whole_blocks(labels) if disordered else None
+    positions = _whole_blocks(labels) if labels.repeats or (disordered and not is_time) else None
     if positions is None:
         if labels.repeats:
             return None

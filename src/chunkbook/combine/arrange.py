@@ -178,6 +178,8 @@ class _Arranger:
             if path != dim and members.headers[0].dims == (dim,) and times.is_time(self._attrs(path))
             if (path in self.collection.roles.coordinates or is_time_name(path)) and self.labels(path).differs
         ]
+        if not self._is_time(dim):  # the times of a list of events repeat, and do not place them
+            candidates = [p for p in candidates if not (self.labels(p).repeats or self.labels(p).missing.any())]
         if candidates:
             label = self._best_time(candidates)
             self.join(dim, label, f"by {paths.shown(label)}", inferred)
@@ -202,7 +204,7 @@ class _Arranger:
             set_labels(collection, dim, [[date] for date in found[0]])
             self._labels.pop(dim, None)
             example = found[0][0].isoformat().removesuffix("T00:00:00")
-            self.join(dim, dim, f"from the file names, reading {found[1]} as {example}", inferred)
+            self.join(dim, dim, f"from the file names ({found[1]} read as {example})", inferred)
         return found is not None
 
     def _join_scalar(self, tiled: list[str]) -> bool:

@@ -86,6 +86,8 @@ class Comparer:
         a, b = pair.take([0]), pair.take([1])
         if self._held:
             return self._close(self._held_values(a), self._held_values(b))
+        if self._are_same_bytes(a, b):
+            return True
         if (stored := self._stored_digest(a, b)) and stored == self._stored_digest(b, a):
             return True
         if (digest := self._digest(a)) == self._digest(b):
@@ -95,6 +97,16 @@ class Comparer:
         return bool(
             self._kept(b, f"near {digest}", lambda: "yes" * all(map(self._close, self._slabs(a), self._slabs(b))))
         )
+
+    def _are_same_bytes(self, a: Pieces, b: Pieces) -> bool:
+        """Two recipes may refer to the very same cells of one file."""
+        sources = [self._collection.sources[self._placed.sources[piece.source[0]]] for piece in (a, b)]
+        if sources[0] != sources[1] or not _lie_alike(a, b) or a.rows[0] != b.rows[0]:
+            return False
+        if not a.rows[0]:
+            return bool(a.base[0] == b.base[0])
+        tables = [self._collection.table[piece.base[0] : piece.base[0] + piece.rows[0]] for piece in (a, b)]
+        return np.array_equal(*tables)
 
     def _close(self, a: Array, b: Array) -> bool:
         a, b = np.broadcast_arrays(a, b)
@@ -145,10 +157,7 @@ class Comparer:
         """A hash of the undecoded bytes, which settles the usual case of a grid copied into every file."""
         n = self._member(piece)
         header, storage = self._members.headers[n], self._members.storage[n]
-        alike = all(
-            np.array_equal(getattr(piece, c), getattr(other, c)) for c in ("layout", "origin", "step", "strides")
-        )
-        if not alike or piece.cells() < prod(header.shape) or header.extent is not None:
+        if not _lie_alike(piece, other) or piece.cells() < prod(header.shape) or header.extent is not None:
             return None
         item = header.layout.dtype.itemsize
         if isinstance(storage, np.ndarray):
@@ -189,6 +198,10 @@ class Comparer:
         for at in range(0, shape[axis], rows):
             key[axis] = range(shape[axis])[at : at + rows]
             yield self._collection.reader.outer(variable, key)
+
+
+def _lie_alike(a: Pieces, b: Pieces) -> bool:
+    return all(np.array_equal(getattr(a, name), getattr(b, name)) for name in ("layout", "origin", "step", "strides"))
 
 
 def _canonical(values: Array) -> bytes:

@@ -44,6 +44,9 @@ def unify(collection: Collection, members: Members) -> Unified:
     alike = len(packings) == 1 and (len(dtypes) == 1 or _survives_widening(headers))
     alike = (alike or _marks_nothing(members)) and not any(form.unpack for form in recipes)
 
+    if not alike and not all(packing.is_usable for packing in packings):
+        subject = "has a scale or offset that is not a number, and its packing differs"
+        require_same(collection, members, subject, lambda h: h.layout.packing, lambda h: str(h.layout.packing.attrs))
     if times.is_time(headers[0].attrs):
         family = _family(collection, members)
         calendar = common_calendar(collection, members)
@@ -70,7 +73,8 @@ def with_missing(members: Members, unified: Unified) -> Unified:
         return unified._replace(attrs={**unified.attrs, "_FillValue": np.int64(times.NOT_A_TIME)})
     if form.dtype.kind not in "iu" or missing_value(form, unified.attrs) is not None:
         return unified
-    if form.dtype.itemsize == 8:  # floats would round it, so netCDF's own marker for the type is used
+    # Floats would round 64-bit integers, so they get a marker: netCDF's default for the type.
+    if form.dtype.itemsize == 8 or not members.headers[0].layout.packing.is_usable:
         limits = np.iinfo(form.dtype)
         marker = form.dtype.type(limits.min + 2 if limits.min else limits.max - 1)
         return unified._replace(attrs={**unified.attrs, "_FillValue": marker})

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from chunkbook.terminal import printable
+
 K = TypeVar("K", bound=Hashable)
 
 LEAVE_OUT = "Leave the odd files out with --exclude or --on-error skip, or give them a recipe of their own."
@@ -22,6 +24,7 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         rows = [*([self.usual] if self.usual else []), *list(self.files.items())[:_FILES_SHOWN]]
+        rows = [(printable(name), printable(detail)) for name, detail in rows]
         width = max((len(name) for name, _ in rows), default=0)
         lines = [f"  {name:{width}}  {detail}".rstrip() for name, detail in rows]
         if len(self.files) > _FILES_SHOWN:

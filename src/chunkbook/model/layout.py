@@ -37,6 +37,12 @@ class Packing:
     def is_scaled(self) -> bool:
         return "scale_factor" in self.attrs or "add_offset" in self.attrs
 
+    @property
+    def is_usable(self) -> bool:
+        """Some files give a scale as text, which xarray cannot apply either."""
+        terms = [self.attrs[name] for name in ("scale_factor", "add_offset") if name in self.attrs]
+        return all(isinstance(term, np.integer | np.floating) for term in terms)
+
 
 NO_PACKING = Packing({})
 

@@ -99,7 +99,7 @@ class Plan:
         self, layout: Layout, decoder: ChunkDecoder, cuts: tuple[Cut, ...], mask: int, buffers: Sequence[memoryview]
     ) -> None:
         if self._only_slices:
-            values = decoder.decode(buffers[0], mask, tuple([cut.within for cut in cuts]))  # type: ignore[misc]
+            values = decoder.decode(buffers[0], mask, tuple([cut.within for cut in cuts]))
         else:
             window = [slice(None)] * len(self._axes)
             for picks, cut in zip(self._selection, cuts, strict=True):

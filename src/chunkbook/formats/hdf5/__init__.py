@@ -1,5 +1,6 @@
 """HDF5 and netCDF-4, parsed without the HDF5 library. Names follow the HDF5 file format specification."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from chunkbook.errors import UnsupportedError
@@ -50,7 +51,7 @@ def parse(source: ByteSource, start: int) -> FileIndex:
             headers = {kept: header for kept, header in headers.items() if kept != path}
             continue
         if dataset.description.value_dtype.hasobject:
-            stored = read_whole(source, header, storage[path])
+            stored = read_whole(source, replace(header, layout=dataset.description.layout), storage[path])
             values[path] = read_strings(file, stored, dataset.description.value_dtype)
             storage[path] = None
     return FileIndex(groups, headers, storage, values, unsupported)

@@ -17,6 +17,7 @@ from chunkbook.model.layout import Codec, Layout
 
 PLAIN, BTREE_1, SINGLE, IMPLICIT, FIXED_ARRAY, EXTENSIBLE_ARRAY, BTREE_2 = range(-1, 6)
 
+_NEVER_FILL = 1
 _INDEX_PARAMETER_BYTES = {SINGLE: 0, IMPLICIT: 0, FIXED_ARRAY: 1, EXTENSIBLE_ARRAY: 5, BTREE_2: 6}
 _CODECS = {
     1: "deflate", 2: "shuffle", 3: "fletcher32", 4: "szip", 307: "bzip2",
@@ -143,12 +144,13 @@ def _parse_layout(message: Message, sizes: Sizes) -> Placement:
 
 
 def _parse_fill(body: bytes, old: bytes) -> bytes:
+    """Where filling is switched off, unwritten storage is undefined. It reads as zeros, as in h5py."""
     if not body:
         value = old
     elif body[0] == 3:
-        value = body[2:] if body[1] & 0x20 else b""
+        value = body[2:] if body[1] & 0x20 and body[1] >> 2 & 3 != _NEVER_FILL else b""
     else:
-        value = body[4:] if body[3] else b""
+        value = body[4:] if body[3] and body[2] != _NEVER_FILL else b""
     return value[4 : 4 + max(int.from_bytes(value[:4], "little", signed=True), 0)]
 
 

@@ -129,10 +129,12 @@ class _PhonyDimensions:
 def _header(description: Description, axes: tuple[tuple[str, int, bool], ...]) -> Header:
     attrs, shape = visible(description.attributes), tuple(length for _, length, _ in axes)
     short = shape != description.shape
+    # Variable-length text has no byte range. The parser reads it, and hands over objects.
+    layout = Layout(description.value_dtype) if description.value_dtype.hasobject else description.layout
     return Header(
         dims=tuple(path for path, _, _ in axes),
         shape=shape,
-        layout=replace(description.layout, packing=Packing(attrs)),
+        layout=replace(layout, packing=Packing(attrs)),
         attrs=attrs,
         extent=description.shape if short else None,
         padding=_padding(description.layout, attrs) if short else b"",

@@ -1,0 +1,80 @@
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from helpers import cli, day, opened, refusal, saved, write
+
+import chunkbook
+
+NAMES = ["plain.nc", "a b.nc", "été.nc", "100%.nc", "#1.nc", "a+b&c=d.nc", "%41.nc"]
+
+
+@pytest.fixture
+def server(serve, tmp_path):
+    for step, name in enumerate(NAMES):
+        write(f"data/{name}", day(step), encoding={"tas": {"zlib": True}})
+    return serve(tmp_path)
+
+
+EXPECTED = xr.decode_cf(day(*range(len(NAMES))))
+
+
+def test_a_small_file_costs_one_request(server):
+    chunkbook.build(f"{server.url}/data/*.nc")
+    assert sorted(name for name, _, _ in server.served) == sorted(NAMES)
+
+
+@pytest.mark.parametrize("where", ["data/*.nc", "data/", "d*/*"])
+@pytest.mark.parametrize("honours_range", [True, False])
+def test_listings_with_or_without_ranges(server, honours_range, where):
+    server.honours_range = honours_range
+    xr.testing.assert_identical(opened(f"{server.url}/{where}"), EXPECTED)
+
+
+def test_a_served_folder_opens_by_the_url_of_its_recipe(server):
+    chunkbook.build("data").save("r.recipe")
+    assert all(source.startswith(server.url) for source in chunkbook.load(f"{server.url}/r.recipe").sources)
+    xr.testing.assert_identical(xr.open_dataset(f"{server.url}/r.recipe", engine="chunkbook"), EXPECTED)
+    assert "7 files" in cli("info", f"{server.url}/r.recipe").stdout
+
+
+def test_relocating_between_disk_and_web(server):
+    remote = chunkbook.build("data").relocate("data", f"{server.url}/data")
+    xr.testing.assert_identical(remote.to_xarray(), EXPECTED)
+    remote.save("r.recipe")
+    assert chunkbook.update("r.recipe").info()["sources"]["count"] == 7
+    shutil.move("data", "moved")
+    xr.testing.assert_identical(remote.relocate(f"{server.url}/data/", "moved").to_xarray(), EXPECTED)
+
+
+@pytest.mark.parametrize("sends_validators", [True, False])
+def test_a_changed_file_is_caught_and_a_touched_one_is_not(server, sends_validators):
+    server.sends_validators = sends_validators
+    url = f"{server.url}/{write('one.nc', day(0))}"
+    recipe = saved(url)
+    os.utime("one.nc", (1, 1))
+    xr.testing.assert_identical(xr.open_dataset(recipe), xr.decode_cf(day(0)))
+    write("one.nc", day(0, salt=1))
+    with pytest.raises(chunkbook.SourceError, match=f"{url}: has changed"):
+        xr.load_dataset(recipe)
+    Path("one.nc").write_bytes(b"short")
+    with pytest.raises(chunkbook.SourceError, match=f"{url}: has changed"):
+        xr.load_dataset(recipe)
+
+
+def test_failures_name_the_url(server):
+    Path("empty.nc").touch()
+    message = refusal([f"{server.url}/{name}" for name in ("gone.nc", "empty.nc", "data/plain.nc")])
+    assert "gone.nc  no such file (HTTP 404)" in message and "empty.nc  the file is empty" in message
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        assert "f.nc  cannot be fetched" in refusal(f"http://127.0.0.1:{unused.getsockname()[1]}/f.nc")
+
+
+@pytest.mark.parametrize("url", ["http://me:hush@127.0.0.1/f.nc", "http://127.0.0.1/f.nc?X-Amz-Signature=hush"])
+def test_credentials_never_reach_a_recipe_or_a_message(url):
+    result = cli("build", url, "-o", "r.recipe")
+    assert result.returncode == 2 and "credentials" in result.stderr and "hush" not in result.stderr

@@ -1,0 +1,125 @@
+"""What is not one dataset is refused, with the odd files' names, both values and the way out."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import LAT, LON, cli, day, opened, refusal, write, write_all
+
+import chunkbook
+
+
+def with_time(dataset, **attrs):
+    return dataset.assign_coords(time=dataset.time.assign_attrs(attrs))
+
+
+def projected(step, meridian):
+    crs = xr.Variable((), 0, {"grid_mapping_name": "transverse_mercator", "longitude_of_central_meridian": meridian})
+    return day(step, grid_mapping="crs").assign(crs=crs)
+
+
+def curvilinear(step, shift, size):
+    lat = np.add.outer(np.arange(size), np.arange(size) / 10) + shift
+    return day(step)[["time"]].assign(v=(("time", "y", "x"), lat[None])).assign_coords(nav_lat=(("y", "x"), lat))
+
+
+def flagged(step, meanings):
+    return day(step, flag_values=[0, 1], flag_meanings=meanings)
+
+
+ODD = {
+    "more rows": (day, lambda n: day(n, lat=np.linspace(-20, 30, 6)), ["lat has 5 values", "lat has 6 values"]),
+    "other region": (day, lambda n: day(n, lon=LON + 100), ["0 to 50", "100 to 150", "--dim lon"]),
+    "slightly shifted": (day, lambda n: day(n, lon=LON + 0.05), ["0.05 to 50.05"]),
+    "one value": (day, lambda n: day(n, lat=LAT + (LAT == 0)), ["value 2 is 1, not 0"]),
+    "no coordinate": (day, lambda n: day(n).drop_vars("lat"), ["'lat' is missing"]),
+    "units": (day, lambda n: day(n, units="degC"), ["'K'", "'degC'"]),
+    "calendar": (day, lambda n: with_time(day(n), calendar="noleap"), ["'standard'", "'noleap'"]),
+    "no epoch": (day, lambda n: with_time(day(n), units="days"), ["'days'", "since"]),
+    "months": (day, lambda n: with_time(day(n), units="months since 2020-01-01"), ["not a fixed length"]),
+    "missing time": (day, lambda n: day(np.nan), ["missing value"]),
+    "dimension names": (day, lambda n: day(n).rename(lat="y"), ["(time, y, lon)", "--rename"]),
+    "text": (day, lambda n: day(n).assign(tas=day(n).tas.astype(str)), ["another type"]),
+    "64 bits": (day, lambda n: day(n).assign(tas=day(n).tas.astype("i8")), ["int64", "float32"]),
+    "projection": (lambda n: projected(n, 9.0), lambda n: projected(n, 15.0), ["= 9.0", "= 15.0"]),
+    "flags": (lambda n: flagged(n, "sea land"), lambda n: flagged(n, "land sea"), [" = 0", " = 1"]),
+    "small 2-D grid": (lambda n: curvilinear(n, 0, 4), lambda n: curvilinear(n, 0.5, 4), ["nav_lat[0, 0] = 0.5"]),
+    "large 2-D grid": (lambda n: curvilinear(n, 0, 70), lambda n: curvilinear(n, 0.5, 70), ["'nav_lat' differs"]),
+    "2-D size": (lambda n: curvilinear(n, 0, 4), lambda n: curvilinear(n, 0, 5), ["y has 4 values", "y has 5"]),
+}
+
+
+@pytest.mark.parametrize("position", [0, 2])
+@pytest.mark.parametrize("name", ODD)
+def test_the_odd_file_is_named_and_can_be_skipped(name, position):
+    usual, odd, words = ODD[name]
+    files = [write("odd.nc" if n == position else f"f{n}.nc", (odd if n == position else usual)(n)) for n in range(4)]
+    message = refusal(files)
+    assert all(word in message for word in ["odd.nc", "--exclude", *words]), message
+    assert "f3.nc" not in message
+    with pytest.warns(chunkbook.ChunkbookWarning, match="odd.nc"):
+        recipe = chunkbook.build(files, on_error="skip")
+    assert list(recipe.info()["skipped"]) == [str(Path("odd.nc").resolve())]
+    assert recipe.to_xarray().identical(opened(files, exclude="odd.nc"))
+
+
+def test_all_problems_are_reported_in_one_run():
+    files = write_all([day(0), day(1), day(2, lon=LON + 1), day(3, units="Pa"), day(1, salt=1), day(5), day(6)])
+    Path(files[5]).write_text("<html>")
+    sections = refusal(files).split("\n\n")
+    assert len(sections) == 4
+    for section, name in zip(sections, ["f5.nc", "f2.nc", "f3.nc", "f1.nc and f4.nc"], strict=True):
+        assert name in section
+
+
+def test_skipping_never_settles_a_conflict():
+    assert "--overlap first" in refusal(write_all([day(0), day(1), day(1, salt=1)]), on_error="skip")
+
+
+def test_a_missing_value_against_a_number_is_a_conflict():
+    assert "nan in the other" in refusal(write_all([day(0, 1), day(1, 2).where(day(1).lat > 0)]))
+
+
+def test_info_shows_skipped_files_gaps_and_runs_of_encodings():
+    for step in (0, 1, 2, 5, 6, 7):
+        write(f"f{step}.nc", day(step), encoding={"tas": {"zlib": step in (2, 5), "complevel": step + 1}})
+    Path("f3.nc").write_bytes(b"")
+    assert cli("build", ".", "-o", "r.recipe", "--on-error", "skip").returncode == 0
+    text = cli("info", "r.recipe").stdout
+    for words in ("f3.nc  the file is empty", "2 missing  between 2020-01-03 and 2020-01-06", "f2.nc to f5.nc"):
+        assert words in text
+    assert [run["files"] for run in chunkbook.load("r.recipe").info()["variables"]["tas"]["encodings"]] == [2, 2, 2]
+
+
+def test_gaps_in_a_monthly_axis():
+    time = chunkbook.build(write_all([day(15, 45, 74.5), day(166, 196.5)])).info()["dimensions"]["time"]
+    assert (time["step"], [gap["missing"] for gap in time["gaps"]]) == ("1 month", [2])
+
+
+def test_a_misaligned_tile():
+    tiles = [day(0, lon=LON), day(0, lon=LON + 60), day(1, lon=LON), day(1, lon=LON + 60), day(2, lon=LON + 65)]
+    assert "another grid in 1 of 5" in (message := refusal(write_all(tiles))) and "f4.nc" in message
+
+
+def test_ambiguity_names_the_flag():
+    scenes = [day(n).isel(time=0, drop=True) for n in range(2)]
+    assert "--dim NAME" in refusal(write_all(scenes))
+    assert "--dim time" in refusal(write_all([day(n).drop_vars("time") for n in range(2)], unlimited_dims=["time"]))
+    assert "--dim a or --dim b" in refusal(write_all([s.assign_coords(a=n, b=-n) for n, s in enumerate(scenes)]))
+    assert "time=%y%m%d" in refusal([write(f"20010{n + 1}.nc", scene) for n, scene in enumerate(scenes)])
+    assert "f0.nc" in refusal(write_all(scenes), coord="time=%Y%m%d")
+
+
+def test_a_rerun_is_not_taken_for_a_new_dimension():
+    parts = [day(step, salt=n).assign_coords(job=n) for n, step in enumerate([0, 1, 1, 2])]
+    assert "f1.nc and f2.nc" in refusal(write_all(parts))
+
+
+def test_a_variable_that_one_file_cannot_give_is_left_out_whole():
+    files = write_all([day(0).assign(extra=("time", [1])), day(1)])
+    with h5py.File(files[1], "a") as file:
+        file.create_dataset("extra", data=[2], scaleoffset=0)
+    with pytest.warns(chunkbook.ChunkbookWarning, match="extra.*f1.nc"):
+        assert set(chunkbook.build(files).to_xarray()) == {"tas"}
