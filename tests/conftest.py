@@ -5,6 +5,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import hdf5plugin  # noqa: F401 (before netCDF4, whose own filter plugins do not work in h5py)
 import pytest
 
 pytest.register_assert_rewrite("helpers")

@@ -130,10 +130,10 @@ def assert_matches_h5py(path, recipe=None):
     groups, unsupported = raw_groups(recipe), chunkbook.load(recipe).info()["unsupported"]
 
     def compare(name, item):
-        if isinstance(item, h5py.Dataset) and name not in unsupported:
-            if b"not a netCDF variable" not in bytes(np.bytes_(item.attrs.get("NAME", b""))):
-                group, _, leaf = f"/{name}".rpartition("/")
-                assert_same_values(groups[group or "/"][leaf.removeprefix("_nc4_non_coord_")].values, item[()], name)
+        only_a_dimension = "not a netCDF variable" in str(item.attrs.get("NAME"))
+        if isinstance(item, h5py.Dataset) and name not in unsupported and not only_a_dimension:
+            group, _, leaf = f"/{name}".rpartition("/")
+            assert_same_values(groups[group or "/"][leaf.removeprefix("_nc4_non_coord_")].values, item[()], name)
 
     with h5py.File(path) as file:
         file.visititems(compare)

@@ -1,7 +1,6 @@
 """Real files, against netCDF4 and h5py."""
 
 import h5py
-import hdf5plugin  # noqa: F401
 import numpy as np
 import pytest
 import xarray as xr

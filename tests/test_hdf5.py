@@ -312,7 +312,7 @@ def test_netcdf4_conventions():
             nc.createDimension(name, size)
         nc.createVariable("t", "f8", "t")[:2] = [0, 1]
         nc.createVariable("long", "i2", ("t", "u", "x"))[:5, :2] = 1
-        nc.createVariable("short", "f4", ("t", "u"), fill_value=-1)[:2, :2] = 2
+        nc.createVariable("short", "f4", ("t", "x"), fill_value=-1)[:2] = 2
         nc.createVariable("unfilled", "i4", "t", fill_value=False, chunksizes=[4])[:1] = 3
         nc.createVariable("names", str, "t")[0] = "first"
         nc.createVariable("bare", "i4", "x")[:] = 4  # named as a dimension that it does not label

@@ -41,8 +41,8 @@ def test_opening_touches_no_source(recipe):
 @pytest.mark.parametrize(
     "options",
     [{"decode_times": False}, {"mask_and_scale": False}, {"decode_cf": False}, {"concat_characters": False},
-     {"decode_coords": "all"}, {"decode_coords": False}, {"drop_variables": "tas"}, {"drop_variables": ["lat", "nothing"]},
-     {"decode_timedelta": True}],
+     {"decode_coords": "all"}, {"decode_coords": False}, {"drop_variables": "tas"},
+     {"drop_variables": ["lat", "nothing"]}, {"decode_timedelta": True}],
     ids=str,
 )  # fmt: skip
 def test_decode_options(options):

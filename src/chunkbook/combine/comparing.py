@@ -105,8 +105,8 @@ class Comparer:
             return False
         if not a.rows[0]:
             return bool(a.base[0] == b.base[0])
-        tables = [self._collection.table[piece.base[0] : piece.base[0] + piece.rows[0]] for piece in (a, b)]
-        return np.array_equal(*tables)
+        first, second = [self._collection.table[piece.base[0] : piece.base[0] + piece.rows[0]] for piece in (a, b)]
+        return np.array_equal(first, second)
 
     def _close(self, a: Array, b: Array) -> bool:
         a, b = np.broadcast_arrays(a, b)

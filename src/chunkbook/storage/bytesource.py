@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Hashable, Sequence
+from operator import add
 from typing import Any, TypeAlias, TypeVar
 
 from imagecodecs import deflate_crc32
@@ -18,6 +19,8 @@ _MEMO_ENTRIES = 4096
 _MEMO_BYTES = 1 << 18
 _CHECKSUM_GAP = 2 << 10
 _SPACED_BLOCK = 1 << 20
+_FEW = 8
+_SHRANK = "the file became shorter while it was being read"
 
 
 class ByteSource:
@@ -28,6 +31,7 @@ class ByteSource:
         self.size = handle.stamp().size
         self._handle, self._memo = handle, memo
         self._log: list[tuple[int, bytes]] = []
+        self._went_far = False
         self._starts: list[int] = []
         self._blocks: dict[int, bytes] = {}
 
@@ -42,6 +46,15 @@ class ByteSource:
         if self._handle.readahead:
             absent = [span for span in ranges if self._cached(*self._checked(*span)) is None]
             self._fetch(merge_ranges(absent, self._handle.gap))
+        elif len(ranges) > _FEW:
+            offsets, lengths = zip(*ranges, strict=True)
+            self._checked(min(offsets), min(lengths))
+            self._checked(0, max(map(add, offsets, lengths)))
+            blocks, self._went_far = self._handle.read_each(ranges), True
+            if tuple(map(len, blocks)) != lengths:
+                raise FormatError(_SHRANK)
+            self._log += zip(offsets, blocks, strict=True)
+            return blocks
         return [self.read(offset, length) for offset, length in ranges]
 
     def read_spaced(self, offsets: range, length: int) -> bytes:
@@ -80,7 +93,8 @@ class ByteSource:
     def describe(self) -> Source:
         """The file's record, with a checksum of everything read so far."""
         checksum, limit = deflate_crc32(self.head), len(self.head)
-        far = {(offset, len(data)): data for offset, data in self._log if offset + len(data) > limit}
+        log = self._log if self._went_far else []
+        far = {(offset, len(data)): data for offset, data in log if offset + len(data) > limit}
         flat: list[int] = []
         for span in merge_ranges(far, _CHECKSUM_GAP):
             checksum = deflate_crc32(far.get(span) or self._far(*span), checksum)
@@ -97,13 +111,14 @@ class ByteSource:
 
     def _far(self, offset: int, length: int) -> bytes:
         self._checked(offset, length)
+        self._went_far = True
         if not self._handle.readahead:
             data: bytes | None = self._handle.read(offset, length)
         elif (data := self._cached(offset, length)) is None:
             self._fetch([(offset, length)])
             data = self._cached(offset, length)
         if data is None or len(data) < length:
-            raise FormatError("the file became shorter while it was being read")
+            raise FormatError(_SHRANK)
         return data
 
     def _cached(self, offset: int, length: int) -> bytes | None:

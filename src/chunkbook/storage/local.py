@@ -1,10 +1,11 @@
 """Files on disk."""
 
 import os
+from collections.abc import Sequence
 
 from chunkbook.errors import SourceError
 from chunkbook.model.source import Stamp
-from chunkbook.storage.handle import LOCAL_GAP, Handle
+from chunkbook.storage.handle import LOCAL_GAP, Handle, Range
 
 
 class LocalHandle(Handle):
@@ -35,6 +36,19 @@ class LocalHandle(Handle):
         except OSError as error:
             raise _unreadable(self.location, error) from error
         return data
+
+    def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
+        if not hasattr(os, "pread"):
+            return super().read_each(ranges)
+        number, size = self._file.fileno(), self._stamp.size
+        try:
+            blocks = [os.pread(number, length, offset) if offset + length <= size else b"" for offset, length in ranges]
+        except OSError as error:
+            raise _unreadable(self.location, error) from error
+        # One system call is nearly always enough.
+        return [
+            block if len(block) == span[1] else self.read(*span) for block, span in zip(blocks, ranges, strict=True)
+        ]
 
     def close(self) -> None:
         self._file.close()

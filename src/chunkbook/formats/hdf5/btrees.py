@@ -30,7 +30,7 @@ def v1_entries(file: File, root: int, node_type: int, key_size: int) -> bytes:
 def _v1_nodes(file: File, addresses: list[int], signature: bytes, lead: int, entry: int) -> Iterator[bytes]:
     # A node's length is in the node. Reading the usual room at once saves a round trip.
     room, end = lead + _USUAL_V1_ENTRIES * entry, file.source.size - file.base
-    nodes = file.read_many((address, max(min(room, end - address), lead)) for address in addresses)
+    nodes = file.read_many([(at, room if at + room <= end else max(end - at, lead)) for at in addresses])
     for address, node in zip(addresses, nodes, strict=True):
         size = (expect(node, signature)[6] | node[7] << 8) * entry
         yield node[lead : lead + size] if lead + size <= len(node) else file.read(address + lead, size)
