@@ -47,7 +47,7 @@ def check_values(folder, outputs):
         at += expected.sizes["time"]
     assert at == ours.sizes["time"]
     for name in ("kerchunk serial json", "VirtualiZarr serial json"):
-        theirs = xr.open_dataset(outputs[name], engine="kerchunk", decode_times=False)
+        theirs = xr.open_dataset(str(outputs[name]), engine="kerchunk", decode_times=False)
         for variable in ours.data_vars:
             for step in (0, at // 2, at - 1):
                 # JSON turns a float32 scale into a float64, which moves the last digit.

@@ -35,6 +35,8 @@ def _unshuffle(data: Buffer, params: Params, limit: int) -> Buffer:
 
 def _interleave(planes: Array) -> Array:
     """Move the first axis last. One copy per plane is several times as fast as a transposed copy."""
+    if planes.size < 256:
+        return np.ascontiguousarray(planes.transpose(*range(1, planes.ndim), 0))
     result = np.empty((*planes.shape[1:], len(planes)), np.uint8)
     for byte, plane in enumerate(planes):
         result[..., byte] = plane
@@ -105,6 +107,7 @@ class ChunkDecoder:
         order = layout.order or range(len(layout.chunks))
         self._shape = tuple(layout.chunks[axis] for axis in order)
         self._axes = tuple(order.index(axis) for axis in range(len(order)))
+        self._plane_axes = (0, *[axis + 1 for axis in self._axes])
         self._nbytes = prod(self._shape) * layout.dtype.itemsize
         # An inner step's output may be another compressor's, which can exceed the plain size.
         self._limit = self._nbytes + self._nbytes // 4 + 1024
@@ -126,7 +129,7 @@ class ChunkDecoder:
         if not planar:
             return np.frombuffer(data, self._dtype).reshape(self._shape).transpose(self._axes)[*window, ...]
         planes = np.frombuffer(data, np.uint8).reshape(-1, *self._shape)
-        planes = planes.transpose(0, *[axis + 1 for axis in self._axes])[:, *window]
+        planes = planes.transpose(self._plane_axes)[:, *window]
         return _interleave(planes).view(self._dtype)[..., 0]
 
 

@@ -22,8 +22,10 @@ def read_whole(source: ByteSource, header: Header, storage: Storage) -> Array:
         stored = None
     elif isinstance(storage, Strided):
         stored = (_read_strided(source, shape, header.layout.dtype.itemsize, storage),)
+    elif len(rows := storage.tolist()) == 1:
+        offset, length, mask = rows[0]
+        stored = ((source.read(offset, length), mask),)
     else:
-        rows = storage.tolist()
         chunks = iter(source.read_many([(offset, length) for offset, length, _ in rows if length]))
         stored = tuple([(next(chunks), mask) if length else (b"", 0) for _, length, mask in rows])
     small = prod(header.shape) * header.layout.dtype.itemsize <= _SHARED_BYTES

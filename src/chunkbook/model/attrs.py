@@ -12,6 +12,8 @@ Attrs: TypeAlias = Mapping[str, Any]
 
 def value_key(value: Any) -> Hashable:
     """A hashable stand-in that is equal only for the same type and bits."""
+    if type(value) is str:
+        return value
     if isinstance(value, np.ndarray | np.generic):
         data = repr(value.tolist()) if value.dtype.hasobject else value.tobytes()
         return value.dtype, value.shape, data

@@ -63,7 +63,7 @@ def dump_indexes(parts: Sequence[Part]) -> bytes:
     files = [
         [
             kinds.number(part.headers),
-            [_dump_storage(part.storage[path]) for path in part.headers],
+            [_TABLE if type(s := part.storage[path]) is np.ndarray else s or _NOTHING for path in part.headers],
             [arrays.number(part.values[path]) if path in part.values else None for path in part.headers],
             {path: _changes(first.get(path, {}), group) for path, group in part.groups.items()},
             part.unsupported,
@@ -124,10 +124,6 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
     return parts
 
 
-def _dump_storage(storage: object) -> Any:
-    return _NOTHING if storage is None else storage if isinstance(storage, Strided) else _TABLE
-
-
 def _dump_array(values: Array) -> list[Any]:
     data, strings = dumps.dump_array(values)
     return [dumps.dump_type(values.dtype), values.shape, b64encode(data).decode(), strings]
@@ -135,11 +131,8 @@ def _dump_array(values: Array) -> list[Any]:
 
 def _changes(base: Attrs, attrs: Attrs) -> list[Any]:
     """The names, if they are not the first file's, and the values that are not."""
-    changed = {
-        name: value
-        for name, value in attrs.items()
-        if base.get(name) is not value and (name not in base or value_key(base[name]) != value_key(value))
-    }
+    suspects = [name for name, value in attrs.items() if base.get(name) is not value]
+    changed = {name: attrs[name] for name in suspects if value_key(base.get(name)) != value_key(attrs[name])}
     return [None if list(attrs) == list(base) else list(attrs), dumps.dump_attrs(changed)]
 
 

@@ -18,6 +18,7 @@ from chunkbook.model.source import Source, Stamp
 from chunkbook.recipefile.archive import Archive, damaged
 from chunkbook.recipefile.values import dump_array
 from chunkbook.storage import locations
+from chunkbook.storage.threads import cores, in_threads
 
 SOURCES, PIECES, VALUES, INPUTS = (f"{name}.parquet" for name in ("sources", "pieces", "values", "inputs"))
 PART_ROWS = 1 << 16
@@ -201,13 +202,13 @@ def chunk_part_name(part: int) -> str:
 
 
 def dump_chunks(table: ChunkTable) -> Iterator[tuple[str, bytes]]:
-    for part, first in enumerate(range(0, len(table), PART_ROWS)):
+    def dump_part(first: int) -> tuple[str, bytes]:
         last = min(first + PART_ROWS, len(table))
         rows = table[first:last] if isinstance(table, np.ndarray) else table[np.arange(first, last)]
-        yield (
-            chunk_part_name(part),
-            _to_parquet({n: _integers(c) for n, c in zip(_CHUNK_COLUMNS, rows.T, strict=True)}),
-        )
+        columns = {name: _integers(column) for name, column in zip(_CHUNK_COLUMNS, rows.T, strict=True)}
+        return chunk_part_name(first // PART_ROWS), _to_parquet(columns)
+
+    return in_threads(dump_part, range(0, len(table), PART_ROWS), cores() if len(table) > PART_ROWS else 1)
 
 
 class StoredChunks:

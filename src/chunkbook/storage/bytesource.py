@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain
 from operator import add
 from typing import Any, TypeAlias, TypeVar
 
@@ -95,11 +96,10 @@ class ByteSource:
         checksum, limit = deflate_crc32(self.head), len(self.head)
         log = self._log if self._went_far else []
         far = {(offset, len(data)): data for offset, data in log if offset + len(data) > limit}
-        flat: list[int] = []
-        for span in merge_ranges(far, _CHECKSUM_GAP):
+        spans = merge_ranges(far, _CHECKSUM_GAP)
+        for span in spans:
             checksum = deflate_crc32(far.get(span) or self._far(*span), checksum)
-            flat += span
-        return Source(self._handle.location, self._handle.stamp(), checksum, tuple(flat))
+        return Source(self._handle.location, self._handle.stamp(), checksum, tuple(chain.from_iterable(spans)))
 
     def _has(self, offset: int, data: bytes) -> bool:
         return len(self.head) < offset + len(data) <= self.size and self._far(offset, len(data)) == data

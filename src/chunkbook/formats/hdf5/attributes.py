@@ -1,8 +1,9 @@
 """Attributes, compact and dense, as the values that netCDF4 would return."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from chunkbook.model.attrs import from_array, from_chars
 
 SCALES = "DIMENSION_LIST"
 """Its value is the address of each axis's dimension scale, or 0."""
+
+_FIXED_STRING, _SCALAR = 0x13, bytes(3)
 
 
 @dataclass(slots=True, eq=False)
@@ -49,8 +52,7 @@ def read_attributes(file: File, header: ObjectHeader) -> tuple[Attribute, ...]:
         info = file.fields(message.body, 4 if message.body[1] & 1 else 2)
         if (heap := info.address()) is not None:
             bodies += _dense_bodies(file, heap, info.needed_address())
-    sizes = file.sizes
-    parsed = [_parse(body, sizes) for body in bodies]
+    parsed = map(_parser(file.sizes), bodies)
     return tuple([item if type(item) is Attribute else _complete(file, item) for item in parsed])  # type: ignore[arg-type]
 
 
@@ -69,8 +71,12 @@ def _dense_ids(file: File, tree: int) -> tuple[tuple[bytes, ...], list[tuple[int
     return own, [(position, id_) for position, (id_, flags, _, _) in enumerate(records) if flags & SHARED]
 
 
-@lru_cache(8192)
-def _parse(body: bytes, sizes: Sizes) -> Attribute | _Parts:
+@lru_cache(16)
+def _parser(sizes: Sizes) -> Callable[[bytes], Attribute | _Parts]:
+    return lru_cache(8192)(partial(_parse, sizes))
+
+
+def _parse(sizes: Sizes, body: bytes) -> Attribute | _Parts:
     version, flags, name_size, type_size, space_size = struct.unpack_from("<BBHHH", body)
     if not 1 <= version <= 3:
         raise FormatError(f"damaged: HDF5 has no attribute version {version}")
@@ -82,6 +88,11 @@ def _parse(body: bytes, sizes: Sizes) -> Attribute | _Parts:
     name = body[name_at:type_at].partition(b"\0")[0].decode(errors="replace")
     if name == "REFERENCE_LIST":  # the back-links of a dimension scale
         return _constant(name, None)
+    if not flags and body[type_at] == _FIXED_STRING and body[space_at + 1 : space_at + 4] == _SCALAR:
+        # Dates and file names: most of what changes from file to file.
+        end = data_at + int.from_bytes(body[type_at + 4 : type_at + 8], "little")
+        if end <= len(body):
+            return Attribute(name, from_chars(name, body[data_at:end]))
     parts = _Parts(name, 0 if pad else flags, body[type_at:space_at], body[space_at:data_at], body[data_at:])
     return parts if parts.flags else _decode(parts, sizes)
 

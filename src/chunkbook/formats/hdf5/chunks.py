@@ -1,5 +1,6 @@
 """From any chunk index to one chunk table. Entries are decoded as NumPy columns."""
 
+import struct
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
@@ -38,12 +39,12 @@ def locate(file: File, dataset: Dataset) -> Storage:
         if offset + prod(description.shape) * item > file.source.size:
             raise FormatError("truncated or damaged: a variable's data lies past the end of the file")
         return Strided(offset, c_strides(description.shape, item))
+    leaf = placement.indexing == datasets.BTREE_1 and _lone_leaf(description, file.sizes.address)
+    if leaf and (table := _lone_chunk(file, placement.address, leaf)) is not None:
+        return table
     grid = _grid(description)
     if placement.indexing == datasets.BTREE_1:
-        key_size = 8 + 8 * len(placement.chunks)
-        entries = v1_entries(file, placement.address, 1, key_size)
-        if len(entries) == key_size + file.sizes.address and max(grid) == 1 and not any(entries[8:key_size]):
-            return _lone_chunk(file, entries, key_size)
+        entries = v1_entries(file, placement.address, 1, 8 + 8 * len(placement.chunks))
         found = _btree_1(entries, placement.chunks, file.sizes.address)
     elif placement.indexing == datasets.BTREE_2:
         found = _btree_2(file, placement.address, prod(placement.chunks), len(grid))
@@ -64,13 +65,22 @@ def _grid(description: Description) -> tuple[int, ...]:
     return grid
 
 
-def _lone_chunk(file: File, entry: bytes, key_size: int) -> Array:
+@lru_cache(1024)
+def _lone_leaf(description: Description, address_size: int) -> struct.Struct | None:
+    """The start of a B-tree that holds one chunk, for a dataset that has room for no more."""
+    grid = _grid(description)
+    if max(grid) > 1 or address_size != 8:
+        return None
+    return struct.Struct(f"<8s16xII{8 * len(grid) + 8}sQ")
+
+
+def _lone_chunk(file: File, address: int, leaf: struct.Struct) -> Array | None:
     """The usual case in daily files, where setting up NumPy columns would be most of the work."""
-    offset = file.base + int.from_bytes(entry[key_size:], "little")
-    length, mask = int.from_bytes(entry[:4], "little"), int.from_bytes(entry[4:8], "little")
-    if length == 0 or offset + length > file.source.size:
-        raise FormatError("truncated or damaged: a chunk lies past the end of the file")
-    return np.array([[offset, length, mask]], np.int64)
+    lead, length, mask, start, offset = leaf.unpack(file.read(address, leaf.size))
+    offset += file.base
+    if lead != b"TREE\x01\x00\x01\x00" or start.strip(b"\0") or not 0 < length <= file.source.size - offset:
+        return None
+    return np.array(((offset, length, mask),), np.int64)
 
 
 def _column(records: bytes, record_size: int, at: int, width: int) -> Array:
