@@ -7,6 +7,7 @@ import cftime
 import h5py
 import netCDF4
 import numpy as np
+import rasterio
 
 # Odd sizes, so that chunks and netCDF3 records do not divide evenly.
 LAT = 40.0 + 0.5 * np.arange(13)
@@ -406,3 +407,69 @@ def different_grid(folder, rng):
         with new_netcdf(folder / f"part{i}.nc", [i], lon=LON + shift) as nc:
             put(nc, field(rng, 1), zlib=True)
     return refuse("part2.nc", "lon")
+
+
+# --- GeoTIFF ------------------------------------------------------------------
+
+WEST, NORTH, PIXEL = 500_000.0, 4_600_000.0, 30.0
+
+
+def write_tiff(path, values, *, row=0, column=0, crs="EPSG:32633", **options):
+    """Write one band whose corner is at (row, column) of a shared pixel grid."""
+    west, north = WEST + column * PIXEL, NORTH - row * PIXEL
+    with rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        height=values.shape[0],
+        width=values.shape[1],
+        count=1,
+        dtype=values.dtype,
+        crs=crs,
+        transform=rasterio.Affine(PIXEL, 0, west, 0, -PIXEL, north),
+        **options,
+    ) as tiff:
+        tiff.write(values, 1)
+
+
+def tiles(size=16):
+    """Options for a tiled, deflated GeoTIFF."""
+    return {
+        "tiled": True,
+        "blockxsize": size,
+        "blockysize": size,
+        "compress": "deflate",
+    }
+
+
+def combine_tiffs(values):
+    y, x = (np.arange(n) + 0.5 for n in values.shape[1:])
+    return {"band_data": values, "time": iso(range(len(values))), "y": NORTH - PIXEL * y, "x": WEST + PIXEL * x}
+
+
+@case
+def tiff_predictor(folder, rng):
+    """Daily tiled GeoTIFFs use the floating-point predictor."""
+    values = field(rng, 3, (40, 24))
+    for i in range(3):
+        write_tiff(folder / f"tas_2020010{i + 1}.tif", values[i], predictor=3, **tiles())
+    return combine_tiffs(values)
+
+
+@case
+def tiff_short_last_strip(folder, rng):
+    """Daily LZW GeoTIFFs with a predictor have 21 rows in strips of 8."""
+    values = counts(rng, 3, (21, 24))
+    for i in range(3):
+        path = folder / f"tas_2020010{i + 1}.tif"
+        write_tiff(path, values[i], blockysize=8, compress="lzw", predictor=2)
+    return combine_tiffs(values)
+
+
+@case
+def tiff_different_crs(folder, rng):
+    """The last daily GeoTIFF has the same numeric bounds in another UTM zone."""
+    for i, crs in enumerate(["EPSG:32633", "EPSG:32633", "EPSG:32634"]):
+        values = counts(rng, 1, (32, 32))[0]
+        write_tiff(folder / f"tas_2020010{i + 1}.tif", values, crs=crs, **tiles())
+    return refuse("tas_20200103.tif", "EPSG:32633", "EPSG:32634")

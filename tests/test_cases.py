@@ -13,7 +13,7 @@ from helpers import refusal, saved
 @pytest.mark.parametrize("name", CASES)
 def test_case(name, remote, tmp_path, serve):
     expected = CASES[name](tmp_path, np.random.default_rng(zlib.crc32(name.encode())))
-    inputs = f"{serve(tmp_path).url}/*.nc" if remote else "*.nc"
+    inputs = f"{serve(tmp_path).url}/*" if remote else "*"
     if isinstance(expected, list):
         message = refusal(inputs)
         assert all(word in message for word in expected), message

@@ -43,6 +43,7 @@ def build(
     exclude: Names = None,
     overlap: str = "error",
     on_error: str = "fail",
+    overview: int = 0,
     workers: int | None = None,
     quiet: bool = False,
 ) -> Recipe:
@@ -51,7 +52,7 @@ def build(
     The options are the flags of `chunkbook build`. A progress bar shows in a terminal or notebook
     unless `quiet`. Raises BuildError, with every problem found, if the inputs are not one dataset.
     """
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error)
+    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error, overview)
     return _warned(build_with(inputs, options, workers, quiet).recipe)
 
 

@@ -39,6 +39,7 @@ def make_options(
     exclude: Names = None,
     overlap: str = "error",
     on_error: str = "fail",
+    overview: int = 0,
 ) -> Options:
     """Options may be written as on the command line ('a,b', 'old=new') or as lists and dicts."""
     for flag, value, choices in (
@@ -47,6 +48,8 @@ def make_options(
     ):
         if value not in choices:
             raise UsageError(f"{flag} cannot be {value!r}\nChoose from: {', '.join(choices)}.")
+    if overview < 0:
+        raise UsageError(f"--overview cannot be {overview}\nGive 1 for the largest overview, 2 for the next.")
     coords = _pairs("--coord", coord if isinstance(coord, Mapping) else _each(coord), "time=sst_%Y%m%d.nc")
     for how in [spec.partition("=")[2] for spec in coords]:
         if not how.startswith(("attr:", "var:")):
@@ -56,7 +59,16 @@ def make_options(
         raise UsageError("--rename: a new name cannot hold a slash\nVariables stay in their groups.")
     group = paths.absolute(group or "/")
     return Options(
-        _split(dim), coords, _split(variables), _split(drop), renames, group, _each(exclude), overlap, on_error
+        _split(dim),
+        coords,
+        _split(variables),
+        _split(drop),
+        renames,
+        group,
+        _each(exclude),
+        overlap,
+        on_error,
+        overview,
     )
 
 

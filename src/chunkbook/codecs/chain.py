@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import imagecodecs
 import numpy as np
 
+from chunkbook.codecs import tiff
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
-from chunkbook.model.layout import Layout
+from chunkbook.model.layout import Codec, Layout
 
 Buffer: TypeAlias = Any
 """bytes, a memoryview of bytes, or a flat uint8 array."""
-Params: TypeAlias = tuple[int, ...]
 
 
 def _declared(size: int, limit: int) -> int:
@@ -23,8 +23,8 @@ def _declared(size: int, limit: int) -> int:
     return size
 
 
-def _unshuffle(data: Buffer, params: Params, limit: int) -> Buffer:
-    (width,) = params
+def _unshuffle(data: Buffer, codec: Codec, limit: int) -> Buffer:
+    (width,) = codec.params
     stored = np.frombuffer(data, np.uint8)
     count = len(stored) // width
     result = np.empty_like(stored)
@@ -43,7 +43,7 @@ def _interleave(planes: Array) -> Array:
     return result
 
 
-def _fletcher32(data: Buffer, params: Params, limit: int) -> Buffer:
+def _fletcher32(data: Buffer, codec: Codec, limit: int) -> Buffer:
     body, stored = memoryview(data)[:-4], bytes(data[-4:])
     expected = struct.pack("<I", imagecodecs.h5checksum_fletcher32(body))
     # HDF5 before 1.6.3 swapped the bytes of each half.
@@ -52,24 +52,24 @@ def _fletcher32(data: Buffer, params: Params, limit: int) -> Buffer:
     return body
 
 
-def _szip(data: Buffer, params: Params, limit: int) -> Buffer:
+def _szip(data: Buffer, codec: Codec, limit: int) -> Buffer:
     size = _declared(struct.unpack_from("<I", data)[0], limit)
-    return imagecodecs.szip_decode(data[4:], *params, out=size)
+    return imagecodecs.szip_decode(data[4:], *codec.params, out=size)
 
 
-def _blosc(data: Buffer, params: Params, limit: int) -> Buffer:
+def _blosc(data: Buffer, codec: Codec, limit: int) -> Buffer:
     size, _, stored = struct.unpack_from("<3I", data, 4)
     if stored > len(data):
         raise FormatError("it is shorter than its Blosc header says")
     return imagecodecs.blosc_decode(data, numthreads=1, out=_declared(size, limit))
 
 
-def _lz4(data: Buffer, params: Params, limit: int) -> Buffer:
+def _lz4(data: Buffer, codec: Codec, limit: int) -> Buffer:
     return imagecodecs.lz4h5_decode(data, out=_declared(struct.unpack_from(">Q", data)[0], limit))
 
 
-def _bitshuffle(data: Buffer, params: Params, limit: int) -> Buffer:
-    width, block, compressor = params
+def _bitshuffle(data: Buffer, codec: Codec, limit: int) -> Buffer:
+    width, block, compressor = codec.params
     if compressor:
         size, block_bytes = struct.unpack_from(">QI", data)
         block = block_bytes // width
@@ -84,7 +84,7 @@ def _bitshuffle(data: Buffer, params: Params, limit: int) -> Buffer:
     return imagecodecs.bitshuffle_decode(bytes(data), itemsize=width, blocksize=block)
 
 
-DECODERS: dict[str, Callable[[Buffer, Params, int], Buffer]] = {
+DECODERS: dict[str, Callable[[Buffer, Codec, int], Buffer]] = {
     "deflate": lambda data, _, limit: imagecodecs.deflate_decode(data, out=np.empty(limit, np.uint8)),
     "zstd": lambda data, _, limit: imagecodecs.zstd_decode(data, out=np.empty(limit, np.uint8)),
     "bzip2": lambda data, _, limit: imagecodecs.bz2_decode(data, out=limit),
@@ -95,6 +95,7 @@ DECODERS: dict[str, Callable[[Buffer, Params, int], Buffer]] = {
     "blosc": _blosc,
     "lz4": _lz4,
     "bitshuffle": _bitshuffle,
+    **tiff.DECODERS,
 }
 
 
@@ -112,7 +113,7 @@ class ChunkDecoder:
         # An inner step's output may be another compressor's, which can exceed the plain size.
         self._limit = self._nbytes + self._nbytes // 4 + 1024
         self._steps = [(1 << n, codec) for n, codec in enumerate(layout.codecs)][::-1]
-        self._shuffled = layout.codecs[:1] == (("shuffle", (layout.dtype.itemsize,)),)
+        self._shuffled = layout.codecs[:1] == (Codec("shuffle", (layout.dtype.itemsize,)),)
 
     def decode(self, data: Buffer, mask: int = 0, window: tuple[Any, ...] = ()) -> Array:
         """The chunk's stored values, or those in a window of it."""
@@ -121,8 +122,8 @@ class ChunkDecoder:
         for bit, codec in self._steps[:-1] if planar else self._steps:
             if not mask & bit:
                 try:
-                    data = DECODERS[codec.name](data, codec.params, self._limit)
-                except (RuntimeError, ValueError, ArithmeticError, struct.error) as error:
+                    data = DECODERS[codec.name](data, codec, self._limit)
+                except (RuntimeError, ValueError, TypeError, ArithmeticError, struct.error) as error:
                     raise FormatError(f"{codec.name} cannot decode it") from error
         if len(data) != self._nbytes:
             raise FormatError(f"it holds {len(data):,} bytes where {self._nbytes:,} are expected")

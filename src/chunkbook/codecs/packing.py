@@ -71,7 +71,7 @@ def unpacked_dtype(stored: np.dtype[Any], packing: Packing) -> np.dtype[Any]:
 def _mask(stored: Array, packing: Packing) -> tuple[Array, Array]:
     """Apply _Unsigned, and find the cells that a fill or missing value marks."""
     attrs, values = packing.attrs, stored.astype(native(stored.dtype), copy=False)
-    markers = [np.ravel(attrs[name]) for name in ("_FillValue", "missing_value") if is_number(attrs.get(name))]
+    markers = [np.ravel(attrs[name]) for name in ("_FillValue", "missing_value") if _is_marker(attrs.get(name))]
     kind = {("i", "true"): "u", ("u", "false"): "i"}.get((values.dtype.kind, str(attrs.get("_Unsigned"))))
     if kind:
         if is_number(attrs.get("_FillValue")):
@@ -81,6 +81,10 @@ def _mask(stored: Array, packing: Packing) -> tuple[Array, Array]:
     for marker in (marker for some in markers for marker in some):
         missing |= values == marker
     return values, missing
+
+
+def _is_marker(value: Any) -> bool:
+    return is_number(value) or isinstance(value, np.complexfloating)
 
 
 def _scale(values: Array, packing: Packing) -> Array:

@@ -13,6 +13,7 @@ from chunkbook.combine.filenames import find_dates
 from chunkbook.combine.given import apply_coord, is_time_name, set_labels
 from chunkbook.combine.labels import Labels, read_labels
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority
+from chunkbook.combine.rasters import pixel_axis
 from chunkbook.errors import UsageError
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Array, Attrs, text
@@ -85,11 +86,13 @@ class _Arranger:
     def join(self, dim: str, label: str, how: str, inferred: bool) -> None:
         labels = self.labels(label)
         is_time = labels.is_time or self._is_time(dim)
-        if self._is_horizontal(dim) and len(aligning.interleaved(labels)):
+        join = Join(dim, how, inferred, label)
+        mosaic = pixel_axis(self.collection, labels, join) if self._is_horizontal(dim) else None
+        if self._is_horizontal(dim) and not mosaic and len(aligning.interleaved(labels)):
             raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
         if dim in self.collection.sizes and ((labels.variant < 0) & (self.collection.sizes[dim] >= 0)).any():
             raise Refusal(self._lacking(label, labels.variant >= 0, self.collection.sizes[dim] >= 0))
-        axis = aligning.joined_axis(dim, labels, Join(dim, how, inferred, label), is_time)
+        axis = mosaic or aligning.joined_axis(dim, labels, join, is_time)
         if axis is None and inferred:
             raise Refusal(self._unusable(dim, labels))
         self.joined[dim] = axis or self._stacked(dim)
@@ -131,7 +134,9 @@ class _Arranger:
         while self._join_scalar(tiled):
             pass
         if not self._has_time and not self._holds_time() and self._collisions():
-            self._join_names(next(filter(self._is_bare_time, self.collection.sizes), "/time"), inferred=True)
+            # Among tiles that need no telling apart, a number like a year is likelier a tile's.
+            dim = next(filter(self._is_bare_time, self.collection.sizes), "/time")
+            self._join_names(dim, inferred=True, years=bool(self._collisions(tiled)))
         if any(self._separates(self.coordinates[dim]) for dim in tiled):
             for dim in tiled:
                 self.join(dim, dim, "as tiles", inferred=True)
@@ -196,11 +201,11 @@ class _Arranger:
         self._require_one(best, "--coord time=var:{}")
         return best[0]
 
-    def _join_names(self, dim: str, inferred: bool) -> bool:
+    def _join_names(self, dim: str, inferred: bool, years: bool = True) -> bool:
         collection = self.collection
         if dim in collection.sizes and collection.sizes[dim].max() > 1:
             return False
-        if found := find_dates([locations.file_name(part.location) for part in collection.parts]):
+        if found := find_dates([locations.file_name(part.location) for part in collection.parts], years):
             set_labels(collection, dim, [[date] for date in found[0]])
             self._labels.pop(dim, None)
             example = found[0][0].isoformat().removesuffix("T00:00:00")

@@ -19,8 +19,9 @@ from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority, mo
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import preferred_blocks
-from chunkbook.model.dataset import Lazy, Variable
+from chunkbook.model.dataset import Form, Lazy, Variable
 from chunkbook.model.options import Options
+from chunkbook.model.roles import BAND_DESCRIPTION
 
 _DETAILED = 10
 
@@ -68,6 +69,10 @@ class Assembler:
         if any([values is not None and storage is None for values, storage in pairs]):  # some have no address
             hold(collection, members)
         unified = unify(collection, members)
+        if (axis := self._labelled.get(members.path)) and axis.pixels:
+            values, attrs = axis.pixels[0], {**unified.attrs, "resolution": np.float64(axis.pixels[1])}
+            varying = [name for name in unified.varying if name != "resolution"]
+            return Assembled(Variable((axis.dim,), values.shape, Form(values.dtype), attrs, values), varying, [], False)
         if members.path in self._labelled or members.path in collection.roles.grid_mappings:
             attempt = self._place_unchecked(members, own, unified)
         else:
@@ -134,7 +139,13 @@ class Assembler:
         choices = [[], *[[axis] for axis in free], *([free] if len(free) > 1 else [])]
 
         is_grid = owner in roles.coordinates and any(not axis.join for axis in own[: len(own) - (owner != path)])
-        if is_grid and not forced and not times.is_time(unified.attrs) and all(not a.is_series for a in own):
+        if (
+            is_grid
+            and path != BAND_DESCRIPTION
+            and not forced
+            and not times.is_time(unified.attrs)
+            and all(not a.is_series for a in own)
+        ):
             attempt = self._attempt(members, own, unified, "error", stop_early=False)
             every_file_differs = len({c.other for c in attempt.conflicts}) == len(members.parts) - 1
             if not attempt.conflicts:

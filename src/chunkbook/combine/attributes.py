@@ -9,7 +9,7 @@ from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.problems import LEAVE_OUT, Refusal, minority, most_common
 from chunkbook.combine.units import unit_key
 from chunkbook.model import paths, times
-from chunkbook.model.attrs import Attrs, is_number, same_value, text
+from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
 from chunkbook.model.roles import REFERRING_ATTRS
 
@@ -85,12 +85,6 @@ def variable_attrs(collection: Collection, members: Members) -> tuple[dict[str, 
     )
     if not {"flag_meanings", "flag_values", "flag_masks"}.isdisjoint(varying):
         _require_same_flags(collection, members)
-    if members.path in collection.roles.grid_mappings:
-        for name in varying:
-            if name == "grid_mapping_name" or any(is_number(header.attrs.get(name)) for header in distinct):
-                require(name, _rounded, "is another projection")
-            elif name in ("crs_wkt", "spatial_ref", "epsg_code", "proj4") and "grid_mapping_name" not in attrs:
-                require(name, lambda wkt: "".join(str(wkt).split()), "is another projection")
     if "grid_mapping" in varying:
         require("grid_mapping", str)
     return attrs, varying
@@ -106,11 +100,6 @@ def _require_same_flags(collection: Collection, members: Members) -> None:
         numbered = {header: code.get(meaning) for header, code in codes.items()}
         said = {header: f"{meaning} = {number}" for header, number in numbered.items()}
         require_same(collection, members, "numbers its flags otherwise", numbered.__getitem__, said.__getitem__)
-
-
-def _rounded(value: Any) -> Hashable:
-    """Single precision, so that a parameter's type makes no difference."""
-    return np.ravel(value).astype(np.float32).tobytes() if is_number(value) else str(value)
 
 
 def _quoted(value: Any) -> str:

@@ -25,6 +25,8 @@ class Axis:
     """Whether every cell keeps its number."""
     is_series: bool = False
     """Whether something that differs from file to file can be said to vary along it."""
+    pixels: tuple[Array, float] | None = None
+    """A mosaic's coordinate and resolution. It runs on where no tile lies."""
 
     def starts(self) -> Array:
         """Each part's first position, or -1."""

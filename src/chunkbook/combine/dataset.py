@@ -13,6 +13,7 @@ from chunkbook.combine.axes import Axis, stacked_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.comparing import Unreadable
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, counted
+from chunkbook.combine.rasters import check_rasters
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Form, Join, Report, Variable
@@ -24,6 +25,7 @@ _DETAILED = 10
 
 def make_dataset(collection: Collection, options: Options) -> Dataset:
     unsupported = _leave_out_unsupported(collection)
+    check_rasters(collection)
     axes = arrange(collection, options)
     per_file = _per_file_axis(collection)
     assembler = Assembler(collection, axes, per_file, options)

@@ -27,9 +27,9 @@ _DATES = [
 ]
 
 
-def find_dates(names: Sequence[str]) -> tuple[list[datetime], str] | None:
+def find_dates(names: Sequence[str], years: bool) -> tuple[list[datetime], str] | None:
     """The first date that every name has and that varies, and how the first name writes it."""
-    for pattern in _DATES:
+    for pattern in _DATES if years else _DATES[:-1]:
         found = [list(pattern.finditer(name)) for name in names]
         columns = [(column, dates) for column in zip(*found, strict=False) if (dates := _dates(column))]
         for column, dates in columns:

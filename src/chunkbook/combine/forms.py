@@ -31,11 +31,16 @@ def unify(collection: Collection, members: Members) -> Unified:
     headers = members.distinct
     attrs, varying = variable_attrs(collection, members)
     recipes = [storage.form for storage in members.storage if isinstance(storage, Variable)]
-    if len(headers) == 1 and not recipes and members.path not in _times_with_bounds(collection):
+    if (
+        len(headers) == 1
+        and not recipes
+        and not headers[0].packings
+        and members.path not in _times_with_bounds(collection)
+    ):
         return Unified(Form(value_dtype(headers[0].layout.dtype)), attrs, varying)
     require_same(collection, members, "is of another type", _sort_of, lambda h: f"type {h.layout.dtype.name}")
     dtypes = list(dict.fromkeys(value_dtype(header.layout.dtype) for header in headers))
-    packings = {header.layout.packing for header in headers}
+    packings = {layout.packing for header in headers for layout in header.layouts}
     dtype = dtypes[0] if len(dtypes) == 1 or dtypes[0].names else np.result_type(*dtypes)
     unified = Unified(Form(dtype), attrs, varying)
     if dtype.kind not in "iufc":
@@ -139,7 +144,7 @@ def _without_packing(unified: Unified, form: Form, rescaled: bool) -> Unified:
 
 
 def _unpacked(members: Members, unified: Unified) -> Unified:
-    layouts = [header.layout for header in members.distinct]
+    layouts = [layout for header in members.distinct for layout in header.layouts]
     dtype = np.result_type(*{unpacked_dtype(value_dtype(layout.dtype), layout.packing) for layout in layouts})
     rescaled = any(layout.packing.is_scaled or "_Unsigned" in layout.packing.attrs for layout in layouts)
     return _without_packing(unified, Form(dtype, unpack=True), rescaled)

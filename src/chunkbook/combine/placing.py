@@ -110,6 +110,9 @@ def _stored_pieces(
     elif (written := pieces.base != NOWHERE).any():
         pieces.strides[:] = header.row_strides()
         pieces.rows[:] = written * prod(chunk_grid(header.stored_shape, header.layout.chunks))
+    if header.packings:
+        bands = [pieces.window(0, range(n, n + 1), n) for n in range(len(header.packings))]
+        return [(band, [layout], owner) for band, layout in zip(bands, header.layouts, strict=True)]
     return [(pieces, [header.layout], owner), *[(p, [layout], owner) for p, layout in _padding(pieces, header)]]
 
 

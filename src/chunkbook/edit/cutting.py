@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.edit.rasters import regridded
 from chunkbook.errors import UsageError
 from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array, text
@@ -26,7 +27,7 @@ def isel(dataset: Dataset, indexers: Mapping[str, Any]) -> Dataset:
         picked |= {dim: _positions(name, indexer, sizes[dim]) for dim in dims}
     gone = {dim for dim, cells in picked.items() if isinstance(cells, int)}
     variables = {path: _cut(variable, picked) for path, variable in dataset.variables.items()}
-    groups = dict(dataset.groups)
+    variables, groups = regridded(dataset.variables, variables, picked), dict(dataset.groups)
     # A coordinate that loses its dimension stays a coordinate, as in xarray.
     for dim in sorted(gone & variables.keys()):
         attrs = groups[paths.parent(dim)]

@@ -1,11 +1,11 @@
 """One file's index: what a parser returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from chunkbook.model.attrs import Array, Attrs
-from chunkbook.model.layout import Layout, c_strides, chunk_grid
+from chunkbook.model.layout import Layout, Packing, c_strides, chunk_grid
 
 NOWHERE = -1
 """The address of storage that was never written."""
@@ -34,6 +34,12 @@ class Header:
     """The value of cells beyond the extent."""
     enum: Enum = ()
     unlimited: tuple[str, ...] = ()
+    packings: tuple[Packing, ...] = ()
+    """One for each cell of the first axis, where bands are scaled differently."""
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [replace(self.layout, packing=packing) for packing in self.packings] or [self.layout]
 
     @property
     def stored_shape(self) -> tuple[int, ...]:

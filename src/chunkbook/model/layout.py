@@ -16,6 +16,8 @@ class Codec(NamedTuple):
 
     name: str
     params: tuple[int, ...] = ()
+    tables: bytes = b""
+    """What all JPEG tiles of a file share."""
 
 
 class Packing:

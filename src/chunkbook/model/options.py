@@ -24,6 +24,7 @@ class Options(NamedTuple):
     exclude: tuple[str, ...] = ()
     overlap: str = "error"
     on_error: str = "fail"
+    overview: int = 0
 
 
 class Edit(NamedTuple):

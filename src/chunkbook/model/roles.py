@@ -8,6 +8,7 @@ from chunkbook.model.attrs import Attrs, text
 
 BOUNDS_ATTRS = ("bounds", "climatology")
 REFERRING_ATTRS = ("coordinates", "grid_mapping", *BOUNDS_ATTRS)
+BAND_DESCRIPTION = "/band_description"
 _GEOGRAPHIC_UNITS = {f"degree{s}{end}" for s in ("", "s") for end in ("_north", "_east", "_n", "_e", "n", "e")}
 
 
@@ -53,4 +54,8 @@ def find_roles(variables: Mapping[str, Described], groups: Mapping[str, Attrs]) 
             mappings.update(referred(path, attrs, "grid_mapping", variables))
             for attribute in BOUNDS_ATTRS:
                 bounds.update(dict.fromkeys(referred(path, attrs, attribute, variables), path))
-    return Roles(frozenset(coordinates - bounds.keys()), bounds, frozenset(mappings - coordinates))
+    return Roles(
+        frozenset(coordinates - bounds.keys()),
+        bounds,
+        frozenset(path for path in mappings if not variables[path].dims or path not in coordinates),
+    )

@@ -16,7 +16,7 @@ import numpy as np
 from chunkbook.model.attrs import Array, Attrs, value_key
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header, Storage, Strided
-from chunkbook.model.layout import chunk_grid
+from chunkbook.model.layout import Packing, chunk_grid
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.recipefile import values as dumps
@@ -55,6 +55,7 @@ def dump_indexes(parts: Sequence[Part]) -> bytes:
         lambda h: [
             h.dims, h.shape, layouts.number(h.layout), attrs.number(h.attrs),
             h.extent, b64encode(h.padding).decode(), h.enum, h.unlimited,
+            [dumps.dump_attrs(packing.attrs) for packing in h.packings],
         ]
     )  # fmt: skip
     kinds = _Pool[Any](lambda kind: {path: headers.number(header) for path, header in kind.items()})
@@ -94,8 +95,9 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
         Header(
             tuple(dims), tuple(shape), layouts[layout], attrs[own], None if extent is None else tuple(extent),
             b64decode(padding), tuple(map(tuple, enum)), tuple(unlimited),
+            tuple(Packing(dumps.load_attrs(spec)) for spec in packings),
         )
-        for dims, shape, layout, own, extent, padding, enum, unlimited in document["headers"]
+        for dims, shape, layout, own, extent, padding, enum, unlimited, packings in document["headers"]
     ]  # fmt: skip
     kinds = [{path: headers[number] for path, number in kind.items()} for kind in document["kinds"]]
     arrays = [

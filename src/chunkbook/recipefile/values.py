@@ -88,7 +88,7 @@ def dump_layout(layout: Layout) -> dict[str, Any]:
         "type": dump_type(layout.dtype),
         "chunks": layout.chunks,
         "order": layout.order,
-        "codecs": [{"name": codec.name, "params": codec.params} for codec in layout.codecs],
+        "codecs": [_dump_codec(codec) for codec in layout.codecs],
         "fill": b64encode(layout.fill).decode(),
         "packing": dump_attrs(layout.packing.attrs),
         "time_units": layout.time_units,
@@ -96,8 +96,16 @@ def dump_layout(layout: Layout) -> dict[str, Any]:
     return {key: value for key, value in spec.items() if value}
 
 
+def _dump_codec(codec: Codec) -> dict[str, Any]:
+    tables = {"tables": b64encode(codec.tables).decode()} if codec.tables else {}
+    return {"name": codec.name, "params": codec.params, **tables}
+
+
 def load_layout(spec: dict[str, Any]) -> Layout:
-    codecs = tuple(Codec(codec["name"], tuple(codec["params"])) for codec in spec.get("codecs", ()))
+    codecs = tuple(
+        Codec(codec["name"], tuple(codec["params"]), b64decode(codec.get("tables", "")))
+        for codec in spec.get("codecs", ())
+    )
     for codec in codecs:
         if codec.name not in DECODERS:
             raise FormatError(f"it needs the codec {codec.name!r}, which this chunkbook lacks")

@@ -48,7 +48,8 @@ class _Scanner:
                 if old and isinstance(old.origin, Source) and handle.stamp().vouches_for(old.origin.stamp):
                     return old
                 source = ByteSource(handle, self._memo)
-                part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), formats.parse(source)))
+                index = formats.parse(source, self._chooser.options.overview)
+                part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
                 self._load_coordinates(source, part)
                 if not handle.readahead:
                     _sample(source, part)

@@ -20,14 +20,14 @@ class _Choice(NamedTuple):
 
 class Chooser:
     def __init__(self, options: Options) -> None:
-        self._options = options
+        self.options = options
         self._renames = dict(pair.split("=", 1) for pair in options.rename)
         self._choices: dict[object, _Choice] = {}
         self._seen: set[str] = set()
         self._groups: set[str] = set()
 
     def apply(self, part: Part) -> Part:
-        options = self._options
+        options = self.options
         if not (options.variables or options.drop or options.rename or options.group != "/"):
             return part
         self._groups.update(part.groups)
@@ -55,7 +55,7 @@ class Chooser:
 
     def check_names(self) -> None:
         """A name that no file has is a slip, and would otherwise be ignored in silence."""
-        options = self._options
+        options = self.options
         if self._groups and options.group not in self._groups:
             raise _unknown("--group", paths.shown(options.group), {paths.shown(group) for group in self._groups})
         known = self._seen | {self._rerooted(path) for path in self._seen}
@@ -66,7 +66,7 @@ class Chooser:
                     raise _unknown(flag, name, {paths.shown(path) for path in self._seen if "@" not in path})
 
     def _choose(self, headers: Mapping[str, Header], groups: Mapping[str, Attrs]) -> _Choice:
-        options = self._options
+        options = self.options
         self._seen.update(headers, *[header.dims for header in headers.values()])
         kept = {path for path in headers if paths.is_within(path, options.group)}
         if options.variables:
@@ -95,7 +95,7 @@ class Chooser:
 
     def _rerooted(self, path: str) -> str:
         """The path once --group is the root. Coordinates from above it move down into it."""
-        group = self._options.group
+        group = self.options.group
         if paths.is_within(path.partition("@")[0], group):
             return paths.absolute(path.removeprefix(group))
         return paths.join("/", paths.leaf(path))
@@ -107,7 +107,7 @@ class Chooser:
         return bool(naming.matching((path, self._rerooted(path), self._moved(path)), names))
 
     def _is_asked(self, unsupported: str, moves: Mapping[str, str | None]) -> bool:
-        options, path = self._options, unsupported.partition("@")[0]
+        options, path = self.options, unsupported.partition("@")[0]
         if path in moves:
             return moves[path] is not None
         wanted = not options.variables or self._is_named(path, options.variables)

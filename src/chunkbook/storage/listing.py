@@ -19,6 +19,7 @@ _URL_MAGIC = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
 _SIDECARS = (
     ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
     ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
+    ".ovr", ".msk", ".tfw", ".prj", ".aux", ".dbf", ".cpg",
 )  # fmt: skip
 
 
@@ -106,7 +107,9 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
         if pattern:
             whole = location + pattern if remote else locations.shown(os.path.join(location, pattern))
             raise BuildError(f"no file matches '{whole}'\nCheck the folder and the pattern.")
-        raise BuildError(f"{name}: holds no netCDF or HDF5 files\nCheck the folder, or name the files with a glob.")
+        raise BuildError(
+            f"{name}: holds no netCDF, HDF5 or TIFF files\nCheck the folder, or name the files with a glob."
+        )
 
 
 def _add_folder(folder: str, kinds: Kinds, found: Listing) -> None:

@@ -1,0 +1,102 @@
+"""GeoTIFF tags as x and y at pixel centres, and a CRS."""
+
+import io
+import warnings
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chunkbook.errors import FormatError
+from chunkbook.formats.tiff.directory import Tags
+from chunkbook.model.attrs import Array
+from chunkbook.model.index import Header
+from chunkbook.model.layout import Layout
+
+Held = dict[str, tuple[Header, Array]]
+
+_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+_DEGREES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
+
+
+class _Crs(NamedTuple):
+    wkt: str
+    units: str
+
+
+def grid_variables(tags: Tags, shape: tuple[int, ...]) -> tuple[Held, dict[str, str]]:
+    """The coordinates of the image, or of its overview of this shape; and what is left out."""
+    keys = tags.numbers("GeoKeyDirectoryTag")
+    if (transform := _transform(tags, keys)) is None:
+        has_points = len(tags.numbers("ModelTiepointTag")) > 6
+        return {}, {
+            "/gcps": "ground control points place no regular grid, so there is no x and y"
+        } if has_points else {}
+    across, down = tags.number("ImageWidth") / shape[1], tags.number("ImageLength") / shape[0]
+    x0, dx, skew_x, y0, skew_y, dy = (
+        term * factor for term, factor in zip(transform, (1, across, down) * 2, strict=True)
+    )
+    if not np.isfinite(transform).all() or dx * dy == skew_x * skew_y:
+        raise FormatError("damaged: its georeferencing gives pixels no size")
+    crs = _crs(keys, tags.numbers("GeoDoubleParamsTag"), tags.get("GeoAsciiParamsTag", "")) if keys else None
+    if skew_x or skew_y:  # x and y then vary along both axes, so only the transform can say where pixels are
+        return {"/spatial_ref": _spatial_ref(crs, " ".join(map(repr, (x0, dx, skew_x, y0, skew_y, dy))))}, {}
+    held = {"/y": _axis("y", y0, dy, shape[0], crs), "/x": _axis("x", x0, dx, shape[1], crs)}
+    return {**held, "/spatial_ref": _spatial_ref(crs, "")}, {}
+
+
+def _transform(tags: Tags, keys: tuple[int, ...]) -> tuple[float, ...] | None:
+    """In GDAL's order, from the corner of the first pixel."""
+    scale, tie = tags.numbers("ModelPixelScaleTag"), tags.numbers("ModelTiepointTag")
+    matrix = np.ravel(tags.get("ModelTransformationTag", ())).tolist()
+    if len(scale) >= 2 and all(scale[:2]) and len(tie) >= 6:
+        dx, skew_x, skew_y, dy = scale[0], 0.0, 0.0, -abs(scale[1])  # as GDAL reads a negative scale
+        x0, y0 = tie[3] - tie[0] * dx, tie[4] - tie[1] * dy
+    elif len(matrix) == 16:
+        dx, skew_x, _, x0, skew_y, dy, _, y0 = matrix[:8]
+    else:
+        return None
+    if any(keys[at] == _RASTER_TYPE and keys[at + 3] == _PIXEL_IS_POINT for at in range(4, len(keys) - 3, 4)):
+        x0, y0 = x0 - (dx + skew_x) / 2, y0 - (skew_y + dy) / 2
+    return tuple(map(float, (x0, dx, skew_x, y0, skew_y, dy)))
+
+
+@lru_cache(64)
+def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -> _Crs | None:
+    """GDAL knows the many dialects of GeoKeys. It is shown a one-pixel TIFF that has only these."""
+    import rasterio
+    import tifffile
+
+    ascii_params = text.encode() if isinstance(text, str) else text
+    given: list[Any] = [(34735, "H", keys), (34736, "d", doubles), (34737, "s", ascii_params)]
+    given += [(33550, "d", (1.0, 1.0, 0.0)), (33922, "d", (0.0, 0.0, 0.0, 1.0, 1.0, 0.0))]
+    extra = [(code, kind, 0 if kind == "s" else len(value), value, True) for code, kind, value in given if value]
+    tifffile.imwrite(stub := io.BytesIO(), np.zeros((1, 1), np.uint8), extratags=extra, metadata=None)
+    with warnings.catch_warnings(action="ignore"), rasterio.MemoryFile(stub.getvalue()) as file, file.open() as tiff:
+        return _Crs(tiff.crs.to_wkt(), tiff.crs.units_factor[0]) if tiff.crs else None
+
+
+@lru_cache(1024)
+def _axis(name: str, edge: float, step: float, count: int, crs: _Crs | None) -> tuple[Header, Array]:
+    if count > 1 << 26:
+        raise FormatError(f"damaged: it claims {count:,} pixels along {name}")
+    values = edge + step * (np.arange(count) + 0.5)
+    values.flags.writeable = False
+    return _axis_header(name, step, count, crs), values
+
+
+@lru_cache(256)
+def _axis_header(name: str, step: float, count: int, crs: _Crs | None) -> Header:
+    attrs: dict[str, Any] = {"axis": name.upper(), "resolution": np.float64(step)}
+    if crs and crs.units.lower() == "degree":
+        attrs["standard_name"], attrs["units"] = _DEGREES[name]
+    elif crs:
+        attrs["standard_name"], attrs["units"] = f"projection_{name}_coordinate", crs.units.replace("metre", "m")
+    return Header((f"/{name}",), (count,), Layout(np.dtype(np.float64)), attrs)
+
+
+@lru_cache(256)
+def _spatial_ref(crs: _Crs | None, rotated: str) -> tuple[Header, Array]:
+    attrs = {"crs_wkt": crs.wkt, "spatial_ref": crs.wkt} if crs else {}
+    values = np.zeros((), np.int32)
+    return Header((), (), Layout(values.dtype), attrs | ({"GeoTransform": rotated} if rotated else {})), values

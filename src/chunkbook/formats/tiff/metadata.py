@@ -1,0 +1,78 @@
+"""GDAL's tags: nodata, and each band's scale, offset, unit and description."""
+
+from functools import lru_cache
+from html import unescape
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from chunkbook.errors import FormatError
+from chunkbook.formats.tiff.directory import Tags
+from chunkbook.model.layout import PACKING_ATTRS
+from chunkbook.model.roles import REFERRING_ATTRS
+
+_TEXT_TAGS = ("ImageDescription", "Software", "DateTime", "Artist", "Copyright")
+# Left over from a netCDF original, these are text here, and would mislead CF decoding.
+_RESERVED = {*PACKING_ATTRS, *REFERRING_ATTRS, "calendar", "dtype", "_Encoding"}
+
+
+class Bands(NamedTuple):
+    nodata: bytes
+    scalings: tuple[tuple[float, float], ...]
+    descriptions: tuple[str, ...]
+    attrs: tuple[tuple[str, str], ...]
+    """Those that all bands share."""
+
+
+def read_metadata(tags: Tags, dtype: np.dtype[Any]) -> tuple[dict[str, str], Bands]:
+    """The file's attributes, and its bands."""
+    xml, nodata = (_text(tags.get(name, "")) for name in ("GDAL_METADATA", "GDAL_NODATA"))
+    attrs, bands = _parse(xml, nodata, tags.number("SamplesPerPixel", 1), dtype)
+    return {**{f"TIFFTAG_{name.upper()}": _text(tags[name]) for name in _TEXT_TAGS if name in tags}, **attrs}, bands
+
+
+def _text(value: Any) -> str:
+    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip("\0")
+
+
+@lru_cache(256)
+def _parse(xml: str, nodata: str, count: int, dtype: np.dtype[Any]) -> tuple[dict[str, str], Bands]:
+    if "<!DOCTYPE" in xml:
+        raise FormatError("its GDAL metadata declares XML entities, which are never expanded")
+    try:
+        items = ElementTree.fromstring(xml).findall("Item") if xml.strip() else []
+    except ElementTree.ParseError as error:
+        raise FormatError(f"damaged: its GDAL metadata, which may hold a scale, is not XML ({error})") from error
+    attrs, roles, notes = {}, [dict[str, str]() for _ in range(count)], [dict[str, str]() for _ in range(count)]
+    for item in items:
+        name, role, value = item.get("name", ""), item.get("role"), unescape(item.text or "")  # GDAL escapes twice
+        if item.get("domain") or name.startswith("STATISTICS_") or (name in _RESERVED and not role):
+            continue
+        if "sample" not in item.attrib:
+            attrs[name] = value
+        elif 0 <= (band := int(item.attrib["sample"])) < count:
+            (roles if role else notes)[band][role.lower() if role else name] = value
+            if role == "unittype":
+                notes[band]["units"] = value
+    shared = tuple(pair for pair in notes[0].items() if all(pair in other.items() for other in notes))
+    scalings = tuple((float(role.get("scale", 1)), float(role.get("offset", 0))) for role in roles)
+    descriptions = tuple(role.get("description", "") for role in roles)
+    return attrs, Bands(_nodata(nodata, dtype), scalings, descriptions, shared)
+
+
+def _nodata(text: str, dtype: np.dtype[Any]) -> bytes:
+    """As a stored value. One that the type cannot hold marks nothing."""
+    if not (text := text.strip().lower().replace(",", ".")):
+        return b""
+    number = float("nan" if "nan" in text or "#ind" in text else text.replace("1.#inf", "inf"))
+    if dtype.kind in "iu":
+        whole = int(text) if text.lstrip("+-").isdigit() else int(number) if number.is_integer() else None
+        fits = whole is not None and np.iinfo(dtype).min <= whole <= np.iinfo(dtype).max
+        return np.array(whole, dtype).tobytes() if fits else b""
+    largest = float(np.finfo(dtype).max)
+    if abs(abs(number) / largest - 1) < 1e-10 * (dtype.itemsize == 4):  # the type's limit, printed with rounding
+        number = np.copysign(largest, number)
+    with np.errstate(over="ignore"):
+        value = np.array(number).astype(dtype)
+    return value.tobytes() if np.isfinite(value) == np.isfinite(number) else b""
