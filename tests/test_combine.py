@@ -5,7 +5,7 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import LAT, LON, day, opened, saved, write, write_all
+from helpers import LAT, LON, day, opened, refusal, saved, write, write_all
 
 import chunkbook
 from chunkbook.combine.units import unit_key
@@ -211,7 +211,7 @@ def test_forecast_runs_by_reference_time_and_step():
         (["20200101T0630Z.nc", "20200101T1200Z.nc"], ["2020-01-01T06:30", "2020-01-01T12:00"]),
         (["gfs.2020010100.nc", "gfs.2020010106.nc"], ["2020-01-01T00", "2020-01-01T06"]),
         (["d01_2099-10-01_00_00_00.nc", "d01_2099-10-01_03_00_00.nc"], ["2099-10-01T00", "2099-10-01T03"]),
-        (["c20240101_20200105_20200106.nc", "c20240101_20200107_20200108.nc"], ["2020-01-05", "2020-01-07"]),
+        (["20200105_20200106_c20240101.nc", "20200107_20200108_c20240101.nc"], ["2020-01-05", "2020-01-07"]),
     ],
 )
 def test_dates_in_file_names(names, dates):
@@ -312,15 +312,15 @@ def test_unit_spellings():
         ["K", "kelvin", "Kelvin", "degK", "degrees_K", "deg K"],
         ["degC", "Celsius", "degrees_Celsius", "°C", "degree_C", "deg C"],
         ["m s-1", "m/s", "m s**-1", "m.s-1", "meters/second", "metres per second", "m s^-1", "m·s⁻¹"],
-        ["kg m-2 s-1", "kg/m2/s", "kg m**-2 s**-1", "kg/m^2/s", "s-1 kg m-2"],
+        ["kg m-2 s-1", "kg/m2/s", "kg m**-2 s**-1", "kg/m^2/s", "kg/(m2 s)", "s-1 kg m-2"],
         ["hPa", "mbar", "millibars", "mb"],
-        ["1", "", "dimensionless"],
+        ["1", "", "dimensionless", "(0 - 1)", "kg/kg"],
+        ["1e-3", "0.001", "1.e-3", "10^-3"],
+        ["W m-2", "W/m2", "Wm-2"],
+        ["psu", "PSU"],
         ["%", "percent"],
         ["s-1", "1/s", "/s"],
-        *[
-            [unit]
-            for unit in ["Pa", "mm", "Mm", "ms", "m", "S", "s", "1e-3", "0.001", "10 m", "W/m2 K", "W m-2 K", "C"]
-        ],
+        *[[unit] for unit in ["Pa", "mm", "Mm", "ms", "m", "S", "s", "1e-6", "10 m", "W/m2 K", "W m-2 K", "C"]],
     ]
     keys = [{unit_key(spelling) for spelling in same} for same in spellings]
     assert [len(key) for key in keys] == [1] * len(keys)
@@ -358,3 +358,40 @@ def test_groups_with_their_own_time_or_absent_from_a_file():
     assert tree["b/v"].values.tolist() == [0, 0, 1, 1]
     assert tree["a/deep/pr"].isnull().all(["lat", "lon"]).values.tolist() == [True, False]
     assert_equal(opened(files, group="a"), decoded(day(0, 1)))
+
+
+@pytest.mark.parametrize("units", ["days since 2020-01-01", "days since 1900-01-01"])
+def test_a_repeated_step_is_found_through_float32_rounding(units):
+    def hourly(hours, dtype, salt=0):
+        days = cftime.date2num(cftime.num2date(hours, "hours since 2020-01-01"), units)
+        return retimed(day(*hours, salt=salt), days.astype(dtype), units)
+
+    for first in (hourly([2, 3, 4], "f8"), retimed(day(2, 3, 4), np.int32([2, 3, 4]), "hours since 2020-01-01")):
+        np.testing.assert_array_equal(opened(write_all([first, hourly([4, 5], "f4")])).tas, day(2, 3, 4, 5).tas)
+        assert "different values" in refusal(write_all([first, hourly([4, 5], "f4", salt=1)]))
+
+
+def test_a_snapshot_of_another_variable_keeps_its_date():
+    ours = opened(write_all([day(0, 1, 2), day(1, name="pr").isel(time=0)]))
+    assert ours.pr.notnull().all(["lat", "lon"]).values.tolist() == [False, True, False]
+
+
+def test_stations_that_start_on_different_days():
+    def station(name, steps, height):
+        identifier = ((), name, {"cf_role": "timeseries_id"})
+        return day(*steps, salt=height).isel(lat=0, lon=0, drop=True).assign_coords(id=identifier, alt=height)
+
+    ours = opened(write_all([station("a", [0, 1], 5), station("b", [1, 2], 5), station("c", [1], 9)]))
+    assert (ours.tas.dims, ours.alt.values.tolist(), ours.tas.count("time").values.tolist()) == (
+        ("id", "time"),
+        [5, 5, 9],
+        [2, 2, 1],
+    )
+
+
+def test_each_variable_keeps_its_own_height():
+    parts = [
+        day(n, name=name).assign_coords(height=height) for name, height in [("tas", 2), ("uas", 10)] for n in (0, 1)
+    ]
+    ours = opened(write_all(parts))
+    assert (ours.height_tas, ours.height_uas, ours.uas.encoding["coordinates"]) == (2, 10, "height_uas")

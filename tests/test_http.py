@@ -1,6 +1,8 @@
 import os
 import shutil
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,3 +80,23 @@ def test_failures_name_the_url(server):
 def test_credentials_never_reach_a_recipe_or_a_message(url):
     result = cli("build", url, "-o", "r.recipe")
     assert result.returncode == 2 and "credentials" in result.stderr and "hush" not in result.stderr
+
+
+def test_a_server_without_validators_is_checked_on_every_read(server):
+    server.sends_validators = False
+    dataset = xr.open_dataset(saved(f"{server.url}/data/../{write('one.nc', day(0))}"), cache=False)
+    assert dataset.tas.values.size
+    write("one.nc", day(0, salt=1))
+    with pytest.raises(chunkbook.SourceError, match="has changed"):
+        dataset.load()
+
+
+def test_a_forked_child_gets_an_error_and_does_not_hang(server):
+    script = f"""import os, chunkbook
+dataset = chunkbook.build("{server.url}/data/plain.nc").to_xarray()
+if os.fork() == 0:
+    dataset.load()
+os.wait()"""
+    assert (
+        "'spawn'" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stderr
+    )

@@ -1,8 +1,10 @@
 import struct
+import zipfile
 from pathlib import Path
 
 import netCDF4
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from helpers import assert_matches_netcdf4, assert_selections_match, opened, raw_groups, refusal, saved
 
@@ -92,3 +94,16 @@ def test_a_changed_byte_gives_a_result_or_our_error():
         except chunkbook.ChunkbookError:
             refused += 1
     assert refused > 90
+
+
+@pytest.mark.parametrize("width", [10, 1500], ids=["close", "far apart"])
+def test_a_record_coordinate_is_gathered_without_keeping_the_file(width):
+    with netCDF4.Dataset("f.nc", "w", format="NETCDF3_CLASSIC") as nc:
+        nc.createDimension("t", None)
+        nc.createDimension("x", width)
+        nc.createVariable("t", "f8", "t"), nc.createVariable("v", "f4", ("t", "x"))
+        nc["t"][:] = np.arange(count := 400_000 // width)
+    recipe = saved("f.nc")
+    np.testing.assert_array_equal(raw_groups(recipe)["/"].t, np.arange(count))
+    with zipfile.ZipFile(recipe) as archive, archive.open("sources.parquet") as sources:
+        assert sum(pq.read_table(sources)["ranges"][0].as_py()[1::2]) < 10_000

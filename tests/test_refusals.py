@@ -36,6 +36,7 @@ ODD = {
     "one value": (day, lambda n: day(n, lat=LAT + (LAT == 0)), ["value 2 is 1, not 0"]),
     "no coordinate": (day, lambda n: day(n).drop_vars("lat"), ["'lat' is missing"]),
     "units": (day, lambda n: day(n, units="degC"), ["'K'", "'degC'"]),
+    "ratio": (lambda n: day(n, units="kg kg-1"), lambda n: day(n, units="mol/mol"), ["kg kg-1", "mol/mol"]),
     "calendar": (day, lambda n: with_time(day(n), calendar="noleap"), ["'standard'", "'noleap'"]),
     "no epoch": (day, lambda n: with_time(day(n), units="days"), ["'days'", "since"]),
     "months": (day, lambda n: with_time(day(n), units="months since 2020-01-01"), ["not a fixed length"]),
@@ -123,3 +124,62 @@ def test_a_variable_that_one_file_cannot_give_is_left_out_whole():
         file.create_dataset("extra", data=[2], scaleoffset=0)
     with pytest.warns(chunkbook.ChunkbookWarning, match="extra.*f1.nc"):
         assert set(chunkbook.build(files).to_xarray()) == {"tas"}
+
+
+@pytest.mark.parametrize("lon", [LON / 4 + 140, LON + 143], ids=["finer", "shifted"])
+def test_another_grid_on_the_same_day_is_no_tile(lon):
+    assert "f3.nc" in refusal(write_all([day(0), day(1), day(2), day(1, lon=lon)]))
+
+
+def test_only_a_majority_makes_a_file_odd():
+    files = write_all([curvilinear(n, shift, 4) for n, shift in enumerate([1, 5, 5, 7, 9])])
+    with pytest.warns(chunkbook.ChunkbookWarning):
+        assert [Path(file).name for file in chunkbook.build(files, on_error="skip").sources] == files[1:3]
+    swaths = write_all([curvilinear(n, n, 4) for n in range(5)])
+    assert refusal(swaths, on_error="skip").count("differs in each of 5 files") == 1
+    assert opened(swaths, dim="time").nav_lat.dims == ("time", "y", "x")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["A2020001.0005.2020045.nc", "A2020001.0010.2020046.nc"],
+        ["20200101_c20210301.nc", "20200101_c20220301.nc"],
+        ["15-01-2020.nc", "15-06-2021.nc"],
+        ["Jan2020.nc", "Jul2021.nc"],
+    ],
+)
+def test_a_doubtful_date_in_the_names_is_not_used(names):
+    assert "--coord" in refusal([write(name, day(n).isel(time=0, drop=True)) for n, name in enumerate(names)])
+
+
+@pytest.mark.parametrize(("numbers", "shift"), [([10384.0, 20384, 30384], 1), ([3.0, 47.66, 72.2], 0.02)])
+def test_other_stations_are_not_rounding_noise(numbers, shift):
+    def stations(step, name):
+        return (
+            day(step)[["time"]]
+            .assign(v=(("time", "n"), [[1, 2, 3]]))
+            .assign_coords({name: ("n", np.add(numbers, shift * step))})
+        )
+
+    assert "'n' differs" in refusal(write_all([stations(0, "n"), stations(1, "n")]))
+    assert shift == 1 or "'lat' differs" in refusal(write_all([stations(0, "lat"), stations(1, "lat")]))
+
+
+def test_time_under_two_names():
+    files = write_all([day(0), day(1), day(2), day(3).rename(time="valid_time"), day(4).rename(time="valid_time")])
+    assert "in 2 of 5" in refusal(files) and "--rename" in refusal(files)
+    assert opened(files, rename="valid_time=time").time.size == 5
+
+
+def test_an_unreadable_coordinate_keeps_its_dimension_and_stops_a_join():
+    for n, path in enumerate(files := ["a.h5", "b.h5"]):
+        with h5py.File(path, "w") as file:
+            file["lat"], file["time"], file["v"] = [1, 2, 3], [n], [[7, 8, 9]]
+            file.create_dataset("depth", data=[10, 20, 30], scaleoffset=0)
+            for name in ("lat", "time", "depth"):
+                file[name].make_scale()
+            file["v"].dims[0].attach_scale(file["time"]), file["v"].dims[1].attach_scale(file["depth"])
+    assert opened(files[0]).v.dims == ("time", "depth")
+    assert "--drop depth" in refusal(files)
+    assert opened(files, drop="depth").v.shape == (2, 3)

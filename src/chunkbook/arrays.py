@@ -107,12 +107,23 @@ class Opened:
             attrs["_FillValue"] = np.bytes_(attrs["_FillValue"])
         if variable.values is None:
             data: Any = indexing.LazilyIndexedArray(_LazyArray(self._reader, variable))
+            encoding |= _compression(variable)
             encoding["preferred_chunks"] = dict(zip(dims, map(_block_lengths, variable.blocks), strict=True))
         elif dtype.kind == "O":
             data, encoding["dtype"] = (variable.values.astype(np.dtype(object, metadata={"element_type": str})), str)
         else:
             data = variable.values.copy()
         return xr.Variable(dims, data, attrs, encoding)
+
+
+def _compression(variable: Variable) -> dict[str, Any]:
+    """So that to_netcdf compresses what was compressed."""
+    if not variable.layouts or not variable.shape or 0 in variable.shape:
+        return {}
+    layout, names = variable.layouts[0], {codec.name for codec in variable.layouts[0].codecs}
+    if layout.chunks is None or "deflate" not in names:
+        return {}
+    return {"zlib": True, "shuffle": "shuffle" in names, "chunksizes": tuple(map(min, layout.chunks, variable.shape))}
 
 
 def _block_lengths(runs: tuple[tuple[int, int], ...]) -> int | tuple[int, ...]:

@@ -68,6 +68,32 @@ def interleaved(labels: Labels) -> Array:
     return filled[high - low + 1 > labels.lengths[filled]]
 
 
+def foreign_tiles(collection: Collection, dim: str, labels: Labels) -> Problem | None:
+    """Evenly spaced tiles are of one grid only if they share the spacing and lie whole steps apart."""
+    if labels.values.dtype.kind not in "iuf":
+        return None
+    tiles = {v: np.sort(labels.values[labels.of(v)]).astype(float) for v in np.flatnonzero(labels.lengths > 1).tolist()}
+    steps = {v: np.ptp(values) / (len(values) - 1) for v, values in tiles.items()}
+    if not all(np.allclose(np.diff(tiles[v]), step, rtol=0.02, atol=0) for v, step in steps.items()):
+        return None
+    if len(steps) < 2 or (labels.lengths.max() < 3 and len(set(steps.values())) > 1):  # two cells are always even
+        return None
+
+    def fits(a: int, b: int) -> bool:
+        apart = (tiles[b][0] - tiles[a][-1]) / steps[a]
+        return abs(steps[b] / steps[a] - 1) < 0.02 and abs(apart - round(apart)) < 0.1 + 1e-3 * abs(apart)
+
+    grid_of: dict[int, int] = {}
+    for variant in sorted(tiles, key=lambda v: tiles[v][0]):
+        latest = {grid: other for other, grid in grid_of.items()}
+        grid_of[variant] = next((grid for grid, other in latest.items() if fits(other, variant)), variant)
+    if len(set(grid_of.values())) == 1:
+        return None
+    kinds = {part: grid_of[variant] for part, variant in enumerate(labels.variant.tolist()) if variant in grid_of}
+    subject = f"{paths.shown(dim)!r} lies on another grid"
+    return minority(subject, kinds, collection.name, lambda part: span(labels, labels.of(labels.variant[part])))
+
+
 def differing_labels(collection: Collection, dim: str, labels: Labels, remedy: str) -> Problem:
     """The parts whose labels are not those of most."""
     sets: list[Hashable] = [

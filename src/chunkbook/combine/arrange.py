@@ -43,6 +43,11 @@ def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
     return arranger.finish()
 
 
+def _is_identifier(path: str, attrs: Attrs) -> bool:
+    named = paths.leaf(path).lower() in ("member", "realization", "ensemble", "station")
+    return named or "cf_role" in attrs or text(attrs, "standard_name") == "realization"
+
+
 class _Arranger:
     def __init__(self, collection: Collection) -> None:
         self.collection = collection
@@ -88,8 +93,11 @@ class _Arranger:
         is_time = labels.is_time or self._is_time(dim)
         join = Join(dim, how, inferred, label)
         mosaic = pixel_axis(self.collection, labels, join) if self._is_horizontal(dim) else None
-        if self._is_horizontal(dim) and not mosaic and len(aligning.interleaved(labels)):
-            raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
+        if self._is_horizontal(dim) and not mosaic:
+            if inferred and (problem := aligning.foreign_tiles(self.collection, dim, labels)):
+                raise Refusal(problem)
+            if len(aligning.interleaved(labels)):
+                raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
         if dim in self.collection.sizes and ((labels.variant < 0) & (self.collection.sizes[dim] >= 0)).any():
             raise Refusal(self._lacking(label, labels.variant >= 0, self.collection.sizes[dim] >= 0))
         axis = mosaic or aligning.joined_axis(dim, labels, join, is_time)
@@ -128,7 +136,7 @@ class _Arranger:
 
         differing = [dim for dim in differing if dim not in self.joined]
         for dim in sorted(differing, key=lambda dim: self.coordinates[dim].lengths.max()):
-            if not self._is_horizontal(dim) and self._separates(self.coordinates[dim]):
+            if not self._is_horizontal(dim) and self._separates(self.coordinates[dim], self._collisions(overlap=True)):
                 self.join(dim, dim, "by its coordinate", inferred=True)
         tiled = [dim for dim in differing if self._is_horizontal(dim)]
         while self._join_scalar(tiled):
@@ -213,27 +221,27 @@ class _Arranger:
         return found is not None
 
     def _join_scalar(self, tiled: list[str]) -> bool:
-        """A member number, a level or a forecast step that tells colliding files apart."""
-        collection = self.collection
-        candidates = [
-            path
-            for path in self._scalars()
-            if path not in self.joined and path not in [axis.label for axis in self.joined.values()]
-            if path in collection.roles.coordinates or {"axis", "standard_name"} & self._attrs(path).keys()
-        ]
-        if not candidates or not (collisions := self._collisions(tiled)):
-            return False
-        files = max(len(collection.members[path].parts) for path in collection.data_paths)
-        counts = {
-            path: len(labels.values)
-            for path in candidates
-            if (path in collection.roles.coordinates or text(self._attrs(path), "standard_name") == "realization")
-            and self._separates(labels := self.labels(path), collisions)
-            # Beside another dimension, a value that no two files share marks a rerun, not a new axis.
-            and not (self.joined and len(labels.values) == files > max(map(len, collisions)))
-        }
-        best = [path for path, count in counts.items() if count == min(counts.values())]
-        best = [path for path in best if not times.is_time(self._attrs(path))] or best
+        """A member number, a station, a level or a forecast step that tells colliding files apart."""
+        collection, used = self.collection, {*self.joined, *[axis.label for axis in self.joined.values()]}
+        scalars = [path for path in self._scalars() if path not in used]
+        identifiers = [path for path in scalars if _is_identifier(path, self._attrs(path))]
+        overlaps = self._collisions(tiled, overlap=True) if identifiers else []
+        best = [path for path in identifiers if overlaps and self._separates(self.labels(path), overlaps)]
+        others = [path for path in scalars if path in collection.roles.coordinates]
+        if not best and others and (collisions := self._collisions(tiled)):
+            files = max(len(collection.members[path].parts) for path in collection.data_paths)
+            merits = {
+                path: (
+                    sum(len(parts) - len(set(labels.variant[parts].tolist())) for parts in collisions),
+                    len(labels.values),
+                    labels.is_time,
+                )
+                for path in others
+                if self._separates(labels := self.labels(path), collisions)
+                # Beside another dimension, a value that no two files share marks a rerun, not a new axis.
+                and not (self.joined and len(labels.values) == files > max(map(len, collisions)))
+            }
+            best = [path for path, merit in merits.items() if merit == min(merits.values())]
         if best:
             self._require_one(best, "".join(f"--dim {paths.shown(dim)} " for dim in self.joined) + "--dim {}")
             self.join(best[0], best[0], f"from the scalar {paths.shown(best[0])}", inferred=True)
@@ -241,9 +249,12 @@ class _Arranger:
 
     # Which files land on each other.
 
-    def _collisions(self, apart: list[str] | None = None) -> list[list[int]]:
-        """Sets of parts that hold one variable and start at one place. Parts that differ on `apart` do not."""
-        columns = [axis.starts() for axis in self.joined.values()]
+    def _collisions(self, apart: list[str] | None = None, overlap: bool = False) -> list[list[int]]:
+        """Sets of parts that hold one variable and start at one place, or with `overlap`, share any.
+
+        Parts that differ on the dimensions `apart` do not collide.
+        """
+        columns = [axis.stretches() if overlap else axis.starts() for axis in self.joined.values()]
         columns += [self.coordinates[dim].variant for dim in apart or ()]
         places = list(zip(*[column.tolist() for column in columns], strict=True)) or [()] * len(self.collection.parts)
         groups: dict[object, list[int]] = {}

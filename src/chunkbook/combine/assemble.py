@@ -1,6 +1,6 @@
 """One combined variable from its members."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from chunkbook.model import paths, times
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import preferred_blocks
 from chunkbook.model.dataset import Form, Lazy, Variable
+from chunkbook.model.index import Header
 from chunkbook.model.options import Options
 from chunkbook.model.roles import BAND_DESCRIPTION
 
@@ -35,6 +36,8 @@ class Conflict(NamedTuple):
     """The first position that they share, by dimension."""
     difference: Callable[[], tuple[list[int], str, str]]
     """Reads a cell in which they differ, and its value in each."""
+    digest: Callable[[], str]
+    """Of the other part's values."""
 
 
 class Assembled(NamedTuple):
@@ -87,15 +90,20 @@ class Assembler:
         if len({header.dims for header in distinct}) == 1:
             return [self._axes[dim] for dim in distinct[0].dims]
         joined = {axis.dim for axis in self._joined if axis.is_series}
-        require_same(
-            self._collection,
-            members,
-            "has other dimensions",
-            lambda header: tuple(sorted(dim for dim in header.dims if dim not in joined)),
-            lambda header: f"({', '.join(map(paths.shown, header.dims))})",
-            f"If only the names differ, use --rename old=new.\n{LEAVE_OUT}",
-        )
         rank = max(len(header.dims) for header in distinct)
+        keys: list[Callable[[Header], Hashable]] = [
+            lambda header: tuple(sorted(dim for dim in header.dims if dim not in joined)),
+            lambda header: tuple(sorted(header.dims)) if len(header.dims) == rank else None,
+        ]
+        for key in keys:
+            require_same(
+                self._collection,
+                members,
+                "has other dimensions",
+                key,
+                lambda header: f"({', '.join(map(paths.shown, header.dims))})",
+                f"If only the names differ, use --rename old=new.\n{LEAVE_OUT}",
+            )
         dims = most_common([header.dims for header in members.headers if len(header.dims) == rank])
         others = dict.fromkeys(dim for header in distinct for dim in header.dims if dim not in dims)
         axes = [self._axes[dim] for dim in (*others, *dims)]
@@ -122,9 +130,16 @@ class Assembler:
         if members.is_held and not any(axis.join for axis in axes):
             members = members.subset([_most_precise(members)])
         placed = place(self._collection, members, axes, unified.form, members.is_held)
-        priority = -np.array([header.layout.dtype.itemsize for header in members.headers])[placed.members]
+        types = [header.layout.dtype for header in members.headers]
+        priority = -np.array([dtype.itemsize + (dtype.kind != "f") for dtype in types])[placed.members]
         kept = resolve(placed.pieces, priority[placed.pieces.source]).kept
         return _Attempt(axes, members, placed._replace(pieces=kept), [], False)
+
+    def _dates_its_data(self, axis: Axis, parts: Array) -> bool:
+        """Whether a file's place on the axis holds for all its data, although the data lacks the dimension."""
+        lengths = self._collection.sizes.get(axis.dim)
+        by_scalar = lengths is not None and bool(((lengths[parts] < 0) & (axis.variant[parts] >= 0)).any())
+        return axis in self._loose or by_scalar
 
     def _place_checked(self, members: Members, own: list[Axis], unified: Unified) -> _Attempt:
         """A variable that lacks a joined dimension is kept once if all files agree, and takes it on if not."""
@@ -132,7 +147,8 @@ class Assembler:
         roles, parts = collection.roles, np.array(members.parts)
         owner = roles.bounds.get(path, path)
         lacked = [axis for axis in self._joined if axis not in own and (axis.variant[parts] >= 0).any()]
-        forced = [a for a in lacked if a.label == owner or (a in self._loose and path in collection.data_paths)]
+        is_data = path in collection.data_paths
+        forced = [a for a in lacked if a.label == owner or (is_data and self._dates_its_data(a, parts))]
         for axis in forced:
             self._require_places(members, axis)
         free = [a for a in lacked if a not in forced and a.is_series and (a.variant[parts] >= 0).all()]
@@ -183,33 +199,38 @@ class Assembler:
             unique = members
         placed = place(collection, unique, axes, unified.form, held)
         order = placed.members[placed.pieces.source]
-        kept, pairs = resolve(placed.pieces, -order if policy == "last" else order)
+        priority = -order if policy == "last" else order
+        if members.path in collection.roles.bounds and policy == "error":
+            # A flipped file may have each pair of bounds swapped as well.
+            priority = priority + len(unique.parts) * (placed.pieces.step < 0).any(axis=1)
+        kept, pairs = resolve(placed.pieces, priority)
         dims, conflicts = [axis.dim for axis in axes], []
         if pairs and policy == "error":
             comparer = Comparer(collection, unique, placed, dims, unified.form, held)
             for pair in comparer.conflicts(pairs, stop_early):
                 start = dict(zip(dims, shared_box(placed.pieces, pair).start[0].tolist(), strict=False))
                 first, second = (unique.parts[order[row]] for row in pair)
-                conflicts.append(Conflict(first, second, start, partial(comparer.difference, pair, unified.attrs)))
+                difference = partial(comparer.difference, pair, unified.attrs)
+                conflicts.append(Conflict(first, second, start, difference, partial(comparer.digest_of_second, pair)))
         return _Attempt(axes, unique, placed._replace(pieces=kept), conflicts, bool(pairs))
 
     def _other_grid(self, members: Members, attempt: _Attempt) -> Problem:
-        """Those that differ from the first file are the odd ones, unless they are most."""
         name, details = paths.shown(members.path), dict[int, str]()
         for conflict in attempt.conflicts[:_DETAILED]:
             cell, kept, other = conflict.difference()
             details.setdefault(conflict.kept, f"{name}{cell} = {kept}")
             details[conflict.other] = f"{name}{cell} = {other}"
-        odd = {conflict.other for conflict in attempt.conflicts}
+        kinds = {conflict.other: conflict.digest() for conflict in attempt.conflicts}
         if members.is_held:  # only one of each set of twins was compared
-            arrays = {id(values) for part, values in zip(members.parts, members.values, strict=True) if part in odd}
-            odd = {part for part, values in zip(members.parts, members.values, strict=True) if id(values) in arrays}
+            arrays = dict(zip(members.parts, map(id, members.values), strict=True))
+            of_array = {arrays[part]: kind for part, kind in kinds.items()}
+            kinds = {part: of_array.get(array, "") for part, array in arrays.items()}
         flags = " ".join(f"--dim {paths.shown(axis.dim)}" for axis in self._joined) or "--dim NAME"
         return minority(
             f"the coordinate {name!r} differs",
-            {part: part in odd for part in members.parts},
+            {part: kinds.get(part, "") for part in members.parts},
             self._collection.name,
-            lambda part: details.get(part, f"{name} differs too"),
+            lambda part: details.get(part, ""),
             f"{LEAVE_OUT}\nIf each file has its own {name}, as swaths do, join them with {flags}.",
         )
 

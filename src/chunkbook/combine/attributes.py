@@ -7,7 +7,7 @@ import numpy as np
 
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.problems import LEAVE_OUT, Refusal, minority, most_common
-from chunkbook.combine.units import unit_key
+from chunkbook.combine.units import ratio_key, unit_key
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
@@ -76,6 +76,7 @@ def variable_attrs(collection: Collection, members: Members) -> tuple[dict[str, 
         )
     elif "units" in varying:
         require("units", lambda units: unit_key(str(units)), "has other units")
+        require("units", lambda units: ratio_key(str(units)), "has other units")
         if all("units" in header.attrs for header in distinct):
             attrs["units"] = most_common([str(header.attrs["units"]) for header in members.headers])
             varying.remove("units")

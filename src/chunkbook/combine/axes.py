@@ -35,6 +35,13 @@ class Axis:
         lowest[:-1][filled] = np.minimum.reduceat(self.runs[:, 0], self.first_run[:-1][filled])
         return lowest[self.variant]
 
+    def stretches(self) -> Array:
+        """A number for each part, shared by those that are linked by overlaps; or -1."""
+        order = np.argsort(self.runs[:, 0], kind="stable")
+        starts, reach = self.runs[order, 0], np.maximum.accumulate(self.runs[order, :2].sum(axis=1))
+        heads = starts[starts >= np.append(0, reach[:-1])]
+        return np.searchsorted(heads, self.starts(), "right") - 1
+
 
 def trivial_axis(dim: str, lengths: Array, label: str | None = None) -> Axis:
     size = int(lengths.max())

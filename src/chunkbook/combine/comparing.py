@@ -81,6 +81,10 @@ class Comparer:
             corner[axis] += a.shape[axis] if axis is not None else 0
         return [], "one value", "another"
 
+    def digest_of_second(self, rows: tuple[int, int]) -> str:
+        piece = shared_box(self._placed.pieces, rows).take([1])
+        return hashlib.sha256(_canonical(self._held_values(piece))).hexdigest() if self._held else self._digest(piece)
+
     def _same(self, rows: tuple[int, int]) -> bool:
         pair = shared_box(self._placed.pieces, rows)
         a, b = pair.take([0]), pair.take([1])
@@ -123,7 +127,8 @@ class Comparer:
             steps = [np.abs(np.diff(a, axis=axis)) for axis in range(a.ndim) if a.shape[axis] > 1]
             typical = max((np.median(step[step > 0]) for step in steps if (step > 0).any()), default=0.0)
             rounding = 2.0 * np.spacing(np.abs(a).astype(np.float32))
-            allowed = np.maximum(np.minimum(rounding, 0.1 * typical), 1e-3 * typical)
+            is_grid = a.ndim > 1 or all(step.max() < 1.05 * step.min() for step in steps)  # not a list of stations
+            allowed = np.maximum(np.minimum(rounding, 0.1 * typical), 1e-3 * typical * is_grid)
             same = (np.abs(a - b) <= allowed) | (a == b) | ((a != a) & (b != b))
             if not typical:
                 same |= (a.astype(np.float32) == b) | (a == b.astype(np.float32))

@@ -14,6 +14,7 @@ from chunkbook.combine.collection import Collection
 from chunkbook.combine.comparing import Unreadable
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, counted
 from chunkbook.combine.rasters import check_rasters
+from chunkbook.combine.splitting import split_scalars
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Form, Join, Report, Variable
@@ -26,6 +27,7 @@ _DETAILED = 10
 def make_dataset(collection: Collection, options: Options) -> Dataset:
     unsupported = _leave_out_unsupported(collection)
     check_rasters(collection)
+    split_scalars(collection)
     axes = arrange(collection, options)
     per_file = _per_file_axis(collection)
     assembler = Assembler(collection, axes, per_file, options)
@@ -72,14 +74,19 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
 def _leave_out_unsupported(collection: Collection) -> dict[str, str]:
     """A variable that one file cannot give is left out whole: a gap would pass for missing data."""
     unsupported: dict[str, str] = {}
+    for dim in collection.sizes if len(collection.parts) > 1 else ():
+        if odd := {n: part.unsupported[dim] for n, part in enumerate(collection.parts) if dim in part.unsupported}:
+            name = paths.shown(dim)
+            raise Refusal(
+                Problem(
+                    f"the coordinate {name!r} cannot be read, so the files cannot be checked against each other",
+                    {collection.name(n): why for n, why in odd.items()},
+                    f"Leave these files out with --exclude, or trust that they match with --drop {name}.",
+                    tuple(odd) if len(odd) < len(collection.parts) else (),
+                )
+            )
     for part in collection.parts:
         for path, why in part.unsupported.items():
-            if path in collection.members and path in collection.sizes:
-                cause, files = (
-                    f"the coordinate {paths.shown(path)!r} cannot be read",
-                    {locations.shown(part.location): why},
-                )
-                raise Refusal(Problem(cause, files, LEAVE_OUT, (collection.parts.index(part),)))
             if path in collection.members:
                 why += f" (in {locations.file_name(part.location)})"
                 collection.leave_out(path)
@@ -157,7 +164,12 @@ def _conflict_problems(
     culpable = dict.fromkeys(path for found in by_pair.values() for path, _ in found)
     remedy = "Say which file counts with --overlap first or --overlap last, or leave one out with --exclude."
     if not any(path in collection.data_paths for path in culpable):
-        remedy += f"\nOr leave out what differs with --drop {','.join(map(paths.shown, culpable))}."
+        remedy = f"Leave out what differs with --drop {','.join(map(paths.shown, culpable))}.\n{remedy}"
+    if scalars := [
+        p for p in culpable if p in collection.roles.coordinates and not collection.members[p].headers[0].dims
+    ]:
+        flags = " ".join(f"--dim {paths.shown(dim)}" for dim in (*joined, scalars[0]))
+        remedy = f"If {paths.shown(scalars[0])} tells them apart, say so with {flags}.\n{remedy}"
     if joined:
         where = f"the same {' and '.join(map(paths.shown, joined))}"
     else:

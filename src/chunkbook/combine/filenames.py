@@ -1,6 +1,7 @@
 """Dates and other labels in file names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -28,12 +29,16 @@ _DATES = [
 
 
 def find_dates(names: Sequence[str], years: bool) -> tuple[list[datetime], str] | None:
-    """The first date that every name has and that varies, and how the first name writes it."""
+    """The first date of every name if it varies, and how the first name writes it."""
     for pattern in _DATES if years else _DATES[:-1]:
         found = [list(pattern.finditer(name)) for name in names]
         columns = [(column, dates) for column in zip(*found, strict=False) if (dates := _dates(column))]
         for column, dates in columns:
-            if len(set(dates)) > 1:
+            if len(set(dates)) > 1 and (pattern is not _DATES[-1] or _stands_alone(column)):
+                if column is not columns[0][0]:  # the later one may be the day of processing
+                    detail = f"{columns[0][0][0][0]} is the same in all files, and {column[0][0]} is not"
+                    remedy = "Say which is the time with --coord, as in --coord 'time=_v%Y%m%d.nc'."
+                    raise Refusal(Problem("the file names hold more than one date", {names[0]: detail}, remedy))
                 _refuse_ambiguous(names, column)
                 return dates, column[0][0]
         if any(_dates(matches[:1]) for matches in found):  # a coarser pattern would read a part of this one
@@ -53,6 +58,12 @@ def _dates(matches: Sequence[re.Match[str]]) -> list[datetime]:
         if dates[-1].year != date.year:
             return []
     return dates
+
+
+def _stands_alone(years: Sequence[re.Match[str]]) -> bool:
+    """If the rest of the name changes along with the year, it may hold a month or a day in another form."""
+    rests = {(match.string[: match.start()], match.string[match.end() :]) for match in years}
+    return len(rests) <= max(Counter(match[0] for match in years).values())
 
 
 def _refuse_ambiguous(names: Sequence[str], matches: Sequence[re.Match[str]]) -> None:

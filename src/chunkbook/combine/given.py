@@ -58,13 +58,16 @@ def set_labels(collection: Collection, dim: str, labels: Sequence[Sequence[Any]]
 def _set(collection: Collection, dim: str, headers: Sequence[Header], arrays: Sequence[Array]) -> None:
     lengths = collection.sizes[dim].tolist() if dim in collection.sizes else [-1] * len(arrays)
     misfits = {
-        part: f"{length} steps along {paths.leaf(dim)}, but {values.size} to label them with"
+        part: f"{abs(length)} steps along {paths.leaf(dim)}, but {values.size} to label them with"
         for part, (length, values) in enumerate(zip(lengths, arrays, strict=True))
         if values.size != abs(length)
     }
     if misfits:
         files = {collection.name(part): detail for part, detail in misfits.items()}
-        cause, remedy = (f"--coord does not fit {paths.shown(dim)!r}", "Give --coord the name of another dimension.")
+        cause, remedy = (
+            f"--coord does not fit {paths.shown(dim)!r}",
+            f"Give --coord one of the files' dimensions: {', '.join(map(paths.shown, collection.sizes))}.",
+        )
         raise Refusal(Problem(cause, files, remedy, tuple(misfits) if len(misfits) < len(arrays) else ()))
     shaped = {
         (header, length): replace(header, dims=(dim,)[: length >= 0], shape=(length,)[: length >= 0], extent=None)

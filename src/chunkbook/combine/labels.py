@@ -12,6 +12,7 @@ from chunkbook.combine.placing import hold
 from chunkbook.model import times
 from chunkbook.model.attrs import Array, Attrs, is_number, text
 from chunkbook.model.dataset import Form
+from chunkbook.model.index import Header
 
 _OF_SPACING = 1e-3
 """Values this close, as a share of the distance to their neighbours, differ by rounding alone."""
@@ -94,8 +95,19 @@ def read_labels(collection: Collection, path: str) -> Labels:
 
     distinct, ranks = np.unique(values, return_inverse=True)
     exact = len(distinct)
-    if len(arrays) > 1 and (tolerance := _tolerance(values, offsets, form, attrs)) is not None:
-        distinct, ranks = _merge_noise(distinct, ranks, tolerance)
+    if len(arrays) > 1 and exact > 1 and (values.dtype.kind == "f" or form.time_units):
+        owner = np.repeat(np.arange(len(arrays)), np.diff(offsets))
+        with np.errstate(invalid="ignore", over="ignore"):
+            spacing = _spacing(values, owner)
+            if not times.is_time(attrs):
+                noise = _rounding(values, owner, spacing)
+                distinct, ranks = _merge_noise(distinct, ranks, noise, noise, is_time=False)
+            elif form.time_units or len({header.layout.dtype.itemsize for header in members.distinct}) > 1:
+                each = [_time_noise(members.headers[n], members.values[n], form) for n in one_each.values()]
+                distinct, ranks = _merge_noise(distinct, ranks, np.concatenate(each), spacing / 4, is_time=True)
+            else:
+                noise = 4 * np.spacing(np.abs(values.astype(float)))
+                distinct, ranks = _merge_noise(distinct, ranks, noise, spacing / 4, is_time=True)
 
     variants: dict[bytes, int] = {}
     bounds = offsets.tolist()
@@ -125,40 +137,55 @@ def _is_missing(values: Array, form: Form, attrs: Attrs) -> Array:
     return missing
 
 
-def _tolerance(values: Array, offsets: Array, form: Form, attrs: Attrs) -> Array | None:
-    """How far each value may lie from another file's and still be the same; None if it must be exact."""
-    if not len(values) or not (values.dtype.kind == "f" or form.time_units):
-        return None
-    owner = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    order = np.lexsort((values, owner))
-    with np.errstate(invalid="ignore", over="ignore"):
-        gaps = np.where(np.diff(owner[order]) == 0, np.diff(values[order]).astype(float), np.inf)
-        spacing = np.empty(len(values))
-        spacing[order] = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-        if form.time_units:
-            tick = times.parse_units(form.time_units, form.calendar).tick
-            return np.minimum(_TIME_NOISE / tick, _OF_SPACING * spacing)
-        noise = 4 * np.spacing(np.abs(values.astype(float)))
-        if times.is_time(attrs):
-            return np.minimum(noise, _OF_SPACING * spacing)
-        single = values.astype(np.float32)
-        rounded = 2.0 * np.spacing(np.abs(single))
-        # A value may have been through single precision if all of one file's values fit it.
-        through_single = (np.bincount(owner, single != values, len(offsets) - 1) == 0).any()
-        spaced = np.maximum(_OF_SPACING * spacing, np.minimum(rounded * through_single, 0.1 * spacing))
-        # With no neighbour to judge by, only a value and its own float32 rounding are the same.
-        twins = np.isin(values, single[single != values]) | (np.isin(single, values) & (single != values))
-        return np.where(np.isfinite(spacing), spaced, np.where(twins & (single % 1 != 0), rounded, noise))
+def _time_noise(header: Header, stored: Array | None, form: Form) -> Array:
+    """How far a time may be from the instant that was meant, in the common units."""
+    assert stored is not None
+    tick = times.parse_units(form.time_units, form.calendar).tick if form.time_units else 0
+    noise = np.full(stored.size, _TIME_NOISE / tick if tick else 0.0)
+    if stored.dtype.kind != "f" or header.layout.packing.is_scaled:
+        return noise
+    ulps = np.spacing(np.abs(stored.ravel())).astype(float) * (4 if stored.dtype.itemsize == 8 else 0.51)
+    own_tick = times.parse_units(header.attrs["units"], form.calendar).tick if tick else 0
+    return np.maximum(noise, ulps * (own_tick / tick if tick else 1))
 
 
-def _merge_noise(distinct: Array, ranks: Array, tolerance: Array) -> tuple[Array, Array]:
-    allowed = np.full(len(distinct), np.inf)
-    np.minimum.at(allowed, ranks, np.nan_to_num(tolerance))
-    with np.errstate(invalid="ignore"):
-        gaps = np.diff(distinct)
-        begins = np.append(True, ~((gaps > 0) & (gaps <= np.minimum(allowed[1:], allowed[:-1]))))
-        heads = np.flatnonzero(begins)
-        widths = np.maximum.reduceat(distinct, heads) - distinct[heads]
-        if (widths > 2 * allowed[heads]).any():  # a steady drift is not noise
-            return distinct, ranks
+def _spacing(values: Array, owner: Array) -> Array:
+    """From each value to its nearest neighbour in the same file."""
+    order, spacing = np.lexsort((values, owner)), np.empty(len(values))
+    gaps = np.where(np.diff(owner[order]) == 0, np.diff(values[order]).astype(float), np.inf)
+    spacing[order] = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    return spacing
+
+
+def _rounding(values: Array, owner: Array, spacing: Array) -> Array:
+    """How far each float may lie from another file's and still be the same."""
+    single = values.astype(np.float32)
+    rounded, noise = 2.0 * np.spacing(np.abs(single)), 4 * np.spacing(np.abs(values.astype(float)))
+    # A value may have been through single precision if all of one file's values fit it.
+    through_single = (np.bincount(owner, single != values)[np.bincount(owner) > 0] == 0).any()
+    # Only a grid's spacing says what precision is meant. That of a list of stations does not.
+    widest, narrowest = np.zeros(owner[-1] + 1), np.full(owner[-1] + 1, np.inf)
+    np.maximum.at(widest, owner, spacing)
+    np.minimum.at(narrowest, owner, spacing)
+    is_grid = (widest < 1.05 * narrowest)[owner]
+    spaced = np.maximum(_OF_SPACING * spacing * is_grid, np.minimum(rounded * through_single, 0.1 * spacing))
+    # With no neighbour to judge by, only a value and its own float32 rounding are the same.
+    twins = np.isin(values, single[single != values]) | (np.isin(single, values) & (single != values))
+    return np.where(
+        np.isfinite(spacing), np.maximum(spaced, noise), np.where(twins & (single % 1 != 0), rounded, noise)
+    )
+
+
+def _merge_noise(distinct: Array, ranks: Array, noise: Array, limit: Array, is_time: bool) -> tuple[Array, Array]:
+    """Neighbours are one if they lie within the noise of either, and within the limit of both."""
+    loosest, tightest = np.zeros(len(distinct)), np.full(len(distinct), np.inf)
+    np.maximum.at(loosest, ranks, np.nan_to_num(noise))
+    np.minimum.at(tightest, ranks, np.nan_to_num(limit))
+    gaps, whole = np.diff(distinct), (distinct % 1 == 0) & (not is_time)  # whole numbers may be identifiers
+    allowed = np.minimum(np.maximum(loosest[1:], loosest[:-1]), np.minimum(tightest[1:], tightest[:-1]))
+    begins = np.append(True, ~((gaps > 0) & (gaps <= allowed)) | (whole[1:] & whole[:-1]))
+    heads = np.flatnonzero(begins)
+    widths = np.maximum.reduceat(distinct, heads) - distinct[heads]
+    if (widths > 2 * np.maximum.reduceat(loosest, heads)).any():  # a steady drift is not noise
+        return distinct, ranks
     return distinct[heads], (np.cumsum(begins) - 1)[ranks]

@@ -54,6 +54,8 @@ def minority(
     odd = tuple(part for part, kind in kinds.items() if kind != usual)
     example = next(part for part, kind in kinds.items() if kind == usual)
     others = len(kinds) - len(odd) - 1
+    if len(odd) > 1 and not others:  # with no two alike, none is the odd one
+        return Problem(f"{subject} in each of {len(kinds):,} files", {name(p): describe(p) for p in kinds}, remedy)
     return Problem(
         f"{subject} in {len(odd):,} of {len(kinds):,} files",
         {name(part): describe(part) for part in odd},

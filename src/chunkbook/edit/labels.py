@@ -25,6 +25,7 @@ def positions(dataset: Dataset, indexers: Mapping[str, Any], method: str | None,
             found[name] = indexer  # a dimension without a coordinate is labelled by position
         for path in sorted(matches):
             variable = dataset.variables[path]
+            indexer = indexer.values if isinstance(indexer, xr.DataArray | xr.Variable) else indexer
             values = Reader(dataset.sources, dataset.chunks).whole(variable)
             cells = xr.Dataset(
                 {"cell": ("label", np.arange(len(values)))}, {"label": ("label", values, variable.attrs)}
@@ -32,7 +33,7 @@ def positions(dataset: Dataset, indexers: Mapping[str, Any], method: str | None,
             how = {} if isinstance(indexer, slice) else {"method": method, "tolerance": tolerance}
             try:
                 found[variable.dims[0]] = xr.decode_cf(cells).sel(label=indexer, **how)["cell"].values
-            except (KeyError, ValueError, TypeError) as error:
+            except (LookupError, ValueError, TypeError) as error:
                 hint = "Check the coordinate's values, or use method='nearest'."
                 raise UsageError(f"cannot select {name}={indexer!r}: {error}\n{hint}") from None
     return found

@@ -55,7 +55,7 @@ class _Cursor:
         return int.from_bytes(self.take(self.count_size))
 
     def name(self) -> str:
-        name = self.take(self.count()).partition(b"\0")[0].decode(errors="replace")
+        name = self.take(self.count()).partition(b"\0")[0].decode(errors="backslashreplace")
         if not name:
             raise FormatError("damaged: its netCDF header holds an empty name")
         return name

@@ -26,9 +26,11 @@ _UPDATE = "Run `chunkbook update` on the recipe."
 class Reader:
     """Reads the variables of one dataset. Thread-safe and picklable."""
 
-    def __init__(self, sources: Sequence[Source], table: ChunkTable) -> None:
+    def __init__(self, sources: Sequence[Source], table: ChunkTable, threads: int | None = None) -> None:
         self._sources, self._table = sources, table
+        self._threads = threads
         self._checked: dict[int, Stamp] = {}
+        self._recent: dict[int, Source] = {}
 
     def outer(self, variable: Variable, key: Sequence[range | Array]) -> Array:
         """Every combination of the cells picked on each axis."""
@@ -59,13 +61,20 @@ class Reader:
             self._run(_batches(plan.jobs(pieces, self._gap_of)))
         return result.reshape(shape)
 
+    def _source(self, number: int) -> Source:
+        if (source := self._recent.get(number)) is None:
+            if len(self._recent) > 1024:
+                self._recent.clear()
+            source = self._recent[number] = self._sources[number]
+        return source
+
     def _gap_of(self, source: int) -> int:
-        return REMOTE_GAP if locations.is_url(self._sources[source].location) else LOCAL_GAP
+        return REMOTE_GAP if locations.is_url(self._source(source).location) else LOCAL_GAP
 
     def _run(self, batches: Iterator[list[Job]]) -> None:
         first = list(islice(batches, 2))
         remote = any(self._gap_of(batch[0].source) == REMOTE_GAP for batch in first)
-        threads = 1 if len(first) < 2 else max(REMOTE_THREADS, cores()) if remote else cores()
+        threads = 1 if len(first) < 2 else self._threads or max(REMOTE_THREADS * remote, cores())
         for _ in in_threads(self._run_batch, chain(first, batches), threads):
             pass
 
@@ -80,7 +89,7 @@ class Reader:
 
     def _run_batch(self, jobs: list[Job]) -> None:
         number = jobs[0].source
-        source = self._sources[number]
+        source = self._source(number)
         name = locations.shown(source.location)
         try:
             with open_handle(source.location) as handle:
@@ -103,7 +112,7 @@ class Reader:
     def _check(self, number: int, source: Source, handle: Handle) -> None:
         """A file that was copied or touched passes, once its indexed bytes are seen to be the same."""
         stamp = handle.stamp()
-        if not stamp.vouches_for(source.stamp) and self._checked.get(number) != stamp:
+        if not stamp.vouches_for(self._checked.get(number, source.stamp)):
             if not is_unchanged(handle, source):
                 raise SourceError(source.location, CHANGED, _UPDATE)
             self._checked[number] = stamp

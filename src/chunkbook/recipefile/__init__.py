@@ -119,7 +119,7 @@ def load(location: str, allow_local: bool) -> Loaded:
                 f"has format version {document['version']}, and this chunkbook reads up to {FORMAT_VERSION}",
                 "Upgrade chunkbook.",
             )
-        return Loaded(_dataset(archive, document, allow_local), _origin(archive, document["build"]), archive.stamp)
+        return Loaded(_dataset(archive, document, allow_local), _origin(archive, document.get("build")), archive.stamp)
     except FormatError as error:
         raise damaged(location, str(error)) from error
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
@@ -149,7 +149,7 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
             blocks=tuple(tuple(map(tuple, axis)) for axis in spec["blocks"]),
             enum=enum,
         )
-    report = document["report"]
+    report = document.get("report", {})
     return Dataset(
         {name: load_attrs(spec["attributes"]) for name, spec in document["groups"].items()},
         variables,
@@ -157,11 +157,11 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
         tables.StoredChunks(archive, document["chunks"]["rows"], document["chunks"]["part_rows"]),
         tuple(dim for dim, spec in dimensions.items() if spec["unlimited"]),
         Report(
-            tuple(Join(*[join[field] for field in Join._fields]) for join in report["joins"]),
-            tuple(report["notes"]),
-            report["unsupported"],
-            report["varying"],
-            {locations.resolve(archive.location, stored): why for stored, why in report["skipped"].items()},
+            tuple(Join(*[join[field] for field in Join._fields]) for join in report.get("joins", ())),
+            tuple(report.get("notes", ())),
+            report.get("unsupported", {}),
+            report.get("varying", {}),
+            {locations.resolve(archive.location, stored): why for stored, why in report.get("skipped", {}).items()},
         ),
     )
 

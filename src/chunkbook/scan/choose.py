@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from chunkbook.errors import FormatError, UsageError
-from chunkbook.model import naming, paths
+from chunkbook.model import naming, paths, times
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.index import Header
 from chunkbook.model.options import Options
@@ -72,7 +72,8 @@ class Chooser:
         if options.variables:
             # What places a file in the series is needed whether or not any attribute refers to it.
             placing = ("time", *options.dim, *[spec.partition("=var:")[2] for spec in options.coord])
-            kept = {path for path in kept if self._is_named(path, options.variables + placing)}
+            dates = {path for path in kept if not headers[path].dims and times.is_time(headers[path].attrs)}
+            kept = dates | {path for path in kept if self._is_named(path, options.variables + placing)}
         kept = naming.with_companions(headers, groups, kept)
         kept -= {path for path in kept if self._is_named(path, options.drop)}
         moves = {path: self._moved(path) if path in kept else None for path in headers}

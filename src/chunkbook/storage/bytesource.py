@@ -59,14 +59,24 @@ class ByteSource:
         return [self.read(offset, length) for offset, length in ranges]
 
     def read_spaced(self, offsets: range, length: int) -> bytes:
-        """Evenly spaced records, joined. Close ones are read in blocks, gaps and all."""
-        per_block = max(_SPACED_BLOCK // offsets.step, 1) if offsets.step <= self._handle.gap else 1
-        spans = [
-            (offsets[at], (len(offsets[at : at + per_block]) - 1) * offsets.step + length)
-            for at in range(0, len(offsets), per_block)
-        ]
-        blocks = self.read_many(spans)
-        return b"".join([b[at : at + length] for b in blocks for at in range(0, len(b), offsets.step)])
+        """Evenly spaced records, joined. They may run through the whole file, so only a sample is logged."""
+        self._checked(offsets[-1], length)
+        step = offsets.step
+        per_block = max(_SPACED_BLOCK // step, 1) if step <= self._handle.gap else 1
+        if offsets[-1] + length <= len(self.head):
+            return b"".join([self.head[at : at + length] for at in offsets])
+        spans = [(some[0], some[-1] - some[0] + length) for some in _batched(offsets, per_block)]
+        records = []
+        for batch in _batched(spans, _FEW if per_block > 1 else 1024):
+            for block in self._handle.read_each(batch):
+                records.append(b"".join([block[at : at + length] for at in range(0, len(block), step)]))
+        data = b"".join(records)
+        if len(data) < len(offsets) * length:
+            raise FormatError(_SHRANK)
+        for n in {*range(0, len(offsets), -(-len(offsets) // _FEW)), len(offsets) - 1}:
+            self._log.append((offsets[n], data[n * length : (n + 1) * length]))
+        self._went_far = True
+        return data
 
     def remembered(self, key: Hashable, parse: Callable[..., T], *args: Any) -> T:
         """Return parse(*args), or an earlier file's result if this file has the same bytes.
@@ -149,8 +159,13 @@ def is_unchanged(handle: Handle, source: Source) -> bool:
     """Whether the file still has the bytes that it was indexed from."""
     if handle.stamp().size != source.stamp.size:
         return False
-    head = (0, min(HEAD_BYTES, source.stamp.size))
+    ranges = [(0, min(HEAD_BYTES, source.stamp.size)), *zip(source.ranges[::2], source.ranges[1::2], strict=True)]
     checksum = 0
-    for data in read_merged(handle, [head, *zip(source.ranges[::2], source.ranges[1::2], strict=True)]):
-        checksum = deflate_crc32(data, checksum)
+    for batch in _batched(ranges, 1024):
+        for data in read_merged(handle, batch):
+            checksum = deflate_crc32(data, checksum)
     return checksum == source.checksum
+
+
+def _batched(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[at : at + size] for at in range(0, len(items), size)]

@@ -1,11 +1,15 @@
 """Files on a web server, through obstore."""
 
+import os
 import re
+import tempfile
+import threading
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 from obstore import exceptions
@@ -26,7 +30,14 @@ def _store(url: str) -> HTTPStore:
     )
 
 
-def _get(url: str, span: tuple[int, int] | None = None) -> tuple[bytes, Stamp]:
+def _request(url: str, span: tuple[int, int] | None = None) -> tuple[Any, Stamp]:
+    if _users.setdefault("process", os.getpid()) != os.getpid():
+        # obstore's threads do not survive a fork, and a request would wait for them for ever.
+        raise SourceError(
+            url,
+            "cannot be fetched in a process that was forked after its parent used HTTP",
+            "Start workers with multiprocessing.get_context('spawn'), or use threads.",
+        )
     parts = urlsplit(url)
     key = unquote(parts.path[1:])
     # A store is slow to make, so a host shares one, unless the URL would not survive as a key.
@@ -36,8 +47,31 @@ def _get(url: str, span: tuple[int, int] | None = None) -> tuple[bytes, Stamp]:
         store = _store(f"{parts.scheme}://{parts.netloc}")
     response = store.get(key, options={"range": span} if span else None)
     meta: Any = response.meta
-    stamp = Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9, meta["e_tag"] or "")
-    return bytes(response.bytes()), stamp
+    return response, Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9, meta["e_tag"] or "")
+
+
+class _Download:
+    """A file from a server that ignores Range, kept on disk while any handle is reading it."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._lock = url, threading.Lock()
+        self._file: IO[bytes] | None = None
+
+    def read(self, offset: int, length: int) -> tuple[bytes, Stamp]:
+        with self._lock:
+            if self._file is None:
+                response, self._stamp = _request(self._url)
+                file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
+                weakref.finalize(self, file.close)
+                file.writelines(response.stream(1 << 20))
+                self._file = file
+            self._file.seek(offset)
+            return self._file.read(min(length, self._stamp.size)), self._stamp
+
+
+_users: dict[str, int] = {}
+_downloads = weakref.WeakValueDictionary[str, _Download]()
+_downloads_lock = threading.Lock()
 
 
 class HttpHandle(Handle):
@@ -47,7 +81,7 @@ class HttpHandle(Handle):
     def __init__(self, location: str) -> None:
         self.location = location
         self._stamp: Stamp | None = None
-        self._whole: bytes | None = None
+        self._download: _Download | None = None
 
     def stamp(self) -> Stamp:
         if self._stamp is None:
@@ -56,8 +90,6 @@ class HttpHandle(Handle):
         return self._stamp
 
     def read(self, offset: int, length: int) -> bytes:
-        if self._whole is not None:
-            return self._whole[offset : offset + length]
         if length == 0 or (self._stamp is not None and offset >= self._stamp.size):
             return b""
         try:
@@ -70,15 +102,18 @@ class HttpHandle(Handle):
         return data
 
     def _fetch(self, offset: int, length: int) -> tuple[bytes, Stamp]:
-        try:
-            return _get(self.location, (offset, offset + length))
-        except exceptions.NotSupportedError:  # the server ignores Range
-            pass
-        except exceptions.GenericError as error:
-            if _status(error) != "416":  # the file is empty, or shorter than it was
-                raise
-        self._whole, stamp = _get(self.location)
-        return self._whole[offset : offset + length], stamp
+        if self._download is None:
+            try:
+                response, stamp = _request(self.location, (offset, offset + length))
+                return bytes(response.bytes()), stamp
+            except exceptions.NotSupportedError:  # the server ignores Range
+                pass
+            except exceptions.GenericError as error:
+                if _status(error) != "416":  # the file is empty, or shorter than it was
+                    raise
+            with _downloads_lock:
+                self._download = _downloads.setdefault(self.location, _Download(self.location))
+        return self._download.read(offset, length)
 
     def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
         # The first answer shows whether the server honours Range at all.
@@ -89,12 +124,12 @@ class HttpHandle(Handle):
             return first + list(pool.map(lambda span: self.read(*span), ranges[len(first) :]))
 
     def close(self) -> None:
-        self._whole = None
+        self._download = None
 
 
 def read_page(url: str) -> bytes:
     try:
-        return _get(url)[0]
+        return bytes(_request(url)[0].bytes())
     except _FAILURES as error:
         raise _unreadable(url, error) from error
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 from chunkbook.errors import BuildError, SourceError, UsageError
 from chunkbook.model.options import Input
@@ -66,13 +66,14 @@ def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
 
 def list_files(inputs: Sequence[Input], exclude: Sequence[str], kinds: Kinds) -> Listing:
     """Each file once, in the order given. A glob or folder is in natural order: day9 before day10."""
-    found = Listing([], [])
+    found, wanted = Listing([], []), []
     for item in inputs:
+        before = len(found.files)
         _expand(item, kinds, found)
+        wanted += [f for f in found.files[before:] if not any(_is_excluded(f, item, pattern) for pattern in exclude)]
     files: dict[str, str] = {}
-    for location in _real_folders(found.files):
-        if not any(_is_excluded(location, pattern) for pattern in exclude):
-            files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, location)
+    for location in _real_folders(wanted):
+        files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, location)
     if not files:
         raise BuildError("--exclude leaves no files\nUse a narrower pattern.")
     return Listing(list(files.values()), found.passed_over)
@@ -180,17 +181,16 @@ def _exists(item: Input) -> bool:
     return os.path.exists(item.location)
 
 
-def _is_excluded(location: str, pattern: str) -> bool:
-    """The pattern, or the plain text, may match the whole location or any trailing part of it."""
-    text, pattern = "/" + location.replace(os.sep, "/"), re.sub(r"^(\.\.?/)+", "", pattern).strip("/")
-    if "/" not in pattern:
-        return any(name == pattern or fnmatchcase(name, pattern) for name in _last_parts(text, pattern))
-    return text.endswith(f"/{pattern}") or fnmatchcase(text, f"*/{pattern}") or f"/{pattern}/" in text
-
-
-def _last_parts(text: str, pattern: str) -> list[str]:
-    """A wildcard is held against the file's name alone; a plain name may be a folder's."""
-    return text.split("/")[-1:] if _MAGIC.search(pattern) else text.split("/")
+def _is_excluded(location: str, item: Input, pattern: str) -> bool:
+    """The pattern, or its plain text, may match the end of the file's path, or of a folder's inside the input."""
+    pattern = re.sub(r"^(\.\.?/)+", "", pattern).strip("/")
+    names = (unquote(location) if locations.is_url(location) else location.replace(os.sep, "/")).split("/")
+    inside = location.removeprefix(item.location) if location.startswith(item.location) else ""
+    folders, depth = inside.replace(os.sep, "/").strip("/").count("/"), pattern.count("/") + 1
+    ends = ["/".join(names[: len(names) - up][-depth:]) for up in range(folders + 1)]
+    return any(end == pattern or fnmatchcase(end, pattern) for end in ends) or (
+        depth > 1 and fnmatchcase("/".join(names), f"*/{pattern}")
+    )
 
 
 def _natural(names: Iterable[str]) -> list[str]:

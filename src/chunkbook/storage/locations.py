@@ -22,7 +22,14 @@ def from_user(given: str | os.PathLike[str]) -> str:
         from urllib.request import url2pathname
 
         return url2pathname(text.removeprefix("file://").removeprefix("localhost"))
-    return text if is_url(text) else os.path.expanduser(text)
+    if not is_url(text):
+        return os.path.expanduser(text)
+    try:
+        parts = urlsplit(text)
+        _ = parts.port
+    except ValueError as error:
+        raise UsageError(f"a URL is malformed: {error}\nCheck its host and port.") from None
+    return urljoin(text, parts.path + "?" * bool(parts.query) + parts.query) if "/." in parts.path else text
 
 
 def refuse_credentials(url: str) -> None:

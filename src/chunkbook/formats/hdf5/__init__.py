@@ -62,7 +62,12 @@ def _read_structure(file: File, root: int) -> _Structure:
     # Addresses vary from file to file; with paths in their place, equal files give an equal key.
     path_at = {dataset.address: path for path, dataset in reversed(datasets.items())}
     entries = tuple(
-        Entry(path, dataset.description, tuple([path_at.get(address) for address in dataset.scales]))
+        Entry(
+            path,
+            dataset.description,
+            tuple([path_at.get(address) for address in dataset.scales]),
+            path not in unsupported,
+        )
         for path, dataset in datasets.items()
     )
     view = netcdf_view(tuple(groups), entries)

@@ -85,7 +85,7 @@ def _parse(sizes: Sizes, body: bytes) -> Attribute | _Parts:
     type_at = name_at + (name_size + pad & ~pad)
     space_at = type_at + (type_size + pad & ~pad)
     data_at = space_at + (space_size + pad & ~pad)
-    name = body[name_at:type_at].partition(b"\0")[0].decode(errors="replace")
+    name = body[name_at:type_at].partition(b"\0")[0].decode(errors="backslashreplace")
     if name == "REFERENCE_LIST":  # the back-links of a dimension scale
         return _constant(name, None)
     if not flags and body[type_at] == _FIXED_STRING and body[space_at + 1 : space_at + 4] == _SCALAR:

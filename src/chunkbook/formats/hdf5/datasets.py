@@ -51,6 +51,8 @@ class Description:
     value_dtype: np.dtype[Any]
     members: tuple[tuple[str, int], ...]
     attributes: tuple[Attribute, ...]
+    fill: bytes
+    """Empty only if none is set. The layout does not tell that from zero."""
 
 
 class Dataset(NamedTuple):
@@ -58,6 +60,21 @@ class Dataset(NamedTuple):
     description: Description
     placement: Placement
     scales: tuple[int, ...]
+
+
+def read_outline(file: File, header: ObjectHeader) -> Dataset | None:
+    """Of a dataset that cannot be read, what other variables need: it may define or lengthen a dimension."""
+    if (space := parse_dataspace(body_of(file, header, Kind.DATASPACE), file.sizes)) is None:
+        return None
+    attributes, scales = _attributes_and_scales(file, header)
+    description = Description(space, space.shape, Layout(np.dtype("u1")), np.dtype("u1"), (), attributes, b"")
+    return Dataset(header.address, description, Placement(PLAIN, None), scales)
+
+
+def _attributes_and_scales(file: File, header: ObjectHeader) -> tuple[tuple[Attribute, ...], tuple[int, ...]]:
+    attributes = read_attributes(file, header)
+    scales = next((attribute.value for attribute in attributes if attribute.name == SCALES), ())
+    return tuple([attribute for attribute in attributes if attribute.name != SCALES]), scales
 
 
 def read_dataset(file: File, header: ObjectHeader) -> Dataset:
@@ -74,16 +91,15 @@ def read_dataset(file: File, header: ObjectHeader) -> Dataset:
             raise FormatError("damaged: an HDF5 dataset's storage does not fit its shape")
     elif placement.chunks[len(space.shape) :] != (item,) or 0 in placement.chunks:
         raise FormatError("damaged: an HDF5 dataset's chunks do not fit its shape or type")
-    attributes = read_attributes(file, header)
+    attributes, scales = _attributes_and_scales(file, header)
     description = _describe(
         datatype,
         space,
         placement.chunks,
         body_of(file, header, Kind.FILTERS),
         _parse_fill(body_of(file, header, Kind.FILL), body_of(file, header, Kind.OLD_FILL)),
-        tuple([attribute for attribute in attributes if attribute.name != SCALES]),
+        attributes,
     )
-    scales = next((attribute.value for attribute in attributes if attribute.name == SCALES), ())
     return Dataset(header.address, description, placement, scales)
 
 
@@ -107,7 +123,9 @@ def _describe(
         codecs=_parse_filters(filters, datatype.stored.itemsize) if filters and chunks else (),
         fill=fill[: dtype.itemsize] if any(fill) else b"",
     )
-    return Description(space, space.shape + inner, layout, datatype.value.base, datatype.members, attributes)
+    return Description(
+        space, space.shape + inner, layout, datatype.value.base, datatype.members, attributes, fill[: dtype.itemsize]
+    )
 
 
 def _parse_layout(message: Message, sizes: Sizes) -> Placement:

@@ -52,7 +52,7 @@ class Fields:
     def name(self, alignment: int = 1) -> str:
         """A NUL-terminated name."""
         length = self.data.index(0, self.at) - self.at
-        return self.take(length + 1 + -(length + 1) % alignment)[:length].decode(errors="replace")
+        return self.take(length + 1 + -(length + 1) % alignment)[:length].decode(errors="backslashreplace")
 
 
 class File:

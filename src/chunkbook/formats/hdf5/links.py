@@ -45,10 +45,10 @@ def _parse_link(body: bytes, sizes: Sizes) -> Link:
     kind = fields.number(1 if flags & 8 else 0)
     order = fields.number(8 if flags & 4 else 0)
     fields.take(1 if flags & 16 else 0)
-    name = _checked_name(fields.take(fields.number(1 << (flags & 3))).decode(errors="replace"))
+    name = _checked_name(fields.take(fields.number(1 << (flags & 3))).decode(errors="backslashreplace"))
     if kind == 0:
         return Link(order, name, fields.needed_address())
-    return Link(order, name, fields.take(fields.number(2)).decode(errors="replace") if kind == 1 else None)
+    return Link(order, name, fields.take(fields.number(2)).decode(errors="backslashreplace") if kind == 1 else None)
 
 
 def _symbol_table(file: File, tree: int, heap: int) -> list[Link]:

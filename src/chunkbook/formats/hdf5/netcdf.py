@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     path: str
     description: Description
     scales: tuple[str | None, ...]
+    is_readable: bool
 
 
 @dataclass(slots=True)
@@ -65,12 +66,15 @@ def netcdf_view(groups: tuple[str, ...], entries: tuple[Entry, ...]) -> dict[str
     phony = _PhonyDimensions(dimensions, max(by_id, default=-1) + 1)
     for group in _children_first(groups):
         for entry, attrs in in_group[group]:
-            axes[entry.path] = phony.complete(entry, _named_axes(entry, attrs, dimensions, by_id))
-            for dimension, length in zip(axes[entry.path], entry.description.shape, strict=True):
-                dimension.length = max(dimension.length, length)
+            named = _named_axes(entry, attrs, dimensions, by_id)
+            if entry.is_readable:
+                axes[entry.path] = phony.complete(entry, named)
+            for axis, length in zip(axes.get(entry.path, named), entry.description.shape, strict=True):
+                if axis:
+                    axis.length = max(axis.length, length)
 
     view = {}
-    for path, description, _ in entries:
+    for path, description, _, _ in entries:
         if path in axes:
             name = paths.join(paths.parent(path), paths.leaf(path).removeprefix(_NOT_A_COORDINATE))
             used = tuple((axis.path, axis.length, axis.unlimited) for axis in axes[path])
@@ -115,7 +119,9 @@ class _PhonyDimensions:
         known, axes = self._in_group.setdefault(group, []), list[_Dimension]()
         for axis, (found, length) in enumerate(zip(named, entry.description.shape, strict=True)):
             unlimited = length == 0 or (axis < len(limits) and limits[axis] is None)
-            alike = (d for d in known if (d.length, d.unlimited) == (length, unlimited))
+            # An axis whose own scale does not fit must not get another's coordinate by chance.
+            may_borrow = not any(entry.scales[axis : axis + 1])
+            alike = (d for d in known if (d.length, d.unlimited) == (length, unlimited) and may_borrow)
             found = found or next((d for d in alike if d not in axes and d not in named), None)
             if found is None:
                 found = _Dimension(paths.join(group, f"phony_dim_{self._next}"), length, unlimited)
@@ -137,17 +143,16 @@ def _header(description: Description, axes: tuple[tuple[str, int, bool], ...]) -
         layout=replace(layout, packing=Packing(attrs)),
         attrs=attrs,
         extent=description.shape if short else None,
-        padding=_padding(description.layout, attrs) if short else b"",
+        padding=_padding(description, attrs) if short else b"",
         enum=description.members,
         unlimited=tuple(path for path, _, unlimited in axes if unlimited),
     )
 
 
-def _padding(layout: Layout, attrs: Attrs) -> bytes:
+def _padding(description: Description, attrs: Attrs) -> bytes:
     """What netCDF returns for records that other variables have and this one never got."""
-    fill = attrs.get("_FillValue")
-    if layout.dtype.kind not in "iuf":
-        return layout.fill
-    if not isinstance(fill, np.number):
-        return layout.fill or np.array(_DEFAULT_FILL.get(layout.dtype.str[1:], 0), layout.dtype).tobytes()
-    return np.array(fill).astype(layout.dtype).tobytes()
+    dtype, marker = description.layout.dtype, attrs.get("_FillValue")
+    if description.fill or dtype.kind not in "iuf":
+        return description.fill
+    value = marker if isinstance(marker, np.number) else _DEFAULT_FILL.get(dtype.str[1:], 0)
+    return np.array(value).astype(dtype).tobytes()

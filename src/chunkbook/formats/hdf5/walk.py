@@ -1,7 +1,7 @@
 """Finding every group and dataset."""
 
 from chunkbook.errors import FormatError, UnsupportedError
-from chunkbook.formats.hdf5.datasets import Dataset, read_dataset
+from chunkbook.formats.hdf5.datasets import Dataset, read_dataset, read_outline
 from chunkbook.formats.hdf5.file import File
 from chunkbook.formats.hdf5.links import is_group, read_links
 from chunkbook.formats.hdf5.objects import Kind, ObjectHeader, read_header
@@ -9,13 +9,16 @@ from chunkbook.model import paths
 
 _MOST_SOFT_LINKS = 16
 _MOST_OBJECTS = 1_000_000
+_Targets = dict[int, dict[str, int | str | None]]
+"""Each group's links, by its address and their names."""
 
 
 def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Dataset], dict[str, str]]:
-    """Return the groups (parents first), the datasets, and why other paths are left out."""
+    """Return the groups (parents first), the datasets, and why some paths cannot be read."""
     groups: dict[str, ObjectHeader] = {}
     datasets: dict[str, Dataset] = {}
     unsupported: dict[str, str] = {}
+    targets: _Targets = {}
 
     def visit(path: str, header: ObjectHeader, ancestors: tuple[int, ...]) -> None:
         groups[path] = header
@@ -23,14 +26,19 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
         for link in read_links(file, header):
             child_path = paths.join(path, link.name)
             try:
-                address = _follow(file, root, header.address, link.target, _MOST_SOFT_LINKS)
+                address = _follow(file, root, header.address, link.target, _MOST_SOFT_LINKS, targets)
                 if address in ancestors:
                     raise UnsupportedError("a link back to a group that contains it")
                 child = file.remembered(read_header, address)
                 if is_group(child):
                     children.append((child_path, child, (*ancestors, address)))
                 elif Kind.LAYOUT in child.messages:
-                    datasets[child_path] = file.remembered(read_dataset, child)
+                    try:
+                        datasets[child_path] = file.remembered(read_dataset, child)
+                    except UnsupportedError:
+                        if outline := file.remembered(read_outline, child):
+                            datasets[child_path] = outline
+                        raise
                 elif Kind.DATASPACE in child.messages or Kind.DATATYPE not in child.messages:
                     raise FormatError(f"damaged: {child_path!r} is no group, dataset or named type")
             except UnsupportedError as error:
@@ -44,7 +52,7 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
     return groups, datasets, unsupported
 
 
-def _follow(file: File, root: int, group: int, target: int | str | None, hops: int) -> int:
+def _follow(file: File, root: int, group: int, target: int | str | None, hops: int, targets: _Targets) -> int:
     """The address that a link in `group` leads to."""
     if isinstance(target, int):
         return target
@@ -55,9 +63,12 @@ def _follow(file: File, root: int, group: int, target: int | str | None, hops: i
     address = root if target.startswith("/") else group
     for name in target.split("/"):
         if name not in ("", "."):
-            header = file.remembered(read_header, address)
-            found = [link for link in read_links(file, header) if link.name == name] if is_group(header) else []
-            if not found:
+            if address not in targets:
+                header = file.remembered(read_header, address)
+                targets[address] = (
+                    {link.name: link.target for link in read_links(file, header)} if is_group(header) else {}
+                )
+            if name not in targets[address]:
                 raise UnsupportedError(f"a soft link to {target!r}, which does not exist")
-            address = _follow(file, root, address, found[0].target, hops - 1)
+            address = _follow(file, root, address, targets[address][name], hops - 1, targets)
     return address
