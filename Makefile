@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint format bench clean
+TOOLS = build/tools
+
+.PHONY: demo test lint format bench s3 clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/write_sample.py build/demo/sst
@@ -11,7 +13,7 @@ demo: $(VENV)/.demo
 	$(BIN)/python -c "import xarray; print(xarray.open_dataset('build/demo/sst.recipe').sst.sel(lat=0, lon=180, method='nearest').load())"
 
 test: lint
-	$(BIN)/pytest -q
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -24,6 +26,12 @@ format: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(WORKLOADS)
+
+# An S3 server for the tests. Without one they skip writing to an object store.
+s3: $(TOOLS)/bin/minio
+
+$(TOOLS)/bin/minio:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)" --channel conda-forge minio-server
 
 clean:
 	rm -rf build $(VENV)

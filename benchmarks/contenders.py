@@ -1,4 +1,4 @@
-"""One timed run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT`.
+"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT`.
 
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
 """
@@ -35,6 +35,8 @@ def chunkbook_job():
     import cftime  # noqa: F401
     import imagecodecs
     import numpy.ma  # noqa: F401
+    import rasterio  # noqa: F401
+    import tifffile  # noqa: F401
 
     import chunkbook.api
 
@@ -47,11 +49,14 @@ def chunkbook_job():
 def virtualizarr_file(path):
     from obspec_utils.registry import ObjectStoreRegistry
     from obstore.store import LocalStore
+    from virtual_tiff import VirtualTIFF
     from virtualizarr import open_virtual_dataset
     from virtualizarr.parsers import HDFParser, NetCDF3Parser
 
-    parser = NetCDF3Parser() if is_netcdf3(path) else HDFParser()
     registry = ObjectStoreRegistry({"file://": LocalStore()})
+    if path.endswith(".tif"):
+        return open_virtual_dataset(Path(path).as_uri(), registry, VirtualTIFF(ifd=0))
+    parser = NetCDF3Parser() if is_netcdf3(path) else HDFParser()
     # Only time is loaded. The other coordinates are taken from the first file, unchecked.
     return open_virtual_dataset(Path(path).as_uri(), registry, parser, loadable_variables=["time"], decode_times=False)
 
@@ -62,12 +67,14 @@ def virtualizarr_job(pool, store):
     import icechunk
     import kerchunk.df
     import kerchunk.netCDF3  # noqa: F401
+    import virtual_tiff  # noqa: F401
     import virtualizarr.parsers  # noqa: F401
     import xarray as xr
 
     def job(files, output):
         parts = mapped(pool, virtualizarr_file, files)
         options = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
+        options["data_vars"] = "minimal" if "time" in parts[0].dims else "all"
         virtual = xr.concat(parts, "time", **options) if len(parts) > 1 else parts[0]
         if store != "icechunk":
             return virtual.vz.to_kerchunk(output, format=store)
@@ -85,19 +92,25 @@ def virtualizarr_job(pool, store):
 def kerchunk_file(path):
     from kerchunk.hdf import SingleHdf5ToZarr
     from kerchunk.netCDF3 import NetCDF3ToZarr
+    from kerchunk.tiff import tiff_to_zarr
 
+    if path.endswith(".tif"):  # it gives a bare array, which is put in a group so that it can be combined
+        return {
+            ".zgroup": '{"zarr_format":2}',
+            **{f"band_data/{key}": value for key, value in tiff_to_zarr(path).items()},
+        }
     return (NetCDF3ToZarr if is_netcdf3(path) else SingleHdf5ToZarr)(path, inline_threshold=0).translate()
 
 
 def kerchunk_job(pool):
-    import kerchunk.hdf
-    import kerchunk.netCDF3  # noqa: F401
     import ujson
     from kerchunk.combine import MultiZarrToZarr
 
     def job(files, output):
         parts = mapped(pool, kerchunk_file, files)
-        if len(parts) > 1:
+        if files[0].endswith(".tif"):
+            parts = [MultiZarrToZarr(parts, concat_dims=["time"], coo_map={"time": "INDEX"}).translate()]
+        elif len(parts) > 1:
             parts = [MultiZarrToZarr(parts, concat_dims=["time"], identical_dims=["zlev", "lat", "lon"]).translate()]
         Path(output).write_text(ujson.dumps(parts[0]))
 
@@ -119,7 +132,7 @@ CONTENDERS = {
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, folder, output = sys.argv[1:]
-    run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.nc")))
+    run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.*")))
     start = time.perf_counter()
     run(paths, output)
     print(time.perf_counter() - start)

@@ -1,6 +1,7 @@
 """The benchmark collections: `python workloads.py NAME COUNT FOLDER`."""
 
 import datetime as dt
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -9,6 +10,8 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 
+HERE = Path(__file__).resolve().parent
+DATA = HERE.parent / "build" / "workloads"
 EPOCH = dt.date(1978, 1, 1)
 FIRST_DAY = dt.date(1981, 9, 1)
 
@@ -94,13 +97,39 @@ def records(out, i):
             var[:] = rng.random((4000, 20))
 
 
+def geotiff(out, i):
+    """One dated scene: 2000 x 2000, 512-pixel tiles, deflate with a predictor."""
+    import rasterio
+
+    profile = dict(
+        driver="GTiff", width=2000, height=2000, count=1, dtype="int16", nodata=-999, crs="EPSG:4326",
+        transform=rasterio.Affine(0.0015, 0, 152.5, 0, -0.0015, -27), tiled=True, blockxsize=512,
+        blockysize=512, compress="deflate", predictor=2, zlevel=1,
+    )  # fmt: skip
+    with rasterio.open(out / f"ndvi_{dt.date(2020, 1, 1) + dt.timedelta(i)}.tif", "w", **profile) as tif:
+        tif.write(field((2000, 2000), i, 0.2) // 20, 1)
+
+
 WORKLOADS = {
     "oisst": oisst,
     "oisst-scattered": partial(oisst, scattered=True),
     "oisst-small": partial(oisst, shape=(36, 72)),
     "many-chunks": many_chunks,
     "records": records,
+    "geotiff": geotiff,
 }
+
+
+def workload(name, count):
+    """The folder of a collection, which is written the first time."""
+    folder = DATA / f"{name}-{count}"
+    if not (folder / "complete").exists():
+        subprocess.run([sys.executable, __file__, name, str(count), folder], check=True)
+        (folder / "complete").touch()
+    for path in folder.glob("*.*"):
+        path.read_bytes()  # everyone starts from a warm page cache
+    return folder
+
 
 if __name__ == "__main__":
     name, count, out = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])

@@ -1,4 +1,4 @@
-"""Open thousands of netCDF and HDF5 files as one dataset, without copying them."""
+"""Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, without copying them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

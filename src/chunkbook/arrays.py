@@ -11,7 +11,7 @@ from xarray.backends import AbstractDataStore, BackendArray, StoreBackendEntrypo
 from xarray.core import indexing
 
 from chunkbook.errors import UsageError
-from chunkbook.model import paths
+from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.read import Reader
@@ -77,7 +77,7 @@ class Opened:
     ) -> xr.Dataset:
         path = self._existing(group)
         variables = self._in_group[path]
-        names = _dimension_names(variables.values())
+        names = naming.dimension_names(variables.values())
         dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
         store = _Store(
             {name: self._variable(name, variable, names) for name, variable in variables.items()},
@@ -130,15 +130,6 @@ def _block_lengths(runs: tuple[tuple[int, int], ...]) -> int | tuple[int, ...]:
     """One number where the blocks are regular, so that opening does not grow with their count."""
     regular = len(runs) == 1 or (len(runs) == 2 and runs[1][1] == 1 and runs[1][0] < runs[0][0])
     return max(runs[0][0], 1) if regular else tuple(length for length, count in runs for _ in range(count))
-
-
-def _dimension_names(variables: Iterable[Variable]) -> dict[str, str]:
-    """A dimension goes by its last name, unless one group uses two of that name. The nearest then keeps it."""
-    dims = sorted({dim for variable in variables for dim in variable.dims}, key=lambda dim: (-dim.count("/"), dim))
-    names: dict[str, str] = {}
-    for dim in dims:
-        names[dim] = dim.replace("/", "_") if paths.leaf(dim) in names.values() else paths.leaf(dim)
-    return names
 
 
 class _Store(AbstractDataStore):

@@ -15,12 +15,13 @@ from chunkbook.terminal import printable
 if TYPE_CHECKING:
     from chunkbook.api import Outcome
 
-_HELP = """Open thousands of netCDF and HDF5 files as one dataset, without copying them.
+_HELP = """Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, without copying them.
 
 \b
 chunkbook build 'sst/*.nc' -o sst.recipe    index the files
 chunkbook info sst.recipe                   list variables, sizes and sources
 chunkbook update sst.recipe                 take in new and changed files
+chunkbook convert sst.recipe sst.zarr --chunks timeseries --memory 2GB
 
 In Python: xarray.open_dataset("sst.recipe")
 """
@@ -49,9 +50,26 @@ class OnError(StrEnum):
 _INPUTS = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
 _OVERLAP = "Which file counts where steps repeat with different values."
 _ON_ERROR = "What to do with unreadable and odd files."
+_COORD = (
+    "A coordinate from the file name ('time=sst_%Y%m%d.nc', or a regex with one group), "
+    "or from inside the file ('time=attr:NAME', 'time=var:NAME'). Repeatable."
+)
+_CHUNKS = "timeseries, maps, balanced, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
+_CODEC = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, gzip or none."
+_PACK = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
 
 Many = list[str] | None
 RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
+Dim = Annotated[Many, Option(metavar="NAME", help="Join along this dimension, new or existing. Repeatable.")]
+Coord = Annotated[Many, Option(metavar="NAME=HOW", help=_COORD)]
+Variables = Annotated[Many, Option(metavar="A,B", help="Keep only these and their coordinates.")]
+Drop = Annotated[Many, Option(metavar="A,B", help="Leave out these variables.")]
+Rename = Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or dimension in each file.")]
+Group = Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")]
+Overview = Annotated[int, Option(metavar="N", help="Read TIFFs' Nth overview; 0 is the full image.")]
+Pack = Annotated[Many, Option("--pack", metavar="TYPE:SCALE", help=_PACK)]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+AsJson = Annotated[bool, Option("--json", help="Print everything, as JSON.")]
 Exclude = Annotated[Many, Option(metavar="GLOB", help="Leave out these files. Repeatable.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and what was left out.")]
@@ -75,23 +93,17 @@ def _top(
 def build(
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS, show_default=False)],
     output: Annotated[str, Option("--output", "-o", metavar="OUT", help="The .recipe file to write.")],
-    dim: Annotated[Many, Option(metavar="NAME", help="Join along this dimension, new or existing. Repeatable.")] = None,
-    coord: Annotated[
-        Many,
-        Option(
-            metavar="NAME=HOW",
-            help="A coordinate from the file name ('time=sst_%Y%m%d.nc', or a regex with one group), "
-            "or from inside the file ('time=attr:NAME', 'time=var:NAME'). Repeatable.",
-        ),
-    ] = None,
-    variables: Annotated[Many, Option(metavar="A,B", help="Keep only these and their coordinates.")] = None,
-    drop: Annotated[Many, Option(metavar="A,B", help="Leave out these variables.")] = None,
-    rename: Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or dimension in each file.")] = None,
-    group: Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")] = None,
+    dim: Dim = None,
+    coord: Coord = None,
+    variables: Variables = None,
+    drop: Drop = None,
+    rename: Rename = None,
+    group: Group = None,
+    overview: Overview = 0,
     exclude: Exclude = None,
     overlap: Annotated[Overlap, Option(help=_OVERLAP)] = Overlap.error,
     on_error: Annotated[OnError, Option(help=_ON_ERROR)] = OnError.fail,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace OUT if it exists.")] = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
@@ -100,7 +112,7 @@ def build(
     from chunkbook.building import make_options
     from chunkbook.recipe import output_path
 
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value)
+    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
     output_path(output, overwrite)
     outcome = build_with(inputs, options, workers, quiet)
     outcome.recipe.save(output, overwrite=overwrite)
@@ -110,7 +122,7 @@ def build(
 @app.command()
 def info(
     recipe: RecipePath,
-    as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
+    as_json: AsJson = False,
     allow_local: AllowLocal = False,
 ) -> None:
     """List a recipe's dimensions, variables, sources, gaps and encodings."""
@@ -183,6 +195,97 @@ def relocate(
         _say(
             f"Relocated {len(moved):,} of {len(after.sources):,} sources{example}\nCheck them with `chunkbook verify`."
         )
+
+
+@app.command()
+def convert(
+    inputs: Annotated[list[str], Argument(metavar="RECIPE|INPUT...", help=_INPUTS, show_default=False)],
+    output: Annotated[str, Argument(metavar="OUT.zarr", help="A folder, or an s3://, gs:// or az:// URL.")],
+    chunks: Annotated[str, Option(metavar="SHAPE", help=_CHUNKS)] = "balanced",
+    shards: Annotated[
+        str | None, Option(metavar="SHAPE", help="auto, or sizes that are multiples of --chunks.")
+    ] = None,
+    codec: Annotated[str, Option(metavar="NAME", help=_CODEC)] = "zstd",
+    pack: Pack = None,
+    memory: Annotated[str | None, Option(metavar="SIZE", help="The most that the whole process may take.")] = None,
+    zarr_format: Annotated[int, Option(metavar="2|3", help="The version of Zarr.")] = 3,
+    temp_dir: Annotated[str | None, Option(metavar="FOLDER", help="Where a second pass keeps its data.")] = None,
+    storage_option: Annotated[Many, Option(metavar="KEY=VALUE", help="For the object store. Repeatable.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print passes, temporary space and memory, and stop.")] = False,
+    dim: Dim = None,
+    coord: Coord = None,
+    variables: Variables = None,
+    drop: Drop = None,
+    rename: Rename = None,
+    group: Group = None,
+    overview: Overview = 0,
+    exclude: Exclude = None,
+    overlap: Annotated[Overlap, Option(help=_OVERLAP)] = Overlap.error,
+    on_error: Annotated[OnError, Option(help=_ON_ERROR)] = OnError.fail,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
+    from chunkbook.api import build_with
+    from chunkbook.building import make_options
+    from chunkbook.convert import Settings, open_output
+    from chunkbook.recipefile import is_recipe
+
+    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
+    settings = Settings(
+        chunks, shards, codec, pack or (), memory, zarr_format, workers, temp_dir,
+        _pairs("--storage-option", storage_option), overwrite, dry_run, quiet,
+    )  # fmt: skip
+    open_output(output, settings)
+    if len(inputs) == 1 and is_recipe(inputs[0]) and "*" not in inputs[0] and options == make_options():
+        recipe = chunkbook.load(inputs[0])
+    else:
+        outcome = build_with(inputs, options, workers, quiet)
+        recipe = outcome.recipe
+        _close("Indexed", outcome, quiet)
+    report = recipe.convert(output, **settings._asdict())
+    if dry_run:
+        print(report)
+    elif not quiet:
+        _say(str(report))
+
+
+@app.command()
+def advise(
+    recipe: RecipePath,
+    variable: Annotated[str | None, Argument(metavar="[VAR]", help="By default the largest.")] = None,
+    chunks: Annotated[Many, Option(metavar="SHAPE", help="Sizes of your own to compare. Repeatable.")] = None,
+    pack: Pack = None,
+    as_json: AsJson = False,
+    allow_local: AllowLocal = False,
+) -> None:
+    """Compare chunk shapes by what they cost to read, and codecs on a sample of the data."""
+    report = chunkbook.load(recipe, allow_local=allow_local).advise(variable, chunks=chunks or (), pack=pack)
+    print(json.dumps(report, indent=2) if as_json else report)
+
+
+@app.command()
+def plot(
+    recipe: RecipePath,
+    variable: Annotated[str, Argument(metavar="VAR", show_default=False)],
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help="A .png, .svg, .pdf or .jpg file.")],
+    sel: Annotated[Many, Option(metavar="DIM=VALUE", help="Take this date or the nearest value. Repeatable.")] = None,
+    overwrite: Overwrite = False,
+    allow_local: AllowLocal = False,
+    quiet: Quiet = False,
+) -> None:
+    """Draw a map of a variable, or a line if --sel leaves one dimension."""
+    labels = _pairs("--sel", [pair for text in sel or () for pair in text.split(",")])
+    chunkbook.load(recipe, allow_local=allow_local).plot(variable, output, sel=labels, overwrite=overwrite)
+    if not quiet:
+        _say(f"Wrote {output}")
+
+
+def _pairs(flag: str, given: Many) -> dict[str, str]:
+    if not all("=" in text for text in given or ()):
+        raise UsageError(f"{flag} takes KEY=VALUE")
+    return dict(text.split("=", 1) for text in given or ())
 
 
 def _close(headline: str, outcome: "Outcome", quiet: bool) -> None:

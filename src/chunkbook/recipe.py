@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chunkbook import recipefile
-from chunkbook.describe import text
+from chunkbook.describe import conversions, text
 from chunkbook.describe.facts import facts
+from chunkbook.describe.notebook import notebook_view
 from chunkbook.edit import cutting, describing, labels
 from chunkbook.edit.relocating import mover
 from chunkbook.errors import UsageError
+from chunkbook.model import naming, paths
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Edit, Input, Origin
 from chunkbook.recipefile.values import dump_attrs, load_attrs
@@ -21,6 +23,8 @@ from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from chunkbook.convert.shapes import Sizes
 
 Path = str | os.PathLike[str]
 
@@ -80,6 +84,69 @@ class Recipe:
 
     def __repr__(self) -> str:
         return f"<chunkbook.Recipe>\n{self.summary()}"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self.info())
+
+    def convert(
+        self,
+        output: Path,
+        *,
+        chunks: "Sizes" = "balanced",
+        shards: "Sizes | None" = None,
+        codec: str = "zstd",
+        pack: str | Iterable[str] | Mapping[str, str] | None = None,
+        memory: str | int | None = None,
+        zarr_format: int = 3,
+        workers: int | None = None,
+        temp_dir: Path | None = None,
+        storage_options: Mapping[str, str] | None = None,
+        overwrite: bool = False,
+        dry_run: bool = False,
+        quiet: bool = False,
+    ) -> dict[str, Any]:
+        """Write the data as a Zarr store, with the options of `chunkbook convert`. Returns its report."""
+        from chunkbook.convert import Settings, convert, open_output
+
+        folder = None if temp_dir is None else os.fspath(temp_dir)
+        settings = Settings(
+            chunks, shards, codec, _packs(pack), memory, zarr_format, workers, folder, storage_options or {},
+            overwrite, dry_run, quiet,
+        )  # fmt: skip
+        return conversions.Report(
+            convert(self._dataset, open_output(output, settings), settings), conversions.conversion
+        )
+
+    def advise(
+        self,
+        variable: str | None = None,
+        *,
+        chunks: "Iterable[Sizes] | Sizes" = (),
+        pack: str | Iterable[str] | Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """What chunk shapes would cost to read, and how codecs do, for a variable (by default the largest)."""
+        from chunkbook.convert.advice import advise
+
+        given: Any = chunks if isinstance(chunks, str | Mapping) else list(chunks)
+        several = isinstance(given, list) and not any(isinstance(item, int) for item in given)
+        return conversions.Report(
+            advise(self._dataset, variable, given if several else [given], _packs(pack)), conversions.advice
+        )
+
+    def plot(
+        self, variable: str, output: Path, *, sel: Mapping[str, Any] | None = None, overwrite: bool = False
+    ) -> None:
+        """Write a map of a variable, or a line if `sel` leaves one dimension."""
+        from chunkbook.plotting import plot
+
+        variables = self._dataset.variables
+        if not (found := sorted(naming.matching(variables, [variable]), key=len)):
+            raise UsageError(f"the recipe has no {variable!r}\nIt has: {', '.join(map(paths.shown, variables))}.")
+        array = self.to_xarray(group=paths.parent(found[0]), decode_timedelta=False)[paths.leaf(found[0])]
+        for dim in variables[found[0]].dims:  # those of a group above
+            if dim in variables and paths.leaf(dim) not in array.coords:
+                array[paths.leaf(dim)] = self.to_xarray(group=paths.parent(dim))[paths.leaf(dim)].variable
+        plot(array, found[0], sel or {}, os.fspath(output), overwrite)
 
     def verify(self, *, deep: bool = False, workers: int | None = None, quiet: bool = False) -> dict[str, str]:
         """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""
@@ -168,6 +235,12 @@ def output_path(path: Path, overwrite: bool) -> str:
         raise UsageError(f"{given}: the name of a recipe must end in {recipefile.ENDING}\nFor example: sst.recipe.")
     check_writable(target, overwrite)
     return target
+
+
+def _packs(pack: str | Iterable[str] | Mapping[str, str] | None) -> list[str]:
+    if isinstance(pack, Mapping):
+        return [f"{name}={how}" for name, how in pack.items()]
+    return [pack] if isinstance(pack, str) else list(pack or ())
 
 
 def _dumped(indexers: Mapping[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def verify(dataset: Dataset, deep: bool, workers: int | None, quiet: bool) -> di
             check, range(len(sources)), workers or (REMOTE_THREADS if remote and not deep else cores())
         )
         for source, problem in zip(sources, results, strict=True):
-            advance()
+            advance(1)
             if problem:
                 problems[source.location] = problem
     return problems

@@ -23,14 +23,18 @@ def to_form(stored: Array, layout: Layout, form: Form) -> Array:
         source, target = (times.parse_units(u, form.calendar) for u in (layout.time_units, form.time_units))
         return times.recount(values, missing | (values != values), source, target)
     values = _scale(values, layout.packing).astype(form.dtype, copy=False)
-    values[missing] = np.nan
+    np.copyto(values, np.nan, where=missing)
     return values
 
 
-def physical(values: Array, attrs: Attrs) -> Array:
-    """Values with the scaling in their attributes applied, if there is any."""
+def physical(values: Array, attrs: Attrs, mask: bool = False) -> Array:
+    """Values with the scaling in their attributes applied, if there is any. With `mask`, always floats."""
     packing = Packing(attrs)
-    if values.dtype.kind not in "iuf" or not packing.is_usable or not (packing.is_scaled or "_Unsigned" in attrs):
+    if (
+        values.dtype.kind not in "iuf"
+        or not packing.is_usable
+        or not (mask or packing.is_scaled or "_Unsigned" in attrs)
+    ):
         return values
     return to_form(values, Layout(values.dtype, packing=packing), Form(unpacked_dtype(values.dtype, packing), True))
 
@@ -88,7 +92,7 @@ def _is_marker(value: Any) -> bool:
 
 
 def _scale(values: Array, packing: Packing) -> Array:
-    result = values.astype(unpacked_dtype(values.dtype, packing))
+    result = values.astype(unpacked_dtype(values.dtype, packing), order="C")
     with np.errstate(over="ignore"):  # only fill values overflow, and they are masked
         if "scale_factor" in packing.attrs:
             result *= packing.attrs["scale_factor"]

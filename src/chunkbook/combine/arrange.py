@@ -217,7 +217,8 @@ class _Arranger:
             set_labels(collection, dim, [[date] for date in found[0]])
             self._labels.pop(dim, None)
             example = found[0][0].isoformat().removesuffix("T00:00:00")
-            self.join(dim, dim, f"from the file names ({found[1]} read as {example})", inferred)
+            reading = "" if found[1] == example else f" ({found[1]} read as {example})"
+            self.join(dim, dim, f"from the file names{reading}", inferred)
         return found is not None
 
     def _join_scalar(self, tiled: list[str]) -> bool:

@@ -15,9 +15,8 @@ from chunkbook.model import paths, times
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Form, Variable
 from chunkbook.model.index import Header
-from chunkbook.model.layout import PACKING_ATTRS, value_dtype
+from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS, value_dtype
 
-_IN_STORED_UNITS = ("valid_min", "valid_max", "valid_range", "actual_range")
 _MARKERS = ("_FillValue", "missing_value")
 
 
@@ -138,7 +137,7 @@ def _family(collection: Collection, members: Members) -> list[Members]:
 
 
 def _without_packing(unified: Unified, form: Form, rescaled: bool) -> Unified:
-    gone = (*PACKING_ATTRS, *(_IN_STORED_UNITS if rescaled else ()))
+    gone = (*PACKING_ATTRS, *(IN_STORED_UNITS if rescaled else ()))
     attrs = {name: value for name, value in unified.attrs.items() if name not in gone}
     return Unified(form, attrs, [name for name in unified.varying if name not in PACKING_ATTRS])
 

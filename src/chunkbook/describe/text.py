@@ -8,6 +8,7 @@ from chunkbook.storage import locations
 from chunkbook.terminal import printable
 
 Facts = Mapping[str, Any]
+Section = tuple[str, Sequence[Sequence[str]]]
 
 _LISTED = 10
 
@@ -38,39 +39,55 @@ def summary(facts: Facts, passed_over: Sequence[str] = ()) -> str:
     if passed_over:
         names = _some([locations.file_name(file) for file in passed_over], 3)
         rows.append(("Note", f"passed over {counted(len(passed_over), 'other file')}: {names}"))
-    return _joined([*_table(rows, indent=""), *left_out(facts)])
+    return joined([*table(rows, indent=""), *left_out(facts)])
+
+
+def headline(facts: Facts) -> str:
+    own_size = "" if facts["recipe_bytes"] is None else f", in a recipe of {size(facts['recipe_bytes'])}"
+    return f"{size(facts['data_bytes'])} of values from {counted(facts['sources']['count'], 'file')}{own_size}"
 
 
 def info(facts: Facts) -> str:
+    lines = [headline(facts)]
+    for title, rows in sections(facts):
+        lines += section(title, rows, _LISTED if title.startswith(("Gaps", "Encodings", "Attributes")) else None)
+    return joined(lines)
+
+
+def sections(facts: Facts) -> list[Section]:
     sources, variables = facts["sources"], facts["variables"]
-    own_size = "" if facts["recipe_bytes"] is None else f", in a recipe of {size(facts['recipe_bytes'])}"
-    lines = [f"{size(facts['data_bytes'])} of values from {counted(sources['count'], 'file')}{own_size}"]
-    lines += _section("Dimensions", [_dimension(name, dimension) for name, dimension in facts["dimensions"].items()])
+    found: list[Section] = [("Dimensions", [_dimension(name, d) for name, d in facts["dimensions"].items()])]
     for title, wanted in (("Variables", False), ("Coordinates", True)):
-        lines += _section(title, [_variable(n, v) for n, v in variables.items() if v["is_coordinate"] == wanted])
+        found.append((title, [_variable(n, v) for n, v in variables.items() if v["is_coordinate"] == wanted]))
     if sources["count"]:
         ends = dict.fromkeys(sources[end].removeprefix(sources["prefix"]) for end in ("first", "last"))
         folder = locations.shown(sources["prefix"]) or "./"
         where = f"{counted(sources['count'], 'file')}, {size(sources['bytes'])}, in {folder}"
-        lines += _section("Sources", [(where,), (" to ".join(ends),)])
+        found.append(("Sources", [(where,), (" to ".join(ends),)]))
     for name, dimension in facts["dimensions"].items():
-        gaps = [
-            (f"{g['missing']:,} missing", f"between {g['after']} and {g['before']}") for g in dimension.get("gaps", ())
-        ]
-        lines += _section(f"Gaps in {name}", gaps, _LISTED)
-    lines += _encodings(variables, sources["prefix"])
+        gaps = dimension.get("gaps", ())
+        found.append(
+            (
+                f"Gaps in {name}",
+                [(f"{g['missing']:,} missing", f"between {g['after']} and {g['before']}") for g in gaps],
+            )
+        )
     varying = [
         (f"{'global' if name == '/' else name}:", ", ".join(n)) for name, n in facts["varying_attributes"].items()
     ]
-    lines += _section("Attributes that differ among the files, and are not kept", varying, _LISTED)
-    lines += _section("Notes", [(note,) for note in facts["notes"]])
-    return _joined(lines + left_out(facts, None))
+    return [
+        *found,
+        *_encodings(variables, sources["prefix"]),
+        ("Attributes that differ among the files, and are not kept", varying),
+        ("Notes", [(note,) for note in facts["notes"]]),
+        *_omissions(facts),
+    ]
 
 
 def _join(name: str, dimension: Facts) -> str:
-    joined = dimension["joined"]
+    join = dimension["joined"]
     span = f", {dimension['first']} to {dimension['last']}" if "first" in dimension else ""
-    return f"along {name}{' (inferred)' * joined['inferred']}, {joined['how']}{span}"
+    return f"along {name}{' (inferred)' * join['inferred']}, {join['how']}{span}"
 
 
 def _dimension(name: str, dimension: Facts) -> tuple[str, ...]:
@@ -90,7 +107,7 @@ def _variable(name: str, variable: Facts) -> tuple[str, ...]:
     )
 
 
-def _encodings(variables: Facts, prefix: str) -> list[str]:
+def _encodings(variables: Facts, prefix: str) -> list[Section]:
     """Runs show only what sets them apart. Variables with the same runs are listed together."""
     shared: dict[tuple[tuple[str, ...], ...], list[str]] = {}
     alike: dict[str, list[str]] = {}
@@ -109,24 +126,27 @@ def _encodings(variables: Facts, prefix: str) -> list[str]:
                 for run in runs
             )
             shared.setdefault(rows, []).append(name)
-    lines = _section("Encodings", [(_some(names, 4), traits) for traits, names in alike.items()], _LISTED)
-    for table, names in shared.items():
-        lines += _section(f"Encodings that differ, of {_some(names)}", table, _LISTED)
-    return lines
+    uniform: Section = "Encodings", [(_some(names, 4), traits) for traits, names in alike.items()]
+    return [uniform, *[(f"Encodings that differ, of {_some(names)}", differing) for differing, names in shared.items()]]
 
 
-def left_out(facts: Facts, most: int | None = _LISTED) -> list[str]:
+def _omissions(facts: Facts) -> tuple[Section, Section]:
     skipped = [(locations.shown(location), why) for location, why in facts["skipped"].items()]
-    lines = _section("Not supported, and left out", list(facts["unsupported"].items()))
-    return lines + _section(f"Skipped {counted(len(skipped), 'file')}", skipped, most)
+    unsupported = "Not supported, and left out", list(facts["unsupported"].items())
+    return unsupported, (f"Skipped {counted(len(skipped), 'file')}", skipped)
 
 
-def _section(title: str, rows: Sequence[Sequence[str]], most: int | None = None) -> list[str]:
+def left_out(facts: Facts) -> list[str]:
+    unsupported, skipped = _omissions(facts)
+    return section(*unsupported) + section(*skipped, _LISTED)
+
+
+def section(title: str, rows: Sequence[Sequence[str]], most: int | None = None) -> list[str]:
     more = [f"  and {len(rows) - most:,} more (see info --json)"] if most and len(rows) > most else []
-    return ["", title, *_table(rows[:most]), *more] if rows else []
+    return ["", title, *table(rows[:most]), *more] if rows else []
 
 
-def _table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -136,5 +156,5 @@ def _some(names: Sequence[str], most: int = 12) -> str:
     return (", ".join(names[:most]) or "none") + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def _joined(lines: Sequence[str]) -> str:
+def joined(lines: Sequence[str]) -> str:
     return "\n".join(map(printable, lines))

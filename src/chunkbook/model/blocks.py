@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Layout
 from chunkbook.model.pieces import Pieces
 
+if TYPE_CHECKING:
+    from chunkbook.model.dataset import Variable
+
+_PLAIN_RUN = 4 << 10
 _SMALL_CHUNK, _GROUPED_CHUNKS, _PLAIN_BLOCK = 1 << 20, 16 << 20, 64 << 20
 
 Blocks = tuple[tuple[tuple[int, int], ...], ...]
@@ -40,16 +45,30 @@ def _block_shape(layout: Layout, extent: list[int]) -> list[int | None]:
 
 
 def _along(length: int, block: int | None, pieces: Pieces, axis: int) -> tuple[tuple[int, int], ...]:
-    start, count = pieces.start[:, axis], pieces.count[:, axis]
-    if block is None and int(count.min()) == length:
+    if block is None and int(pieces.count[:, axis].min()) == length:
         return ((length, 1),)
+    sizes = np.diff(_edges(length, block, pieces, axis)).tolist()
+    return tuple((size, len(list(run))) for size, run in groupby(sizes))
+
+
+def _edges(length: int, block: int | None, pieces: Pieces, axis: int) -> Array:
+    """Where pieces begin and end, and the blocks of this many stored cells inside them."""
+    start, count = pieces.start[:, axis], pieces.count[:, axis]
     edges: list[Array] = [np.array([0, length]), start, start + count]
     if block is not None:
         columns = start, count, pieces.origin[:, axis], pieces.step[:, axis]
         for first, cells, origin, step in set(zip(*[column.tolist() for column in columns], strict=True)):
             low, high = sorted((origin, origin + (cells - 1) * step))
-            borders = np.arange(low // block + 1, high // block + 1) * block
-            if step:
+            if step and low // block < high // block:
+                borders = np.arange(low // block + 1, high // block + 1) * block
                 edges.append(first + (-((origin - borders) // step) if step > 0 else (origin - borders) // -step + 1))
-    sizes = np.diff(np.unique(np.concatenate(edges))).tolist()
-    return tuple((size, len(list(run))) for size, run in groupby(sizes))
+    return np.unique(np.concatenate(edges))
+
+
+def stored_edges(variable: "Variable", whole_files: bool = False) -> list[Array]:
+    """On each axis, the edges of what must be read as one: chunks, or short runs of plain bytes."""
+    if variable.pieces is None or not (pieces := variable.pieces.get()).size:
+        return [np.unique(np.append(np.arange(0, length, 1 + length // 1024), length)) for length in variable.shape]
+    usual, rank = variable.layouts[int(np.bincount(pieces.layout).argmax())], len(variable.shape)
+    plain = [None] * rank if whole_files else [*[1] * (rank - 1), _PLAIN_RUN // usual.dtype.itemsize or 1]
+    return [_edges(length, (usual.chunks or plain)[axis], pieces, axis) for axis, length in enumerate(variable.shape)]

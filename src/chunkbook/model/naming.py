@@ -49,3 +49,12 @@ def relinked(attrs: Attrs, group: str, moves: Mapping[str, str | None]) -> Attrs
             if not changed[attribute]:
                 del changed[attribute]
     return changed
+
+
+def dimension_names(variables: Iterable[Described]) -> dict[str, str]:
+    """A dimension goes by its last name, unless one group uses two of that name. The nearest then keeps it."""
+    dims = sorted({dim for variable in variables for dim in variable.dims}, key=lambda dim: (-dim.count("/"), dim))
+    names: dict[str, str] = {}
+    for dim in dims:
+        names[dim] = dim.replace("/", "_") if paths.leaf(dim) in names.values() else paths.leaf(dim)
+    return names

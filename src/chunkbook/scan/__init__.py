@@ -23,7 +23,11 @@ _REMEDY = "Replace the file, or leave it out with --exclude or --on-error skip."
 
 
 def scan(
-    files: Sequence[str], chooser: Chooser, known: Mapping[str, Part], workers: int | None, advance: Callable[[], None]
+    files: Sequence[str],
+    chooser: Chooser,
+    known: Mapping[str, Part],
+    workers: int | None,
+    advance: Callable[[int], None],
 ) -> list[Part | SourceError]:
     """Index each file, or say why not. A file in `known` is not read unless it has changed."""
     scanner = _Scanner(chooser, known)
@@ -31,7 +35,7 @@ def scan(
     results = []
     for result in in_threads(scanner.index, files, min(threads, max(len(files), 1))):
         results.append(result)
-        advance()
+        advance(1)
     return results
 
 

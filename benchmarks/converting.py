@@ -1,0 +1,135 @@
+"""Conversion to time-series chunks beside xarray with Dask, and Cubed; and the memory bound.
+
+As a script it makes one timed run: `python converting.py NAME STORED FOLDER OUTPUT`.
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import rasterio
+import xarray as xr
+import zarr
+from workloads import workload
+
+CHUNKS = {"time": 200, "zlev": 1, "lat": 128, "lon": 128}
+MUST, AIM, RUNS = 2, 4, 3
+BUDGET = 300 * 10**6
+
+
+def by_chunkbook(files, packed, output):
+    chunkbook.build(files).convert(output, chunks=CHUNKS, codec="zstd:3", pack="keep" if packed else None)
+
+
+def to_zarr(dataset, output, **options):
+    codec = zarr.codecs.BloscCodec(cname="zstd", clevel=3, shuffle="shuffle")
+    encoding = {name: {"chunks": tuple(CHUNKS.values()), "compressors": codec} for name in dataset.data_vars}
+    dataset.drop_encoding().to_zarr(output, encoding=encoding, **options)
+
+
+def open_all(files, packed, **options):
+    """The quickest way: nothing is compared, and packed values are never decoded."""
+    trusting = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
+    return xr.open_mfdataset(
+        files, combine="nested", concat_dim="time", mask_and_scale=not packed, **trusting, **options
+    )
+
+
+def by_dask(files, packed, output):
+    to_zarr(open_all(files, packed).chunk(CHUNKS), output)
+
+
+def by_dask_in_one_step(files, packed, output):
+    with dask.config.set({"array.rechunk.threshold": 10**6, "array.chunk-size": "4GB"}):
+        by_dask(files, packed, output)
+
+
+def by_cubed(files, packed, output):
+    spec = cubed.Spec(f"{output}.work", allowed_mem="2GB", executor_name="threads")
+    dataset = open_all(files, packed, chunked_array_type="cubed", from_array_kwargs={"spec": spec})
+    to_zarr(dataset.chunk(CHUNKS, chunked_array_type="cubed"), output)
+
+
+CONTENDERS = {
+    "chunkbook": by_chunkbook,
+    "xarray with Dask": by_dask,
+    "xarray with Dask, one rechunk step": by_dask_in_one_step,
+    "xarray with Cubed": by_cubed,
+}
+
+
+def measured(*arguments):
+    """Run Python, and return what it prints last and its peak resident memory."""
+    script = """import atexit, re, runpy, sys
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
+del sys.argv[0]
+runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)"""
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    *printed, peak = subprocess.run(
+        command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE
+    ).stdout.split()
+    return printed[-1:], int(peak) * 1024
+
+
+def compare(scratch):
+    folder, met = workload("oisst", 200), True
+    for stored in ("float32", "int16"):
+        print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd 3")
+        outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(CONTENDERS)}
+
+        def run(name, stored=stored, outputs=outputs):
+            shutil.rmtree(outputs[name], ignore_errors=True)
+            printed, peak = measured("converting", name, stored, folder, outputs[name])
+            return float(printed[0]), peak
+
+        runs = {name: [run(name)] for name in CONTENDERS}
+        best = min(runs.keys() - {"chunkbook"}, key=runs.get)
+        for name in [best, "chunkbook"] * (RUNS - 1):
+            runs[name].append(run(name))
+        seconds = {name: median(time for time, _ in results) for name, results in runs.items()}
+        for name in sorted(runs, key=seconds.get):
+            print(f"  {name:38}{seconds[name]:7.2f} s{max(peak for _, peak in runs[name]) / 1e6:8,.0f} MB")
+            window = {"lat": slice(500, 720), "lon": slice(100, 300)}
+            xr.testing.assert_equal(*(xr.open_zarr(outputs[n], chunks=None).isel(window) for n in (name, "chunkbook")))
+        ratio = min(time for name, time in seconds.items() if name != "chunkbook") / seconds["chunkbook"]
+        met &= ratio >= MUST
+        print(f"  {ratio:.1f}x the fastest peer; must {MUST}x ({'met' if ratio >= MUST else 'MISSED'}), aim {AIM}x")
+        print("  values agree", flush=True)
+    return met
+
+
+def check_memory(scratch):
+    folder, output = workload("geotiff", 400), Path(scratch, "bounded.zarr")
+    start = time.perf_counter()
+    _, peak = measured("chunkbook", "convert", folder, output, "--chunks", "timeseries", "--memory", BUDGET, "--quiet")
+    seconds, stored = time.perf_counter() - start, zarr.open_array(output / "band_data")
+    for step, path in list(enumerate(sorted(folder.glob("*.tif"))))[::133]:
+        with rasterio.open(path) as tiff:
+            np.testing.assert_array_equal(stored[step], tiff.read(1))
+    print(f"\nmemory: 400 geotiff files, {stored.nbytes / 1e6:,.0f} MB of values, to time-series chunks")
+    print(
+        f"  {seconds:.1f} s for the whole command; peak {peak / 1e6:.0f} MB under --memory {BUDGET / 1e6:.0f}MB", end=""
+    )
+    print(f" ({'met' if peak < BUDGET else 'MISSED'}); values agree")
+    return peak < BUDGET
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    contender, kind, source, target = sys.argv[1:]
+    if contender == "chunkbook":
+        import chunkbook.api
+        import chunkbook.convert
+    else:
+        import cubed
+        import dask.array
+        import netCDF4  # noqa: F401
+    paths = sorted(map(str, Path(source).glob("*.nc")))
+    began = time.perf_counter()
+    CONTENDERS[contender](paths, kind == "int16", target)
+    print(time.perf_counter() - began)

@@ -1,0 +1,79 @@
+"""Indexing beside VirtualiZarr and kerchunk, with a check of the values."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import rasterio
+import xarray as xr
+from contenders import CONTENDERS
+from workloads import HERE, workload
+
+OURS = "chunkbook serial recipe"
+# Files, and the ratios to the fastest peer that must be reached and that are aimed at.
+TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
+OUR_RUNS, PEER_RUNS = 7, 3
+
+
+def timed(name, folder, scratch):
+    output = Path(tempfile.mkdtemp(dir=scratch)) / f"result.{name.split()[-1]}"
+    command = [sys.executable, HERE / "contenders.py", name, folder, output]
+    try:
+        return float(subprocess.run(command, check=True, capture_output=True, timeout=90).stdout), output
+    except subprocess.SubprocessError:
+        if name == OURS:
+            raise
+        return float("inf"), output  # not every peer can do every job in every setting
+
+
+def check_tiffs(folder, outputs):
+    """Ours against rasterio in every file, and kerchunk's byte ranges against the tiles that rasterio reports."""
+    ours = xr.open_dataset(outputs[OURS], mask_and_scale=False, cache=False).band_data
+    references = json.loads(outputs["kerchunk serial json"].read_text())["refs"]
+    for step, path in enumerate(sorted(folder.glob("*.tif"))):
+        with rasterio.open(path) as tiff:
+            np.testing.assert_array_equal(ours[step], tiff.read(1))
+            assert references[f"band_data/{step}.1.2"][1] == int(tiff.get_tag_item("BLOCK_OFFSET_2_1", "TIFF", 1))
+
+
+def check_values(folder, outputs):
+    """Ours against netCDF4 in every file, and each peer's against ours at the first, middle and last step."""
+    ours, at = xr.open_dataset(outputs[OURS], decode_times=False, cache=False), 0
+    for path in sorted(folder.glob("*.nc")):
+        expected = xr.load_dataset(path, engine="netcdf4", decode_times=False)
+        xr.testing.assert_equal(ours.isel(time=slice(at, at + expected.sizes["time"])), expected)
+        at += expected.sizes["time"]
+    assert at == ours.sizes["time"]
+    for name in ("kerchunk serial json", "VirtualiZarr serial json"):
+        theirs = xr.open_dataset(str(outputs[name]), engine="kerchunk", decode_times=False)
+        for variable in ours.data_vars:
+            for step in (0, at // 2, at - 1):
+                # JSON turns a float32 scale into a float64, which moves the last digit.
+                np.testing.assert_allclose(theirs[variable][step], ours[variable][step], rtol=1e-6)
+
+
+def compare(name, scratch):
+    count, must, aim = TARGETS[name]
+    folder = workload(name, count)
+    print(f"\n{name}: {count} file{'s' * (count > 1)}")
+    times, outputs = {}, {}
+    for contender in CONTENDERS:
+        if count > 1 or "serial" in contender:
+            seconds, outputs[contender] = timed(contender, folder, scratch)
+            times[contender] = [seconds]
+    best = min(times.keys() - {OURS}, key=times.get)
+    for contender, runs in ((best, PEER_RUNS), (OURS, OUR_RUNS)):
+        times[contender] += [timed(contender, folder, scratch)[0] for _ in range(runs - 1)]
+    for contender, seconds in sorted(times.items(), key=lambda item: median(item[1])):
+        spread = f"  (median of {len(seconds)}, {min(seconds):.4g} to {max(seconds):.4g})" if len(seconds) > 1 else ""
+        print(f"  {contender:34}{median(seconds):9.4f} s{spread}".replace("inf s", "fails"))
+    (check_tiffs if name == "geotiff" else check_values)(folder, outputs)
+    ratio = min(median(seconds) for contender, seconds in times.items() if contender != OURS) / median(times[OURS])
+    verdict = "met" if ratio >= must else "MISSED"
+    print(f"  {ratio:.0f}x the fastest peer; must {must}x ({verdict}), aim {aim}x")
+    print(f"  values agree; the recipe has {outputs[OURS].stat().st_size:,} bytes", flush=True)
+    return ratio >= must
