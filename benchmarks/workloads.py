@@ -101,7 +101,7 @@ def geotiff(out, i):
     """One dated scene: 2000 x 2000, 512-pixel tiles, deflate with a predictor."""
     import rasterio
 
-    profile = dict(
+    profile = dict(  # noqa: C408
         driver="GTiff", width=2000, height=2000, count=1, dtype="int16", nodata=-999, crs="EPSG:4326",
         transform=rasterio.Affine(0.0015, 0, 152.5, 0, -0.0015, -27), tiled=True, blockxsize=512,
         blockysize=512, compress="deflate", predictor=2, zlevel=1,

@@ -31,17 +31,20 @@ def plot(array: xr.DataArray, path: str, sel: Mapping[str, Any], output: str, ov
         raise UsageError(f"{paths.shown(path)!r} does not hold numbers\nChoose another variable.")
     array, chosen = _reduced(array, sel)
     label = " ".join(filter(None, [str(array.attrs.get("long_name", array.name)), _units(array)]))
-    array = abs(array) if array.dtype.kind == "c" else array
+    array = abs(array) if array.dtype.kind == "c" else array.load()
 
     with matplotlib.rc_context({"text.parse_math": False, "date.converter": "concise"}):  # a name's $ is just a $
         figure = Figure(figsize=(9, 5.5), dpi=110, layout="compressed")
         axes = figure.add_subplot(title=printable(", ".join([paths.shown(path), *chosen])))
         if array.ndim == 1:
-            axes.plot(_positions(array, 0, axes.xaxis), array.values, marker="." if array.size < 100 else None)
-            axes.set_ylabel(printable(label))
+            positions = _positions(array, 0, axes.xaxis)
+            axes.plot(positions, array.values, marker="." if array.size < 100 else None)
+            axes.set(ylabel=printable(label), xlim=(positions.min(), positions.max()))
             axes.grid(alpha=0.3)
         else:
-            figure.colorbar(_draw_map(axes, array), label=printable(label))
+            figure.colorbar(_draw_map(axes, array), label=printable(label), extend="both", extendfrac=0.03)
+        if array.isnull().all():
+            axes.text(0.5, 0.5, "all values are missing", ha="center", transform=axes.transAxes)
         with write_atomically(target, overwrite) as file:
             figure.savefig(file, format=os.path.splitext(target)[1][1:].lower(), bbox_inches="tight")
 
@@ -95,6 +98,7 @@ def _positions(array: xr.DataArray, axis: int, ruler: Any) -> Any:
     if values.dtype.kind in "iuf":
         ruler.get_major_formatter().set_powerlimits((-4, 9))
         ruler.get_major_formatter().set_useOffset(False)
+        ruler.get_major_locator().set_params(nbins=4 if np.abs(values).max() > 1e5 else 8)  # long numbers collide
     if values.dtype.kind in "iufM":
         return values
     ticks = np.unique(np.linspace(0, len(values) - 1, 6).astype(int))  # names, or dates of another calendar

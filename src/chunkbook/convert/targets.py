@@ -55,7 +55,13 @@ def make_targets(dataset: Dataset, chunks: Sizes, shards: Sizes | None, pack: Se
     packs, targets = parse_packs(pack, dataset, data), []
     for path, variable in dataset.variables.items():
         storing = storing_of(variable, packs.get(path))
-        item = storing.dtype.itemsize
+        item, fields = storing.dtype.itemsize, [storing.dtype[name] for name in storing.dtype.names or ()]
+        if any(field.kind not in "iufcS" for field in fields):
+            name = paths.shown(path)
+            raise ChunkbookError(
+                f"{name!r} is a compound with text, arrays or compounds in it, which Zarr cannot hold\n"
+                f"Leave it out with --drop {name}."
+            )
         if path not in data and variable.values is not None and variable.nbytes <= _ONE_CHUNK_COORDINATE:
             targets.append(Target(path, variable, storing, tuple(max(n, 1) for n in variable.shape), None))
             continue
