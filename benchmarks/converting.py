@@ -3,6 +3,7 @@
 As a script it makes one timed run: `python converting.py NAME STORED FOLDER OUTPUT`.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -19,15 +20,16 @@ from workloads import workload
 
 CHUNKS = {"time": 200, "zlev": 1, "lat": 128, "lon": 128}
 MUST, AIM, RUNS = 2, 4, 3
+LEVEL = int(os.environ.get("LEVEL", 1))
 BUDGET = 300 * 10**6
 
 
 def by_chunkbook(files, packed, output):
-    chunkbook.build(files).convert(output, chunks=CHUNKS, codec="zstd:3", pack="keep" if packed else None)
+    chunkbook.build(files).convert(output, chunks=CHUNKS, codec=f"zstd:{LEVEL}", pack="keep" if packed else None)
 
 
 def to_zarr(dataset, output, **options):
-    codec = zarr.codecs.BloscCodec(cname="zstd", clevel=3, shuffle="shuffle")
+    codec = zarr.codecs.BloscCodec(cname="zstd", clevel=LEVEL, shuffle="shuffle")
     encoding = {name: {"chunks": tuple(CHUNKS.values()), "compressors": codec} for name in dataset.data_vars}
     dataset.drop_encoding().to_zarr(output, encoding=encoding, **options)
 
@@ -79,7 +81,7 @@ runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)"""
 def compare(scratch):
     folder, met = workload("oisst", 200), True
     for stored in ("float32", "int16"):
-        print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd 3")
+        print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd {LEVEL}")
         outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(CONTENDERS)}
 
         def run(name, stored=stored, outputs=outputs):

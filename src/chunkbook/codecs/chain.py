@@ -37,6 +37,10 @@ def _interleave(planes: Array) -> Array:
     """Move the first axis last. One copy per plane is several times as fast as a transposed copy."""
     if planes.size < 256:
         return np.ascontiguousarray(planes.transpose(*range(1, planes.ndim), 0))
+    if len(planes) == 2:  # whole words are faster still
+        words = np.left_shift(planes[1], 8, dtype="u2", order="C")
+        words |= planes[0]
+        return words.astype("<u2", copy=False)[..., None].view(np.uint8)
     result = np.empty((*planes.shape[1:], len(planes)), np.uint8)
     for byte, plane in enumerate(planes):
         result[..., byte] = plane

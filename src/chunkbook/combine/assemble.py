@@ -248,9 +248,8 @@ class Assembler:
             if form.time_units and (values == times.NOT_A_TIME).any():
                 attrs = with_missing(members, unified).attrs
             return Variable(dims, shape, form._replace(unpack=False, time_units=None), attrs, values, enum=enum)
-        used, layout = np.unique(pieces.layout, return_inverse=True)
-        layouts = tuple(attempt.placed.layouts[n] for n in used)
-        pieces = pieces._replace(source=attempt.placed.sources[pieces.source], layout=layout)
+        pieces = pieces._replace(source=attempt.placed.sources[pieces.source])
+        pieces, layouts = pieces.with_used(attempt.placed.layouts)
         blocks = preferred_blocks(shape, layouts, pieces)
         return Variable(dims, shape, form, attrs, None, Lazy(pieces), layouts, has_gaps, blocks, enum)
 

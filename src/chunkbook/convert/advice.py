@@ -17,7 +17,7 @@ from chunkbook.model.blocks import stored_edges
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.read import Reader
 
-CODECS = ("none", "lz4", "lz4:bitshuffle", "zstd:1", "zstd", "zstd:5", "zstd:bitshuffle", "plain-zstd", "gzip")
+CODECS = ("none", "lz4", "lz4:bitshuffle", "zstd", "zstd:3", "zstd:5", "zstd:bitshuffle", "plain-zstd", "gzip")
 WINDOW_STEPS, WINDOW_SIDE = 30, 256
 
 _SAMPLE_STEPS, _SAMPLE_BYTES = 16, 4 << 20

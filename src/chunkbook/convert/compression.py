@@ -8,7 +8,7 @@ from chunkbook.errors import UsageError
 
 _SHUFFLES = ("noshuffle", "shuffle", "bitshuffle")
 # The default and the highest level.
-_LEVELS = {"zstd": (3, 9), "lz4": (5, 9), "plain-zstd": (3, 22), "gzip": (4, 9), "none": (0, 0)}
+_LEVELS = {"zstd": (1, 9), "lz4": (5, 9), "plain-zstd": (3, 22), "gzip": (4, 9), "none": (0, 0)}
 
 
 class Compression(NamedTuple):

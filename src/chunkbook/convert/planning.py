@@ -16,7 +16,7 @@ MOST_DECODES = 2.0
 """Beyond this many decodings of each source chunk, a temporary store is cheaper."""
 
 _WORTHWHILE_BLOCK = 128 << 20
-_READ_BUFFERS, _PLAIN_BUFFERS, _CODEC_STATE = 9 << 20, 16 << 20, 4 << 20
+_READ_BUFFERS, _PLAIN_BUFFERS, _CODEC_STATE = 9 << 20, 16 << 20, 8 << 20
 
 
 class Plan(NamedTuple):
@@ -73,9 +73,8 @@ def _per_thread(target: Target) -> int:
         decoding = cells * layout.dtype.itemsize * (2 + len(layout.codecs)) if layout.chunks else _PLAIN_BUFFERS
         reading = max(reading, _READ_BUFFERS + decoding + unpacking)
     item = storing.dtype.itemsize if storing.dtype.kind in "iufc" else 4 * storing.dtype.itemsize + 64
-    converting = 0 if storing.source_attrs is None else 8 + 8 + 4 if storing.pack else item + 2
     sharding = 2 * prod(target.shards) * item if target.shards else 0
-    return reading + prod(target.chunks) * (3 * item + converting) + sharding + _CODEC_STATE
+    return reading + prod(target.chunks) * 3 * item + sharding + _CODEC_STATE
 
 
 def _best_block(target: Target, edges: Sequence[Array], room: int) -> tuple[Shape, float]:

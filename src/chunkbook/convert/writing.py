@@ -1,7 +1,9 @@
 """Encoding a block's chunks and shards, and putting them in the store."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -16,6 +18,7 @@ from chunkbook.storage.stores import Store
 from chunkbook.storage.threads import in_threads
 
 _ABSENT = 2**64 - 1
+_SLAB_CELLS = 1 << 17
 
 
 class Written(NamedTuple):
@@ -31,6 +34,9 @@ class Writer:
     def __init__(self, store: Store, target: Target, codec: Compression, zarr_format: int) -> None:
         self._store, self._target, self._codec, self._format = store, target, codec, zarr_format
         self._is_numeric = target.storing.dtype.kind in "iufc"
+        self._fill, self._own = target.fill if self._is_numeric else None, threading.local()
+        after = [prod(target.chunks[axis + 1 :]) for axis in range(len(target.chunks))]
+        self._slab = [max(_SLAB_CELLS // cells, 1) for cells in after]
 
     def write(self, values: Array, corner: Sequence[int], threads: int, advance: Callable[[int], None]) -> Written:
         def write_unit(tile: tuple[tuple[int, ...], Array]) -> Written:
@@ -54,18 +60,20 @@ class Writer:
         target = self._target
         if not self._is_numeric:
             return [encode_by_zarr(target, values, self._codec, self._format)], 0.0
-        try:
-            values, error = target.storing.convert(values)
-        except Overflow as overflow:
-            raise Overflow(np.add(start, overflow.cell).tolist(), overflow.value) from None
-        fill, dtype = target.fill, target.storing.dtype.newbyteorder("<")
-        if self._format == 3 and _is_all(values, fill):
-            return [], error
+        # Each thread keeps one chunk's memory, and fills it in slabs that fit the processor's cache.
+        if (chunk := getattr(self._own, "chunk", None)) is None:
+            chunk = self._own.chunk = np.empty(target.chunks, target.storing.dtype.newbyteorder("<"))
         if values.shape != target.chunks:
-            values, inner = np.full(target.chunks, fill, dtype), values
-            values[tuple(map(slice, inner.shape))] = inner
-        data = np.ascontiguousarray(values, dtype).reshape(-1).view(np.uint8)
-        return [self._codec.encode(data, dtype.itemsize)], error
+            chunk[...] = self._fill
+        error, is_empty = 0.0, self._format == 3
+        for corner, slab in _tiles(values, [0] * values.ndim, self._slab):
+            try:
+                stored, worst = target.storing.convert(slab)
+            except Overflow as overflow:
+                raise Overflow((np.add(start, corner) + overflow.cell).tolist(), overflow.value) from None
+            chunk[tuple(map(slice, corner, np.add(corner, slab.shape)))] = stored
+            error, is_empty = max(error, worst), is_empty and _is_all(stored, self._fill)
+        return [] if is_empty else [self._codec.encode(chunk.reshape(-1).view(np.uint8), chunk.itemsize)], error
 
     def _shard(self, values: Array, start: Sequence[int]) -> tuple[list[Any], float]:
         """The chunks, then their offsets and lengths, then a checksum of those."""
@@ -89,10 +97,4 @@ def _tiles(values: Array, corner: Sequence[int], shape: Sequence[int]) -> Iterat
 
 
 def _is_all(values: Array, fill: Any) -> bool:
-    """The corners settle it for most chunks."""
-    if values.dtype.kind == "c":
-        return False
-    same = np.isnan if fill != fill else fill.__eq__
-    return bool(
-        same(values.flat[0]) and same(values.flat[-1]) and (np.isnan(values) if fill != fill else values == fill).all()
-    )
+    return values.dtype.kind != "c" and bool((np.isnan(values) if fill != fill else values == fill).all())

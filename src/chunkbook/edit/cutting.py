@@ -67,10 +67,9 @@ def _cut(variable: Variable, picked: Mapping[str, Picked]) -> Variable:
     for axis, cells in along.items():
         pieces = concat_pieces([pieces.window(axis, run, at) for at, run in _runs(cells)])
     axes = [*kept, *dropped, *range(len(variable.dims), pieces.rank)]
-    used, layout = np.unique(pieces.layout, return_inverse=True)
-    pieces = pieces.with_axes(axes)._replace(layout=layout)
+    pieces, used = pieces.with_axes(axes).with_used(variable.layouts)
     pieces = pieces.take(np.lexsort(pieces.start.T[::-1]))
-    layouts = tuple(variable.layouts[n].with_axes(axes) for n in used)
+    layouts = tuple(layout.with_axes(axes) for layout in used)
     return replace(
         variable,
         dims=dims,

@@ -25,9 +25,14 @@ def preferred_blocks(shape: Sequence[int], layouts: Sequence[Layout], pieces: Pi
     """Blocks end where files and stored chunks do. Small chunks are grouped, and plain bytes are split."""
     if pieces.size == 0 or 0 in shape:
         return tuple(((length, 1),) for length in shape)
-    usual = layouts[int(np.bincount(pieces.layout).argmax())]
-    block = _block_shape(usual, pieces.count.max(axis=0).tolist())
+    block = _block_shape(_usual(layouts, pieces), pieces.count.max(axis=0).tolist())
+    if pieces.size == 1 and not any(block) and pieces.cells() == prod(shape):
+        return tuple(((length, 1),) for length in shape)
     return tuple(_along(length, block[axis], pieces, axis) for axis, length in enumerate(shape))
+
+
+def _usual(layouts: Sequence[Layout], pieces: Pieces) -> Layout:
+    return layouts[int(np.bincount(pieces.layout).argmax()) if len(layouts) > 1 else 0]
 
 
 def _block_shape(layout: Layout, extent: list[int]) -> list[int | None]:
@@ -69,6 +74,6 @@ def stored_edges(variable: "Variable", whole_files: bool = False) -> list[Array]
     """On each axis, the edges of what must be read as one: chunks, or short runs of plain bytes."""
     if variable.pieces is None or not (pieces := variable.pieces.get()).size:
         return [np.unique(np.append(np.arange(0, length, 1 + length // 1024), length)) for length in variable.shape]
-    usual, rank = variable.layouts[int(np.bincount(pieces.layout).argmax())], len(variable.shape)
+    usual, rank = _usual(variable.layouts, pieces), len(variable.shape)
     plain = [None] * rank if whole_files else [*[1] * (rank - 1), _PLAIN_RUN // usual.dtype.itemsize or 1]
     return [_edges(length, (usual.chunks or plain)[axis], pieces, axis) for axis, length in enumerate(variable.shape)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkbook.model.attrs import Array
+from chunkbook.model.layout import Layout
 
 # Values of the per-axis columns on an axis that the source does not have.
 _NEW_AXIS = {"start": 0, "count": 1, "origin": 0, "step": 0, "strides": 0}
@@ -53,6 +54,13 @@ class Pieces(NamedTuple):
             name: np.column_stack([getattr(self, name), np.full(self.size, value)])[:, picks]
             for name, value in _NEW_AXIS.items()
         })  # fmt: skip
+
+    def with_used(self, layouts: Sequence[Layout]) -> tuple["Pieces", tuple[Layout, ...]]:
+        """Only the layouts that some piece has, and the pieces numbered to match."""
+        if len(layouts) == 1:
+            return self, tuple(layouts)
+        used, numbers = np.unique(self.layout, return_inverse=True)
+        return self._replace(layout=numbers), tuple(layouts[n] for n in used)
 
     def window(self, axis: int, picked: range, at: int = 0) -> "Pieces":
         """Keep the `picked` cells of an axis, and number them from `at`."""
