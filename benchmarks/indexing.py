@@ -16,7 +16,7 @@ from workloads import HERE, workload
 OURS = "chunkbook serial recipe"
 # Files, and the ratios to the fastest peer that must be reached and that are aimed at.
 TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
-OUR_RUNS, PEER_RUNS = 7, 3
+PEER_RUNS = 3
 
 
 def timed(name, folder, scratch):
@@ -61,13 +61,19 @@ def compare(name, scratch):
     folder = workload(name, count)
     print(f"\n{name}: {count} file{'s' * (count > 1)}")
     times, outputs = {}, {}
-    for contender in CONTENDERS:
-        if count > 1 or "serial" in contender:
+
+    def run_with_ours(peer):
+        """In turns, so that a slow spell of the machine falls on both."""
+        for contender in (peer, OURS):
             seconds, outputs[contender] = timed(contender, folder, scratch)
-            times[contender] = [seconds]
+            times.setdefault(contender, []).append(seconds)
+
+    for peer in CONTENDERS:
+        if peer != OURS and (count > 1 or "serial" in peer):
+            run_with_ours(peer)
     best = min(times.keys() - {OURS}, key=times.get)
-    for contender, runs in ((best, PEER_RUNS), (OURS, OUR_RUNS)):
-        times[contender] += [timed(contender, folder, scratch)[0] for _ in range(runs - 1)]
+    for _ in range(PEER_RUNS - 1):
+        run_with_ours(best)
     for contender, seconds in sorted(times.items(), key=lambda item: median(item[1])):
         spread = f"  (median of {len(seconds)}, {min(seconds):.4g} to {max(seconds):.4g})" if len(seconds) > 1 else ""
         print(f"  {contender:34}{median(seconds):9.4f} s{spread}".replace("inf s", "fails"))

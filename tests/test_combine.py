@@ -395,3 +395,9 @@ def test_each_variable_keeps_its_own_height():
     ]
     ours = opened(write_all(parts))
     assert (ours.height_tas, ours.height_uas, ours.uas.encoding["coordinates"]) == (2, 10, "height_uas")
+
+
+@pytest.mark.parametrize("overlap", ["error", "last"])
+def test_what_each_tile_says_of_itself_is_kept_for_each(overlap):
+    tiles = [day(0, lon=LON + 60 * n).assign(limits=("ends", [n, n + 1])) for n in range(2)]
+    assert opened(write_all(tiles), overlap=overlap).limits.values.tolist() == [[0, 1], [1, 2]]

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +9,31 @@ from typer import Argument, Option
 
 import chunkbook
 from chunkbook.errors import ChunkbookError, UsageError
+from chunkbook.flags import (
+    CHUNKS,
+    CODEC,
+    INPUTS,
+    ON_ERROR,
+    OVERLAP,
+    AllowLocal,
+    AsJson,
+    Coord,
+    Dim,
+    Drop,
+    Exclude,
+    Group,
+    Many,
+    OnError,
+    Overlap,
+    Overview,
+    Overwrite,
+    Pack,
+    Quiet,
+    RecipePath,
+    Rename,
+    Variables,
+    Workers,
+)
 from chunkbook.terminal import printable
 
 if TYPE_CHECKING:
@@ -36,46 +60,6 @@ app = typer.Typer(
 )
 
 
-class Overlap(StrEnum):
-    error = "error"
-    first = "first"
-    last = "last"
-
-
-class OnError(StrEnum):
-    fail = "fail"
-    skip = "skip"
-
-
-_INPUTS = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
-_OVERLAP = "Which file counts where steps repeat with different values."
-_ON_ERROR = "What to do with unreadable and odd files."
-_COORD = (
-    "A coordinate from the file name ('time=sst_%Y%m%d.nc', or a regex with one group), "
-    "or from inside the file ('time=attr:NAME', 'time=var:NAME'). Repeatable."
-)
-_CHUNKS = "timeseries, maps, balanced, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
-_CODEC = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, gzip or none."
-_PACK = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
-
-Many = list[str] | None
-RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
-Dim = Annotated[Many, Option(metavar="NAME", help="Join along this dimension, new or existing. Repeatable.")]
-Coord = Annotated[Many, Option(metavar="NAME=HOW", help=_COORD)]
-Variables = Annotated[Many, Option(metavar="A,B", help="Keep only these and their coordinates.")]
-Drop = Annotated[Many, Option(metavar="A,B", help="Leave out these variables.")]
-Rename = Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or dimension in each file.")]
-Group = Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")]
-Overview = Annotated[int, Option(metavar="N", help="Read TIFFs' Nth overview; 0 is the full image.")]
-Pack = Annotated[Many, Option("--pack", metavar="TYPE:SCALE", help=_PACK)]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
-AsJson = Annotated[bool, Option("--json", help="Print everything, as JSON.")]
-Exclude = Annotated[Many, Option(metavar="GLOB", help="Leave out these files. Repeatable.")]
-Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and what was left out.")]
-AllowLocal = Annotated[bool, Option("--allow-local", help="Let a recipe from a URL name local files.")]
-
-
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"chunkbook {chunkbook.__version__}")
@@ -91,7 +75,7 @@ def _top(
 
 @app.command()
 def build(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS, show_default=False)],
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help=INPUTS, show_default=False)],
     output: Annotated[str, Option("--output", "-o", metavar="OUT", help="The .recipe file to write.")],
     dim: Dim = None,
     coord: Coord = None,
@@ -101,8 +85,8 @@ def build(
     group: Group = None,
     overview: Overview = 0,
     exclude: Exclude = None,
-    overlap: Annotated[Overlap, Option(help=_OVERLAP)] = Overlap.error,
-    on_error: Annotated[OnError, Option(help=_ON_ERROR)] = OnError.fail,
+    overlap: Annotated[Overlap, Option(help=OVERLAP)] = Overlap.error,
+    on_error: Annotated[OnError, Option(help=ON_ERROR)] = OnError.fail,
     overwrite: Overwrite = False,
     workers: Workers = None,
     quiet: Quiet = False,
@@ -135,8 +119,8 @@ def update(
     recipe: RecipePath,
     inputs: Annotated[Many, Argument(metavar="[INPUT]...", help="More inputs, from now on.")] = None,
     exclude: Exclude = None,
-    overlap: Annotated[Overlap | None, Option(help=_OVERLAP)] = None,
-    on_error: Annotated[OnError | None, Option(help=_ON_ERROR)] = None,
+    overlap: Annotated[Overlap | None, Option(help=OVERLAP)] = None,
+    on_error: Annotated[OnError | None, Option(help=ON_ERROR)] = None,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
@@ -199,13 +183,13 @@ def relocate(
 
 @app.command()
 def convert(
-    inputs: Annotated[list[str], Argument(metavar="RECIPE|INPUT...", help=_INPUTS, show_default=False)],
+    inputs: Annotated[list[str], Argument(metavar="RECIPE|INPUT...", help=INPUTS, show_default=False)],
     output: Annotated[str, Argument(metavar="OUT.zarr", help="A folder, or an s3://, gs:// or az:// URL.")],
-    chunks: Annotated[str, Option(metavar="SHAPE", help=_CHUNKS)] = "balanced",
+    chunks: Annotated[str, Option(metavar="SHAPE", help=CHUNKS)] = "balanced",
     shards: Annotated[
         str | None, Option(metavar="SHAPE", help="auto, or sizes that are multiples of --chunks.")
     ] = None,
-    codec: Annotated[str, Option(metavar="NAME", help=_CODEC)] = "zstd",
+    codec: Annotated[str, Option(metavar="NAME", help=CODEC)] = "zstd",
     pack: Pack = None,
     memory: Annotated[str | None, Option(metavar="SIZE", help="The most that the whole process may take.")] = None,
     zarr_format: Annotated[int, Option(metavar="2|3", help="The version of Zarr.")] = 3,
@@ -220,8 +204,8 @@ def convert(
     group: Group = None,
     overview: Overview = 0,
     exclude: Exclude = None,
-    overlap: Annotated[Overlap, Option(help=_OVERLAP)] = Overlap.error,
-    on_error: Annotated[OnError, Option(help=_ON_ERROR)] = OnError.fail,
+    overlap: Annotated[Overlap, Option(help=OVERLAP)] = Overlap.error,
+    on_error: Annotated[OnError, Option(help=ON_ERROR)] = OnError.fail,
     overwrite: Overwrite = False,
     workers: Workers = None,
     quiet: Quiet = False,

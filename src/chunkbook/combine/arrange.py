@@ -4,25 +4,24 @@ Time comes first. Another dimension is joined only if files would otherwise land
 other, so a file on another grid is refused instead of being taken for a tile.
 """
 
+from functools import partial
+
 import numpy as np
 
-from chunkbook.combine import aligning
+from chunkbook.combine import aligning, natures, obstacles
 from chunkbook.combine.axes import Axis, stacked_axis, trivial_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.filenames import find_dates
 from chunkbook.combine.given import apply_coord, is_time_name, set_labels
 from chunkbook.combine.labels import Labels, read_labels
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority
+from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal
 from chunkbook.combine.rasters import pixel_axis
 from chunkbook.errors import UsageError
 from chunkbook.model import paths, times
-from chunkbook.model.attrs import Array, Attrs, text
+from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Join
 from chunkbook.model.options import Options
-from chunkbook.model.roles import is_geographic
 from chunkbook.storage import locations
-
-_HORIZONTAL_NAMES = ("x", "y", "lat", "lon", "latitude", "longitude", "rlat", "rlon")
 
 
 def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
@@ -41,11 +40,6 @@ def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
     elif len(collection.parts) > 1:
         arranger.infer()
     return arranger.finish()
-
-
-def _is_identifier(path: str, attrs: Attrs) -> bool:
-    named = paths.leaf(path).lower() in ("member", "realization", "ensemble", "station")
-    return named or "cf_role" in attrs or text(attrs, "standard_name") == "realization"
 
 
 class _Arranger:
@@ -84,25 +78,27 @@ class _Arranger:
                     problems += refusal.problems
                     continue
                 if ((labels.variant < 0) & (lengths >= 0)).any():
-                    problems.append(self._lacking(dim, labels.variant >= 0, lengths >= 0))
+                    problems.append(obstacles.lacking(self.collection, dim, labels.variant >= 0, lengths >= 0))
         if problems:
             raise Refusal(*problems)
 
     def join(self, dim: str, label: str, how: str, inferred: bool) -> None:
         labels = self.labels(label)
-        is_time = labels.is_time or self._is_time(dim)
+        is_time = labels.is_time or natures.is_time(self.collection, dim)
         join = Join(dim, how, inferred, label)
-        mosaic = pixel_axis(self.collection, labels, join) if self._is_horizontal(dim) else None
-        if self._is_horizontal(dim) and not mosaic:
+        mosaic = pixel_axis(self.collection, labels, join) if natures.is_horizontal(self.collection, dim) else None
+        if natures.is_horizontal(self.collection, dim) and not mosaic:
             if inferred and (problem := aligning.foreign_tiles(self.collection, dim, labels)):
                 raise Refusal(problem)
             if len(aligning.interleaved(labels)):
                 raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
         if dim in self.collection.sizes and ((labels.variant < 0) & (self.collection.sizes[dim] >= 0)).any():
-            raise Refusal(self._lacking(label, labels.variant >= 0, self.collection.sizes[dim] >= 0))
+            raise Refusal(
+                obstacles.lacking(self.collection, label, labels.variant >= 0, self.collection.sizes[dim] >= 0)
+            )
         axis = mosaic or aligning.joined_axis(dim, labels, join, is_time)
         if axis is None and inferred:
-            raise Refusal(self._unusable(dim, labels))
+            raise Refusal(obstacles.unusable(self.collection, dim, labels))
         self.joined[dim] = axis or self._stacked(dim)
         self._has_time |= is_time
 
@@ -110,10 +106,10 @@ class _Arranger:
         """--dim: by a coordinate where there is a usable one, else in the order given."""
         unlabelled = []
         for dim in [dim for dim in dict.fromkeys(dims) if dim not in self.joined]:
-            labels = self.labels(dim) if dim in self.coordinates or dim in self._scalars() else None
+            labels = self.labels(dim) if dim in self.coordinates or dim in natures.scalars(self.collection) else None
             if labels and labels.differs and (labels.is_time or len(set(labels.extents[0].tolist())) > 1):
                 self.join(dim, dim, "by its coordinate", inferred=False)
-            elif not self._is_time(dim) or not self._join_other_time(dim, inferred=False):
+            elif not natures.is_time(self.collection, dim) or not self._join_other_time(dim, inferred=False):
                 unlabelled.append((dim, labels))
         collide = bool(self._collisions())
         for dim, labels in unlabelled:
@@ -126,24 +122,28 @@ class _Arranger:
     def infer(self) -> None:
         differing = [dim for dim, labels in self.coordinates.items() if labels.differs and dim not in self.joined]
         for dim in differing:
-            if self._is_time(dim):
+            if natures.is_time(self.collection, dim):
                 self.join(dim, dim, "by its coordinate", inferred=True)
-        if not self._has_time and not any(map(self._length_differs, self.collection.sizes.keys() - self.coordinates)):
+        if not self._has_time and not any(
+            map(partial(natures.length_differs, self.collection), self.collection.sizes.keys() - self.coordinates)
+        ):
             self._join_other_time(None, inferred=True)
         elif not self._has_time:
-            for dim in filter(self._may_be_time, self.collection.sizes):
+            for dim in filter(partial(natures.may_be_time, self.collection), self.collection.sizes):
                 self._join_auxiliary_time(dim, inferred=True)
 
         differing = [dim for dim in differing if dim not in self.joined]
         for dim in sorted(differing, key=lambda dim: self.coordinates[dim].lengths.max()):
-            if not self._is_horizontal(dim) and self._separates(self.coordinates[dim], self._collisions(overlap=True)):
+            if not natures.is_horizontal(self.collection, dim) and self._separates(
+                self.coordinates[dim], self._collisions(overlap=True)
+            ):
                 self.join(dim, dim, "by its coordinate", inferred=True)
-        tiled = [dim for dim in differing if self._is_horizontal(dim)]
+        tiled = [dim for dim in differing if natures.is_horizontal(self.collection, dim)]
         while self._join_scalar(tiled):
             pass
         if not self._has_time and not self._holds_time() and self._collisions():
             # Among tiles that need no telling apart, a number like a year is likelier a tile's.
-            dim = next(filter(self._is_bare_time, self.collection.sizes), "/time")
+            dim = next(filter(partial(natures.is_bare_time, self.collection), self.collection.sizes), "/time")
             self._join_names(dim, inferred=True, years=bool(self._collisions(tiled)))
         if any(self._separates(self.coordinates[dim]) for dim in tiled):
             for dim in tiled:
@@ -153,7 +153,9 @@ class _Arranger:
         """The other dimensions must be the same in every file."""
         collection, axes, problems = self.collection, dict(self.joined), list[Problem]()
         uneven = [
-            d for d in collection.sizes if d not in axes and d not in self.coordinates and self._length_differs(d)
+            d
+            for d in collection.sizes
+            if d not in axes and d not in self.coordinates and natures.length_differs(self.collection, d)
         ]
         for dim, lengths in collection.sizes.items():
             labels = self.coordinates.get(dim)
@@ -161,25 +163,37 @@ class _Arranger:
                 continue
             if labels and labels.differs:
                 flags = " ".join(f"--dim {paths.shown(name)}" for name in (*self.joined, dim))
-                fits = not self._is_horizontal(dim) or not len(aligning.interleaved(labels))
+                fits = not natures.is_horizontal(self.collection, dim) or not len(aligning.interleaved(labels))
                 remedy = LEAVE_OUT + (f"\nIf they belong together along it, say so with {flags}." if fits else "")
                 problems.append(aligning.differing_labels(collection, dim, labels, remedy))
             else:
                 axes[dim] = aligning.fixed_axis(collection, dim, labels) if labels else trivial_axis(dim, lengths)
         if problems or uneven:
-            raise Refusal(*problems, *[self._uneven(dim, uneven) for dim in uneven])
+            raise Refusal(
+                *problems, *[obstacles.uneven_length(collection, dim, uneven, list(self.joined)) for dim in uneven]
+            )
         return axes
 
     # Time that is not a dimension's own coordinate.
 
     def _join_other_time(self, dim: str | None, inferred: bool) -> bool:
         sizes = self.collection.sizes
-        if any([self._join_auxiliary_time(d, inferred) for d in sizes if (d == dim if dim else self._may_be_time(d))]):
+        if any(
+            [
+                self._join_auxiliary_time(d, inferred)
+                for d in sizes
+                if (d == dim if dim else natures.may_be_time(self.collection, d))
+            ]
+        ):
             return True
-        scalars = [path for path in self._scalars() if times.is_time(self._attrs(path)) and self.labels(path).differs]
+        scalars = [
+            path
+            for path in natures.scalars(self.collection)
+            if times.is_time(natures.attrs_of(self.collection, path)) and self.labels(path).differs
+        ]
         if scalars and (dim not in sizes or sizes[dim].max() == 1):
             label = self._best_time(scalars)
-            bare = next(filter(self._is_bare_time, sizes), label)
+            bare = next(filter(partial(natures.is_bare_time, self.collection), sizes), label)
             self.join(dim or bare, label, f"from the scalar {paths.shown(label)}", inferred)
             return True
         return dim is not None and not self._holds_time() and self._join_names(dim, inferred)
@@ -188,10 +202,12 @@ class _Arranger:
         candidates = [
             path
             for path, members in self.collection.members.items()
-            if path != dim and members.headers[0].dims == (dim,) and times.is_time(self._attrs(path))
+            if path != dim
+            and members.headers[0].dims == (dim,)
+            and times.is_time(natures.attrs_of(self.collection, path))
             if (path in self.collection.roles.coordinates or is_time_name(path)) and self.labels(path).differs
         ]
-        if not self._is_time(dim):  # the times of a list of events repeat, and do not place them
+        if not natures.is_time(self.collection, dim):  # the times of a list of events repeat, and do not place them
             candidates = [p for p in candidates if not (self.labels(p).repeats or self.labels(p).missing.any())]
         if candidates:
             label = self._best_time(candidates)
@@ -200,13 +216,13 @@ class _Arranger:
 
     def _best_time(self, candidates: list[str]) -> str:
         def merit(path: str) -> tuple[bool, ...]:
-            attrs = self._attrs(path)
+            attrs = natures.attrs_of(self.collection, path)
             named = paths.leaf(path).lower() == "time"
             coordinate = path in self.collection.roles.coordinates
             return named, coordinate, text(attrs, "standard_name") == "time", text(attrs, "axis") == "T"
 
         best = [path for path in candidates if merit(path) == max(map(merit, candidates))]
-        self._require_one(best, "--coord time=var:{}")
+        obstacles.require_one(best, "--coord time=var:{}")
         return best[0]
 
     def _join_names(self, dim: str, inferred: bool, years: bool = True) -> bool:
@@ -224,8 +240,8 @@ class _Arranger:
     def _join_scalar(self, tiled: list[str]) -> bool:
         """A member number, a station, a level or a forecast step that tells colliding files apart."""
         collection, used = self.collection, {*self.joined, *[axis.label for axis in self.joined.values()]}
-        scalars = [path for path in self._scalars() if path not in used]
-        identifiers = [path for path in scalars if _is_identifier(path, self._attrs(path))]
+        scalars = [path for path in natures.scalars(self.collection) if path not in used]
+        identifiers = [path for path in scalars if natures.is_identifier(path, natures.attrs_of(self.collection, path))]
         overlaps = self._collisions(tiled, overlap=True) if identifiers else []
         best = [path for path in identifiers if overlaps and self._separates(self.labels(path), overlaps)]
         others = [path for path in scalars if path in collection.roles.coordinates]
@@ -244,7 +260,7 @@ class _Arranger:
             }
             best = [path for path, merit in merits.items() if merit == min(merits.values())]
         if best:
-            self._require_one(best, "".join(f"--dim {paths.shown(dim)} " for dim in self.joined) + "--dim {}")
+            obstacles.require_one(best, "".join(f"--dim {paths.shown(dim)} " for dim in self.joined) + "--dim {}")
             self.join(best[0], best[0], f"from the scalar {paths.shown(best[0])}", inferred=True)
         return bool(best)
 
@@ -275,84 +291,14 @@ class _Arranger:
                     return True
         return False
 
-    # What a dimension or variable is.
-
-    def _attrs(self, path: str) -> Attrs:
-        return self.collection.members[path].headers[0].attrs if path in self.collection.members else {}
-
-    def _scalars(self) -> list[str]:
-        members = self.collection.members
-        return [p for p in members if not members[p].headers[0].dims and not any(h.dims for h in members[p].distinct)]
-
-    def _is_time(self, dim: str) -> bool:
-        return is_time_name(dim) or times.is_time(self._attrs(dim)) or text(self._attrs(dim), "axis") == "T"
-
-    def _may_be_time(self, dim: str) -> bool:
-        bare = dim not in self.coordinates
-        return self._is_time(dim) or (
-            bare and (dim in self.collection.unlimited or self.collection.sizes[dim].max() == 1)
-        )
-
-    def _is_bare_time(self, dim: str) -> bool:
-        """A dimension of length 1 that is meant for time but holds none."""
-        return is_time_name(dim) and not times.is_time(self._attrs(dim)) and self.collection.sizes[dim].max() == 1
-
     def _holds_time(self) -> bool:
-        names = [*self.coordinates, *self.collection.roles.coordinates, *filter(is_time_name, self._scalars())]
-        return any(times.is_time(self._attrs(path)) for path in names)
-
-    def _is_horizontal(self, dim: str) -> bool:
-        attrs = self._attrs(dim)
-        named = paths.leaf(dim).lower() in _HORIZONTAL_NAMES or text(attrs, "axis") in ("X", "Y")
-        return named or is_geographic(attrs) or text(attrs, "standard_name").startswith(("projection_", "grid_l"))
-
-    def _length_differs(self, dim: str) -> bool:
-        lengths = self.collection.sizes[dim]
-        return bool(((lengths >= 0) & (lengths != lengths.max())).any())
+        names = [
+            *self.coordinates,
+            *self.collection.roles.coordinates,
+            *filter(is_time_name, natures.scalars(self.collection)),
+        ]
+        return any(times.is_time(natures.attrs_of(self.collection, path)) for path in names)
 
     def _stacked(self, dim: str) -> Axis:
         lengths = self.collection.sizes.get(dim, np.ones(len(self.collection.parts), np.int64))
         return stacked_axis(dim, lengths, Join(dim, "in the order given", inferred=False))
-
-    # Refusals.
-
-    def _require_one(self, candidates: list[str], flag: str) -> None:
-        if len(candidates) > 1:
-            names = [paths.shown(path) for path in candidates]
-            cause = f"the files could be put in order by {' or by '.join(map(repr, names))}"
-            raise Refusal(Problem(cause, {}, f"Choose with {' or '.join(flag.format(name) for name in names)}."))
-
-    def _lacking(self, path: str, has: Array, needs: Array) -> Problem:
-        name, culprits = paths.shown(path), tuple(np.flatnonzero(needs & ~has).tolist())
-        return Problem(
-            f"the coordinate {name!r} is missing from {len(culprits):,} of {len(has):,} files",
-            {self.collection.name(part): f"has the dimension but no {name}" for part in culprits},
-            f"{LEAVE_OUT}\nOr trust that they match, with --drop {name}.",
-            culprits,
-        )
-
-    def _unusable(self, dim: str, labels: Labels) -> Problem:
-        odd = {}
-        for part, variant in enumerate(labels.variant.tolist()):
-            ranks = labels.of(variant) if variant >= 0 else labels.ranks[:0]
-            if labels.missing[ranks].any() or len(np.unique(ranks)) < len(ranks):
-                odd[part] = "has a missing value" if labels.missing[ranks].any() else "repeats a value"
-        return Problem(
-            f"{paths.shown(labels.path)!r} cannot put the files in order",
-            {self.collection.name(part): f"{paths.leaf(labels.path)} {why}" for part, why in odd.items()},
-            f"Join the files in the order given with --dim {paths.shown(dim)}, or leave these out with --exclude.",
-            tuple(odd) if 2 * len(odd) <= len(labels.variant) else (),
-        )
-
-    def _uneven(self, dim: str, uneven: list[str]) -> Problem:
-        lengths = {part: n for part, n in enumerate(self.collection.sizes[dim].tolist()) if n >= 0}
-        name, flags = (paths.shown(dim), " ".join(f"--dim {paths.shown(other)}" for other in (*self.joined, *uneven)))
-        problem = minority(
-            f"{name!r} has another length",
-            lengths,
-            self.collection.name,
-            lambda part: f"{name} has {lengths[part]:,} values",
-            f"To join swaths or event lists in the order given, use {flags}.\n{LEAVE_OUT}",
-        )
-        # Where most files differ, none of them is the odd one.
-        return problem if 2 * len(problem.culprits) <= len(lengths) else problem._replace(culprits=())

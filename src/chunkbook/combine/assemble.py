@@ -170,19 +170,21 @@ class Assembler:
                 raise Refusal(self._other_grid(members, attempt))
             choices = choices[1:]
 
+        is_joined = any(axis.join for axis in own)
         for gained in choices:
             last = gained is choices[-1]
-            policy = self._options.overlap if last and (own or forced or not lacked or gained) else "error"
+            policy = self._options.overlap if last and (is_joined or forced or not lacked or gained) else "error"
             attempt = self._attempt(members, [*forced, *gained, *own], unified, policy, stop_early=not last)
             if not attempt.conflicts:
                 break
         else:
+            # Files at different places repeat no step, so nothing is to be chosen between them.
             apart = all(any(a.variant[c.kept] != a.variant[c.other] for a in lacked) for c in attempt.conflicts)
-            if apart and not any(axis.join for axis in own):
-                gained, attempt = (
-                    [self._per_file],
-                    self._attempt(members, [self._per_file, *own], unified, "first", True),
-                )
+            if apart and not is_joined:
+                gained = [self._per_file]
+                attempt = self._attempt(members, [*gained, *own], unified, "first", stop_early=False)
+            elif policy != self._options.overlap:
+                attempt = self._attempt(members, own, unified, self._options.overlap, stop_early=False)
         if gained:
             along = " and ".join(paths.shown(axis.dim) for axis in gained)
             collection.gains.setdefault(along, []).append(paths.shown(path))
