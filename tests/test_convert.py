@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import rioxarray  # noqa: F401
@@ -304,3 +305,30 @@ def test_advise():
     ratios = {row["codec"]: row["ratio"] for row in report["codecs"]}
     assert ratios["none"] == 1 and ratios["zstd:3"] > ratios["lz4:5"] > 5
     assert "1,095 reads, 17.5 GB" in str(chunkbook.load("r.recipe").advise())
+
+
+def test_a_source_corrected_before_resuming_is_converted_again():
+    wide = [
+        day(n, lat=np.arange(20_000.0)).assign(late=day(0, lat=np.arange(20_000.0)).tas[0].drop_vars("time"))
+        for n in (0, 1)
+    ]
+    files = write_all([wide[0].drop_vars("late"), wide[1]], format="NETCDF3_CLASSIC")
+    chunkbook.build([*files, write("gone.nc", wide[0].rename(tas="pr").drop_vars("late"))]).save("r.recipe")
+    os.rename("gone.nc", "away")
+    assert "gone.nc" in cli("convert", "r.recipe", "out.zarr").stderr
+    os.rename("away", "gone.nc")
+    with netCDF4.Dataset(files[0], "a") as nc:
+        nc["tas"][0, 10_001] = 777
+    chunkbook.update("r.recipe").convert("out.zarr")
+    assert xr.open_zarr("out.zarr").tas[0, 10_001, 0] == 777
+
+
+def test_plans_for_tall_and_for_mixed_sources(monkeypatch):
+    with h5py.File("tall.h5", "w") as file:
+        file.create_dataset("v", (2 * 10**9, 2), "i1")
+    assert chunkbook.build("tall.h5").convert("out.zarr", dry_run=True)["passes"] == 1
+    for n in range(5):
+        blocks = {"blockysize": 2000} if n > 2 else {"tiled": True}
+        write_tiff(f"{2000 + n}.tif", np.ones((1, 2000, 2000), "i2"), compress="deflate", **blocks)
+    monkeypatch.setattr("chunkbook.convert.budget.Budget.free", 54 * 10**6)
+    assert chunkbook.build("*.tif").convert("out.zarr", chunks=(-1, 256, 256), dry_run=True)["passes"] == 2

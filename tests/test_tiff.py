@@ -23,13 +23,13 @@ def image(dtype="i2", bands=1, shape=(45, 37), seed=0, top=100):
     return np.random.default_rng(seed).integers(1, top, (bands, *shape)).astype(dtype)
 
 
-def write_tiff(path, values, row=0, column=0, transform=GRID, crs="EPSG:32633", after=None, **options):
+def write_tiff(path, values, row=0, column=0, transform=GRID, crs="EPSG:32633", bands_have=None, **options):
     bands, height, width = values.shape
     options = {"dtype": values.dtype, "transform": transform and transform * Affine.translation(column, row), **options}
     with rasterio.open(path, "w", "GTiff", width, height, bands, crs=crs, **options) as tiff:
-        tiff.write(values)
-        for name, value in (after or {}).items():
+        for name, value in (bands_have or {}).items():
             setattr(tiff, name, value)
+        tiff.write(values)
     return str(path)
 
 
@@ -175,7 +175,7 @@ def test_nodata_scale_and_descriptions_per_file():
             f"{2000 + n}.tif",
             image(bands=2),
             nodata=nodata,
-            after={"scales": s, "offsets": o, "descriptions": ("red", d)},
+            bands_have={"scales": s, "offsets": o, "descriptions": ("red", d)},
         )
         for n, (nodata, s, o, d) in enumerate(settings)
     ]
@@ -183,7 +183,7 @@ def test_nodata_scale_and_descriptions_per_file():
     ours = chunkbook.update("r.recipe", files[2]).to_xarray()
     np.testing.assert_array_equal(ours.band_data, [assert_matches_rasterio(path).band_data for path in files])
     assert ours.band_description.values.tolist() == [["red", "a"], ["red", "b"], ["red", "c"]]
-    swapped = write_tiff("2003.tif", image(bands=2), after={"descriptions": ("d", "red")})
+    swapped = write_tiff("2003.tif", image(bands=2), bands_have={"descriptions": ("d", "red")})
     assert "2003.tif  d, red" in refusal([*files, swapped])
 
 
@@ -238,3 +238,42 @@ def test_every_truncation_is_refused():
     for length in [*range(1, 500, 7), len(data) - 1]:
         Path("f.tif").write_bytes(data[:length])
         assert "f.tif" in refusal("f.tif")
+
+
+def test_a_scale_kept_with_a_vertical_crs():
+    path = write_tiff("f.tif", image(), crs="EPSG:32633+5773", bands_have={"scales": [0.1], "offsets": [100]})
+    np.testing.assert_array_equal(opened(path).band_data, image()[0] * 0.1 + 100)
+
+
+def test_a_sidecar_that_changes_the_meaning_is_refused():
+    scaled = write_tiff("scaled.tif", image(), profile="GeoTIFF", bands_have={"scales": [0.01]})
+    assert "scaled.tif.aux.xml changes its scale" in refusal(scaled)
+    Path("placed.tfw").write_text("2\n0\n0\n-2\n100\n200\n")
+    assert "placed.tfw changes its georeferencing" in refusal(
+        write_tiff("placed.tif", image(), transform=None, crs=None)
+    )
+    with rasterio.open(write_tiff("f.tif", image(), nodata=3)) as tiff:
+        tiff.stats()
+    assert Path("f.tif.aux.xml").exists()
+    assert_matches_rasterio("f.tif")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "limit", "text"),
+    [("f4", "f4", "-3.40282e+38"), ("f4", "f4", "-3.40282347e+38"), ("f8", "f4", "-3.40282346639e+38"),
+     ("f8", "f8", "-1.79769313486231e+308"), ("f8", "f8", "-1.79769313486232e+308")],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+def test_a_limit_printed_with_rounding_is_nodata(dtype, limit, text):
+    tifffile.imwrite("f.tif", np.array([[1, np.finfo(limit).min]], dtype), extratags=[(42113, "s", 0, text, True)])
+    np.testing.assert_array_equal(opened("f.tif").band_data, [[1, np.nan]])
+
+
+def test_dates_come_before_descriptions():
+    for n in (1, 2):
+        write_tiff(f"a_2020010{n}.tif", image(seed=n), bands_have={"descriptions": [f"layer {8 + n}"]})
+    assert opened("a_*.tif").band_description.dims == ("time",)
+
+
+def test_predictor_2_on_big_endian_complex_samples_is_refused():
+    assert "predictor 2" in refusal(write_tiff("f.tif", image("c8"), compress="lzw", predictor=2, endianness="big"))

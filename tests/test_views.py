@@ -66,3 +66,10 @@ def test_markup_stays_text_in_the_notebook_view():
     parser.feed(chunkbook.build(write("<b>.nc", dataset))._repr_html_())
     assert tags == {"div", "p", "b", "details", "summary", "table", "tr", "td"}
     assert {markup, f"v{markup}", f"a{markup}", "<b>.nc", "(time, lat, lon)"} <= set(words)
+
+
+def test_times_that_cannot_be_decoded_and_missing_coordinates(drawn):
+    dataset = day(0, 1, lat=np.array([1, np.nan, 3]))
+    dataset.time.attrs["units"] = "months since 2000-01-01"
+    chunkbook.build(write("f.nc", dataset)).plot("tas", "map.png", sel={"time": 1})
+    assert drawn[0].get_title() == "tas, time = 1"

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need, so that --help is quick."""
 
 import json
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -215,6 +216,7 @@ def convert(
     from chunkbook.building import make_options
     from chunkbook.convert import Settings, open_output
     from chunkbook.recipefile import is_recipe
+    from chunkbook.storage.locations import canonical
 
     options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
     settings = Settings(
@@ -222,6 +224,8 @@ def convert(
         _pairs("--storage-option", storage_option), overwrite, dry_run, quiet,
     )  # fmt: skip
     open_output(output, settings)
+    if inside := [name for name in inputs if canonical(name).startswith(canonical(output) + os.sep)]:
+        raise UsageError(f"{inside[0]}: lies inside the output\nChoose another name for the store.")
     if len(inputs) == 1 and is_recipe(inputs[0]) and "*" not in inputs[0] and options == make_options():
         recipe = chunkbook.load(inputs[0])
     else:

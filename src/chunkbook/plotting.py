@@ -29,9 +29,14 @@ def plot(array: xr.DataArray, path: str, sel: Mapping[str, Any], output: str, ov
     check_writable(target, overwrite)
     if array.dtype.kind not in "iufc":
         raise UsageError(f"{paths.shown(path)!r} does not hold numbers\nChoose another variable.")
+    if len(set(array.dims)) < array.ndim:
+        raise UsageError(f"{paths.shown(path)!r} uses one dimension twice\nChoose another variable.")
     array, chosen = _reduced(array, sel)
     label = " ".join(filter(None, [str(array.attrs.get("long_name", array.name)), _units(array)]))
     array = abs(array) if array.dtype.kind == "c" else array.load()
+
+    if (abs(array.where(np.isfinite(array))) > np.float64(1e300)).any():
+        raise UsageError(f"{paths.shown(path)!r} has values too large to draw\nIs its fill value missing?")
 
     with matplotlib.rc_context({"text.parse_math": False, "date.converter": "concise"}):  # a name's $ is just a $
         figure = Figure(figsize=(9, 5.5), dpi=110, layout="compressed")
@@ -93,7 +98,7 @@ def _units(array: xr.DataArray) -> str:
 def _positions(array: xr.DataArray, axis: int, ruler: Any) -> Any:
     """Where the cells lie along one axis of the plot, which also gets its label."""
     coordinate = array[array.dims[axis]]
-    values = coordinate.values
+    values = coordinate.values.astype(object) if coordinate.isnull().any() else coordinate.values
     ruler.set_label_text(printable(f"{coordinate.name} {_units(coordinate)}".strip()))
     if values.dtype.kind in "iuf":
         ruler.get_major_formatter().set_powerlimits((-4, 9))

@@ -142,11 +142,24 @@ class Recipe:
         variables = self._dataset.variables
         if not (found := sorted(naming.matching(variables, [variable]), key=len)):
             raise UsageError(f"the recipe has no {variable!r}\nIt has: {', '.join(map(paths.shown, variables))}.")
-        array = self.to_xarray(group=paths.parent(found[0]), decode_timedelta=False)[paths.leaf(found[0])]
-        for dim in variables[found[0]].dims:  # those of a group above
-            if dim in variables and paths.leaf(dim) not in array.coords:
-                array[paths.leaf(dim)] = self.to_xarray(group=paths.parent(dim))[paths.leaf(dim)].variable
+        try:
+            array = self._with_coordinates(found[0], decode_times=True)
+        except ValueError:  # times that xarray cannot decode, such as months, are drawn as numbers
+            array = self._with_coordinates(found[0], decode_times=False)
         plot(array, found[0], sel or {}, os.fspath(output), overwrite)
+
+    def _with_coordinates(self, path: str, decode_times: bool) -> "xr.DataArray":
+        """Those of the groups above it too."""
+
+        def opened(path: str) -> "xr.DataArray":
+            options = {"decode_times": decode_times, "decode_timedelta": False}
+            return self.to_xarray(group=paths.parent(path), **options)[paths.leaf(path)]
+
+        array, variables = opened(path), self._dataset.variables
+        for dim in variables[path].dims:
+            if dim in variables and variables[dim].dims == (dim,) and paths.leaf(dim) not in array.coords:
+                array[paths.leaf(dim)] = opened(dim).variable
+        return array
 
     def verify(self, *, deep: bool = False, workers: int | None = None, quiet: bool = False) -> dict[str, str]:
         """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""

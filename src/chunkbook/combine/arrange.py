@@ -21,6 +21,7 @@ from chunkbook.model import paths, times
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Join
 from chunkbook.model.options import Options
+from chunkbook.model.roles import BAND_DESCRIPTION
 from chunkbook.storage import locations
 
 
@@ -139,12 +140,14 @@ class _Arranger:
             ):
                 self.join(dim, dim, "by its coordinate", inferred=True)
         tiled = [dim for dim in differing if natures.is_horizontal(self.collection, dim)]
-        while self._join_scalar(tiled):
+        while self._join_scalar(tiled, but=BAND_DESCRIPTION):  # which may just repeat a date in the name
             pass
         if not self._has_time and not self._holds_time() and self._collisions():
             # Among tiles that need no telling apart, a number like a year is likelier a tile's.
             dim = next(filter(partial(natures.is_bare_time, self.collection), self.collection.sizes), "/time")
             self._join_names(dim, inferred=True, years=bool(self._collisions(tiled)))
+        if BAND_DESCRIPTION in self.collection.members:
+            self._join_scalar(tiled)
         if any(self._separates(self.coordinates[dim]) for dim in tiled):
             for dim in tiled:
                 self.join(dim, dim, "as tiles", inferred=True)
@@ -237,9 +240,9 @@ class _Arranger:
             self.join(dim, dim, f"from the file names{reading}", inferred)
         return found is not None
 
-    def _join_scalar(self, tiled: list[str]) -> bool:
+    def _join_scalar(self, tiled: list[str], but: str = "") -> bool:
         """A member number, a station, a level or a forecast step that tells colliding files apart."""
-        collection, used = self.collection, {*self.joined, *[axis.label for axis in self.joined.values()]}
+        collection, used = self.collection, {but, *self.joined, *[axis.label for axis in self.joined.values()]}
         scalars = [path for path in natures.scalars(self.collection) if path not in used]
         identifiers = [path for path in scalars if natures.is_identifier(path, natures.attrs_of(self.collection, path))]
         overlaps = self._collisions(tiled, overlap=True) if identifiers else []

@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +19,13 @@ from chunkbook.convert.shapes import Sizes
 from chunkbook.convert.storing import Overflow
 from chunkbook.convert.targets import Target, data_variables, make_targets
 from chunkbook.convert.writing import Writer, Written
-from chunkbook.errors import ChunkbookError, UsageError
+from chunkbook.errors import ChunkbookError, SourceError, UsageError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
 from chunkbook.progress import progress_bar
 from chunkbook.read import Reader
-from chunkbook.storage import locations, scratch
+from chunkbook.recipefile.tables import StoredChunks
+from chunkbook.storage import locations, open_handle, scratch
 from chunkbook.storage.stores import WORK, Folder, Store, open_store
 from chunkbook.storage.threads import cores
 
@@ -76,7 +78,8 @@ def convert(dataset: Dataset, store: Store, settings: Settings) -> dict[str, Any
     job = _fingerprint(dataset, documents)
     remote = not isinstance(store, Folder) or any(map(locations.is_url, files))
     threads = settings.workers or max(cores(), _REMOTE_THREADS * remote)
-    budget = measure(None if settings.memory is None else parse_memory(settings.memory))
+    table = dataset.chunks.most_bytes if isinstance(dataset.chunks, StoredChunks) else 0
+    budget = measure(None if settings.memory is None else parse_memory(settings.memory), table)
     plans = _plans(targets, budget, threads)
     if settings.dry_run:
         return _report(dataset, store, settings, targets, plans, budget, None)
@@ -126,7 +129,12 @@ def _fingerprint(dataset: Dataset, documents: Mapping[str, bytes]) -> str:
     """Work is taken up again only if it would come out the same."""
     digest = hashlib.sha256(b"".join(document for _, document in sorted(documents.items())))
     for source in dataset.sources:
-        digest.update(repr((source.location, source.stamp.size, source.checksum)).encode())
+        # The checksum covers only samples of plain data, so the file's present time counts too.
+        stamp = source.stamp
+        if not locations.is_url(source.location):
+            with suppress(SourceError), open_handle(source.location) as handle:
+                stamp = handle.stamp()
+        digest.update(repr((source.location, stamp, source.checksum)).encode())
     for variable in dataset.variables.values():
         for column in variable.pieces.get() if variable.pieces else [np.asarray(variable.values)]:
             digest.update(

@@ -9,6 +9,7 @@ import numpy as np
 
 from chunkbook.convert.compression import parse_codec
 from chunkbook.convert.shapes import STRATEGIES, Kinds, Sizes, axis_kinds
+from chunkbook.convert.storing import Overflow
 from chunkbook.convert.targets import Target, data_variables, make_targets
 from chunkbook.errors import UsageError
 from chunkbook.model import naming, paths
@@ -35,7 +36,11 @@ def advise(dataset: Dataset, name: str | None, chunks: Sequence[Sizes], pack: Se
         target = next(target for target in make_targets(dataset, wanted, None, pack) if target.path == path)
         edges = [np.arange(0, size + n, n) for size, n in zip(variable.shape, target.chunks, strict=True)]
         rows.append(_costs(str(wanted), variable, kinds, edges, target.storing.dtype.itemsize, False))
-    samples = _samples(dataset, target, kinds)
+    try:
+        samples = _samples(dataset, target, kinds)
+    except Overflow as overflow:
+        cause = f"--pack cannot hold the value {overflow.value:g} of {paths.shown(path)!r}"
+        raise UsageError(f"{cause}\nUse a larger scale, an offset or a wider type.") from None
     return {
         "variable": paths.shown(path),
         "dimensions": list(map(paths.shown, variable.dims)),

@@ -33,6 +33,6 @@ def parse_memory(given: str | int) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
-def measure(limit: int | None) -> Budget:
-    in_use = psutil.Process().memory_info().rss
+def measure(limit: int | None, still_to_load: int) -> Budget:
+    in_use = psutil.Process().memory_info().rss + still_to_load
     return Budget(in_use + min(_DEFAULT, psutil.virtual_memory().available // 2) if limit is None else limit, in_use)

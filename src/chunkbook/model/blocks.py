@@ -14,7 +14,7 @@ from chunkbook.model.pieces import Pieces
 if TYPE_CHECKING:
     from chunkbook.model.dataset import Variable
 
-_PLAIN_RUN = 4 << 10
+_PLAIN_RUN, _MOST_EDGES = 4 << 10, 1 << 16
 _SMALL_CHUNK, _GROUPED_CHUNKS, _PLAIN_BLOCK = 1 << 20, 16 << 20, 64 << 20
 
 Blocks = tuple[tuple[tuple[int, int], ...], ...]
@@ -74,6 +74,15 @@ def stored_edges(variable: "Variable", whole_files: bool = False) -> list[Array]
     """On each axis, the edges of what must be read as one: chunks, or short runs of plain bytes."""
     if variable.pieces is None or not (pieces := variable.pieces.get()).size:
         return [np.unique(np.append(np.arange(0, length, 1 + length // 1024), length)) for length in variable.shape]
-    usual, rank = _usual(variable.layouts, pieces), len(variable.shape)
-    plain = [None] * rank if whole_files else [*[1] * (rank - 1), _PLAIN_RUN // usual.dtype.itemsize or 1]
-    return [_edges(length, (usual.chunks or plain)[axis], pieces, axis) for axis, length in enumerate(variable.shape)]
+    usual, shape = _usual(variable.layouts, pieces), variable.shape
+    block: list[int | None] = [None] * len(shape)
+    if chunked := [layout.chunks[: len(shape)] for layout in variable.layouts if layout.chunks]:
+        # Where files are cut differently, a box that holds any of their chunks stands for all, if it is small.
+        widest = [max(lengths) for lengths in zip(*chunked, strict=True)]
+        is_small = prod(map(min, widest, pieces.count.max(axis=0).tolist())) * usual.dtype.itemsize <= _PLAIN_BLOCK
+        block = [*(widest if is_small or not usual.chunks else usual.chunks)]
+    elif not whole_files:
+        cells = max(_PLAIN_RUN // usual.dtype.itemsize, 1)
+        for axis in reversed(range(len(shape))):
+            block[axis], cells = max(cells, shape[axis] // _MOST_EDGES), max(cells // max(shape[axis], 1), 1)
+    return [_edges(length, block[axis], pieces, axis) for axis, length in enumerate(shape)]

@@ -225,6 +225,11 @@ class StoredChunks:
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def most_bytes(self) -> int:
+        """What the kept parts can come to."""
+        return min(self._count, (_CACHED_PARTS + 2) * self._part_rows) * len(_CHUNK_COLUMNS) * 8
+
     def __getitem__(self, rows: Array) -> Array:
         parts, within = np.divmod(rows, self._part_rows)
         if len(rows) == 1:

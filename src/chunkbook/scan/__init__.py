@@ -5,6 +5,7 @@ from math import prod
 
 from chunkbook import formats
 from chunkbook.errors import FormatError, SourceError
+from chunkbook.formats import tiff
 from chunkbook.formats.whole import read_whole
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
@@ -14,6 +15,7 @@ from chunkbook.model.source import Source
 from chunkbook.scan.choose import Chooser
 from chunkbook.storage import locations, open_handle
 from chunkbook.storage.bytesource import ByteSource, Memo
+from chunkbook.storage.sidecars import refuse_overriding_sidecar
 from chunkbook.storage.threads import REMOTE_THREADS, in_threads
 
 _HELD_CELLS = 4096
@@ -57,6 +59,8 @@ class _Scanner:
                 self._load_coordinates(source, part)
                 if not handle.readahead:
                     _sample(source, part)
+                    if source.head.startswith(tiff.SIGNATURES):
+                        refuse_overriding_sidecar(location)
                 part.origin = source.describe()
                 return part
         except FormatError as error:

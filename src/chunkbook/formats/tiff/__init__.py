@@ -53,8 +53,9 @@ def _header(shape: tuple[int, ...], layout: Layout, bands: Bands, companions: tu
     attrs: dict[str, Any] = dict(bands.attrs)
     if len(bands.descriptions) == 1 and bands.descriptions[0]:
         attrs["long_name"] = bands.descriptions[0]
-    if bands.nodata:
-        attrs["_FillValue"] = np.frombuffer(bands.nodata, layout.dtype).astype(native(layout.dtype))[0]
+    for name, marker in (("_FillValue", bands.nodata), ("missing_value", bands.also_missing)):
+        if marker:
+            attrs[name] = np.frombuffer(marker, layout.dtype).astype(native(layout.dtype))[0]
     scalings = [
         {"scale_factor": np.float64(scale), "add_offset": np.float64(offset)} if (scale, offset) != (1, 0) else {}
         for scale, offset in bands.scalings

@@ -12,13 +12,15 @@ from chunkbook.formats.tiff.directory import Tags
 from chunkbook.model.layout import PACKING_ATTRS
 from chunkbook.model.roles import REFERRING_ATTRS
 
+_VERTICAL_CRS = 4096
 _TEXT_TAGS = ("ImageDescription", "Software", "DateTime", "Artist", "Copyright")
 # Left over from a netCDF original, these are text here, and would mislead CF decoding.
-_RESERVED = {*PACKING_ATTRS, *REFERRING_ATTRS, "calendar", "dtype", "_Encoding"}
+_RESERVED = {*PACKING_ATTRS, *REFERRING_ATTRS, "dtype", "_Encoding"}
 
 
 class Bands(NamedTuple):
     nodata: bytes
+    also_missing: bytes
     scalings: tuple[tuple[float, float], ...]
     descriptions: tuple[str, ...]
     attrs: tuple[tuple[str, str], ...]
@@ -29,6 +31,11 @@ def read_metadata(tags: Tags, dtype: np.dtype[Any]) -> tuple[dict[str, str], Ban
     """The file's attributes, and its bands."""
     xml, nodata = (_text(tags.get(name, "")) for name in ("GDAL_METADATA", "GDAL_NODATA"))
     attrs, bands = _parse(xml, nodata, tags.number("SamplesPerPixel", 1), dtype)
+    # With a vertical CRS, GDAL keeps a single band's scale and offset as the Z of the georeferencing.
+    scale, tie = tags.numbers("ModelPixelScaleTag"), tags.numbers("ModelTiepointTag")
+    is_vertical = _VERTICAL_CRS in tags.numbers("GeoKeyDirectoryTag")[4::4]
+    if is_vertical and bands.scalings == ((1, 0),) and len(scale) > 2 and scale[2] and len(tie) >= 6:
+        bands = bands._replace(scalings=((scale[2], tie[5] - tie[2] * scale[2]),))
     return {**{f"TIFFTAG_{name.upper()}": _text(tags[name]) for name in _TEXT_TAGS if name in tags}, **attrs}, bands
 
 
@@ -58,21 +65,24 @@ def _parse(xml: str, nodata: str, count: int, dtype: np.dtype[Any]) -> tuple[dic
     shared = tuple(pair for pair in notes[0].items() if all(pair in other.items() for other in notes))
     scalings = tuple((float(role.get("scale", 1)), float(role.get("offset", 0))) for role in roles)
     descriptions = tuple(role.get("description", "") for role in roles)
-    return attrs, Bands(_nodata(nodata, dtype), scalings, descriptions, shared)
+    return attrs, Bands(*_nodata(nodata, dtype), scalings, descriptions, shared)
 
 
-def _nodata(text: str, dtype: np.dtype[Any]) -> bytes:
-    """As a stored value. One that the type cannot hold marks nothing."""
+def _nodata(text: str, dtype: np.dtype[Any]) -> tuple[bytes, bytes]:
+    """As a stored value, unless the type cannot hold it. And the type's limit, if it is that printed with rounding."""
     if not (text := text.strip().lower().replace(",", ".")):
-        return b""
+        return b"", b""
     number = float("nan" if "nan" in text or "#ind" in text else text.replace("1.#inf", "inf"))
     if dtype.kind in "iu":
         whole = int(text) if text.lstrip("+-").isdigit() else int(number) if number.is_integer() else None
         fits = whole is not None and np.iinfo(dtype).min <= whole <= np.iinfo(dtype).max
-        return np.array(whole, dtype).tobytes() if fits else b""
-    largest = float(np.finfo(dtype).max)
-    if abs(abs(number) / largest - 1) < 1e-10 * (dtype.itemsize == 4):  # the type's limit, printed with rounding
-        number = np.copysign(largest, number)
+        return np.array(whole, dtype).tobytes() if fits else b"", b""
+    if text.startswith("-1.797693"):  # rounded up, it reads as infinity
+        number = max(number, float(np.finfo(np.float64).min))
+    limits = [float(np.finfo(kind).max) for kind in (np.float32, np.float64)]
+    meant = [np.copysign(limit, number) for limit in limits if abs(abs(number) / limit - 1) < 1e-5]
     with np.errstate(over="ignore"):
-        value = np.array(number).astype(dtype)
-    return value.tobytes() if np.isfinite(value) == np.isfinite(number) else b""
+        stored = [np.array(value).astype(dtype) for value in (number, *meant)]
+    markers = dict.fromkeys(value.tobytes() for value in stored if np.isfinite(value) == np.isfinite(number))
+    first, second, *_ = *markers, b"", b""
+    return first, second

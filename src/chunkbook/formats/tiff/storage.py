@@ -81,7 +81,7 @@ def _encoding(tags: Tags, pixels: int, samples: int) -> tuple[np.dtype[Any], tup
 
     name, predictor = _COMPRESSORS.get(compression), tags.number("Predictor", 1)
     if name in _TAKE_A_PREDICTOR and predictor != 1:
-        if predictor == 2 and bits in (8, 16, 32, 64):
+        if predictor == 2 and bits in (8, 16, 32, 64) and not (order == ">" and "c" in code):
             codecs.append(Codec("differences", (pixels, samples, bits // 8, int(order == ">"))))
         elif predictor == 3 and letter == "f":
             code = f"<{code[1:]}"  # this predictor has a byte order of its own
