@@ -3,6 +3,7 @@
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
 """
 
+import gc
 import sys
 import time
 import warnings
@@ -133,6 +134,10 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, folder, output = sys.argv[1:]
     run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.*")))
+    # Neither a cold page cache nor the collection of what the imports left behind is part of the job.
+    for path in paths:
+        Path(path).read_bytes()
+    gc.collect()
     start = time.perf_counter()
     run(paths, output)
     print(time.perf_counter() - start)
