@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chunkbook.model import times
-from chunkbook.model.attrs import Array, Attrs, is_number
+from chunkbook.model.attrs import Array, Attrs, is_number, until_nul
 from chunkbook.model.dataset import Form
 from chunkbook.model.layout import Layout, Packing, native
 
@@ -41,7 +41,7 @@ def physical(values: Array, attrs: Attrs, mask: bool = False) -> Array:
 
 def to_text(stored: Array) -> Array:
     """Fixed-length strings end at their first NUL."""
-    strings = [item.partition(b"\0")[0].decode(errors="replace") for item in stored.ravel().tolist()]
+    strings = [until_nul(item) for item in stored.ravel().tolist()]
     return np.array(strings, object).reshape(stored.shape)
 
 

@@ -142,8 +142,7 @@ class Collection:
                 if key not in completed:
                     completed[key] = header
                     if key[1] and times.is_time(key[1].attrs):
-                        clock = {name: key[1].attrs[name] for name in ("units", "calendar") if name in key[1].attrs}
-                        completed[key] = replace(header, attrs={**clock, **header.attrs})
+                        completed[key] = replace(header, attrs={**times.clock_attrs(key[1].attrs), **header.attrs})
                         members.inherits_units |= "units" not in header.attrs
                 members.headers[n] = completed[key]
 

@@ -178,14 +178,13 @@ def _copy_all(
 
 def _overflow_error(dataset: Dataset, target: Target, overflow: Overflow) -> ChunkbookError:
     assert target.storing.pack is not None
-    (dtype, scale, offset), where = target.storing.pack, ""
+    pack, where = target.storing.pack, ""
     if target.variable.pieces:
         pieces = target.variable.pieces.get()
         inside = np.array(overflow.cell, np.int64) - pieces.start[:, : len(overflow.cell)]
         row = ((inside >= 0) & (inside < pieces.count[:, : len(overflow.cell)])).all(axis=1).argmax()
         where = f"{locations.shown(dataset.sources[pieces.source[row]].location)}: "
-    limits = np.iinfo(dtype)
-    low, high = ((limit * scale + offset) for limit in (limits.min + (limits.min < 0), limits.max - (limits.min == 0)))
+    low, high = (count * pack.scale + pack.offset for count in pack.usable)
     return ChunkbookError(
         f"{where}{paths.shown(target.path)!r} has the value {overflow.value:g}, "
         f"and --pack holds only {low:g} to {high:g}\n"

@@ -32,15 +32,14 @@ class Plan(NamedTuple):
 
 def least_memory(target: Target) -> int:
     """With one thread, and blocks of one chunk."""
-    source = _largest(stored_edges(target.variable))
-    return _per_thread(target) + max(_nbytes(target, target.unit), _nbytes(target, source))
+    return _per_thread(target) + _least_block(target, stored_edges(target.variable))
 
 
 def make_plan(target: Target, budget: int, threads: int) -> Plan:
     """`budget` must be at least least_memory."""
-    each, least = _per_thread(target), least_memory(target)
-    threads = min(threads, 1 + (budget - least) // each)
-    room, edges = budget - threads * each, stored_edges(target.variable)
+    each, edges = _per_thread(target), stored_edges(target.variable)
+    threads = min(threads, (budget - _least_block(target, edges)) // each)
+    room = budget - threads * each
     block, decodes = _best_block(target, edges, room)
     if decodes <= MOST_DECODES:
         return Plan(threads, block, None, decodes, threads * each + _nbytes(target, block))
@@ -54,6 +53,10 @@ def make_plan(target: Target, budget: int, threads: int) -> Plan:
         lengths[axis] = min(2 * lengths[axis], most, target.variable.shape[axis])
     gather = [_grouped(along, length) for along, length in zip(edges, lengths, strict=True)]
     return Plan(threads, block, gather, 1.0, threads * each + max(_nbytes(target, block), _nbytes(target, lengths)))
+
+
+def _least_block(target: Target, edges: Sequence[Array]) -> int:
+    return max(_nbytes(target, target.unit), _nbytes(target, _largest(edges)))
 
 
 def _nbytes(target: Target, shape: Sequence[int]) -> int:

@@ -28,6 +28,12 @@ class Pack(NamedTuple):
         limits = np.iinfo(self.dtype)
         return limits.min or limits.max
 
+    @property
+    def usable(self) -> tuple[int, int]:
+        """The lowest and highest count, leaving out the fill."""
+        limits = np.iinfo(self.dtype)
+        return limits.min + (limits.min < 0), limits.max - (limits.min == 0)
+
 
 class Overflow(ChunkbookError):
     def __init__(self, cell: Sequence[int], value: float) -> None:
@@ -49,8 +55,7 @@ class Storing(NamedTuple):
         if self.pack is None:
             return values, 0.0
         dtype, scale, offset = self.pack
-        limits, missing = np.iinfo(dtype), np.isnan(values)
-        lowest, highest = limits.min + (limits.min < 0), limits.max - (limits.min == 0)  # one is kept for the fill
+        (lowest, highest), missing = self.pack.usable, np.isnan(values)
         with np.errstate(invalid="ignore", over="ignore"):
             counts = np.array(values, np.float64, ndmin=1)
             counts -= offset
@@ -70,6 +75,7 @@ class Storing(NamedTuple):
 def parse_packs(specs: Sequence[str], dataset: Dataset, data: Sequence[str]) -> dict[str, Pack | str]:
     """How each variable is to be packed. One that is named overrides what is said of all."""
     packs: dict[str, Pack | str] = {}
+    real = [path for path, variable in dataset.variables.items() if _is_real(variable)]
     for spec in sorted(specs, key=lambda spec: "=" in spec):
         try:
             match = _PACK.fullmatch(spec)
@@ -85,7 +91,6 @@ def parse_packs(specs: Sequence[str], dataset: Dataset, data: Sequence[str]) -> 
                 f"--pack cannot be {spec!r}\nUse TYPE:SCALE or TYPE:SCALE:OFFSET as in int16:0.0001, or keep; "
                 "put NAME= before it for one variable."
             )
-        real = [path for path, variable in dataset.variables.items() if _is_real(variable)]
         chosen = naming.matching(real, [match["name"]]) if match["name"] else set(real) & set(data) if pack else real
         if not chosen and pack:
             names = ", ".join(map(paths.shown, real)) or "none"

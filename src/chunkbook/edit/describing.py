@@ -20,8 +20,7 @@ def drop_vars(dataset: Dataset, names: Collection[str]) -> Dataset:
     variables = dict(dataset.variables)
     for path, owner in find_roles(variables, dataset.groups).bounds.items():
         if owner in dropped and times.is_time(attrs := variables[owner].attrs):  # they counted by its units
-            clock = {name: attrs[name] for name in ("units", "calendar") if name in attrs}
-            variables[path] = replace(variables[path], attrs={**clock, **variables[path].attrs})
+            variables[path] = replace(variables[path], attrs={**times.clock_attrs(attrs), **variables[path].attrs})
     left = {
         p: why for p, why in dataset.report.unsupported.items() if not naming.matching([p.partition("@")[0]], names)
     }

@@ -44,6 +44,10 @@ def from_chars(name: str, data: bytes) -> str | bytes:
     return data if name == "_FillValue" else data.decode(errors="replace").replace("\0", "")
 
 
+def until_nul(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="replace")
+
+
 def from_array(values: Array) -> Any:
     """The value of a numeric attribute: flat, in native byte order, and a scalar if there is one."""
     values = values.astype(values.dtype.newbyteorder("=")).ravel()

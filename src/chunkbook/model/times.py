@@ -45,6 +45,11 @@ def is_time(attrs: Attrs) -> bool:
     return _UNITS.fullmatch(text(attrs, "units")) is not None
 
 
+def clock_attrs(attrs: Attrs) -> dict[str, Any]:
+    """What time bounds inherit from their coordinate."""
+    return {name: attrs[name] for name in ("units", "calendar") if name in attrs}
+
+
 def calendar_of(attrs: Attrs) -> str:
     name = text(attrs, "calendar").strip().lower()
     return _CALENDAR_ALIASES.get(name, name)

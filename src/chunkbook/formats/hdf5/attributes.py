@@ -17,7 +17,7 @@ from chunkbook.formats.hdf5.file import File, Sizes
 from chunkbook.formats.hdf5.fractal import heap_objects
 from chunkbook.formats.hdf5.heaps import read_sequences
 from chunkbook.formats.hdf5.objects import SHARED, Kind, ObjectHeader, shared_body
-from chunkbook.model.attrs import from_array, from_chars
+from chunkbook.model.attrs import from_array, from_chars, until_nul
 
 SCALES = "DIMENSION_LIST"
 """Its value is the address of each axis's dimension scale, or 0."""
@@ -114,7 +114,7 @@ def _decode(parts: _Parts, sizes: Sizes) -> Attribute | _Parts:
         return Attribute(name, from_array(np.frombuffer(data, item)))
     if len(data) <= item.itemsize:
         return Attribute(name, from_chars(name, data))
-    return Attribute(name, [_text(data[at : at + item.itemsize]) for at in range(0, len(data), item.itemsize)])
+    return Attribute(name, [until_nul(data[at : at + item.itemsize]) for at in range(0, len(data), item.itemsize)])
 
 
 def _complete(file: File, parts: _Parts) -> Attribute:
@@ -128,7 +128,7 @@ def _complete(file: File, parts: _Parts) -> Attribute:
     width = file.sizes.address
     if parts.name != SCALES:
         pointers = _data(parts, parse_datatype(parts.datatype, file.sizes).stored.itemsize, file.sizes)
-        return _constant(parts.name, tuple([_text(data) for data in read_sequences(file, pointers, 1)]))
+        return _constant(parts.name, tuple([until_nul(data) for data in read_sequences(file, pointers, 1)]))
     if parts.datatype[0] & 15 != 9 or parts.datatype[8] != 0x17:  # not lists of object references
         return Attribute(SCALES, ())
     scales = read_sequences(file, _data(parts, 8 + width, file.sizes), width)
@@ -149,7 +149,3 @@ def _data(parts: _Parts, item_size: int, sizes: Sizes) -> bytes:
     if size > len(parts.data):
         raise FormatError(f"damaged: the attribute {parts.name!r} is shorter than its shape")
     return parts.data[:size]
-
-
-def _text(data: bytes) -> str:
-    return data.partition(b"\0")[0].decode(errors="replace")

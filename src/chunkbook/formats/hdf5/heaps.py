@@ -7,7 +7,7 @@ import numpy as np
 
 from chunkbook.errors import FormatError
 from chunkbook.formats.hdf5.file import File, expect
-from chunkbook.model.attrs import Array
+from chunkbook.model.attrs import Array, until_nul
 
 
 def read_sequences(file: File, pointers: bytes, item_size: int) -> list[bytes]:
@@ -38,7 +38,7 @@ def read_strings(file: File, stored: Array, dtype: np.dtype[Any]) -> Array:
             result[name] = read_strings(file, stored[name], dtype.base[name])
     else:
         strings = read_sequences(file, stored.tobytes(), 1)
-        result.reshape(-1)[:] = [data.partition(b"\0")[0].decode(errors="replace") for data in strings]
+        result.reshape(-1)[:] = [until_nul(data) for data in strings]
     return result
 
 
