@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 
 TOOLS = build/tools
 
-.PHONY: demo test lint format bench s3 clean
+.PHONY: demo test lint format bench s3 readers clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/write_sample.py build/demo/sst
@@ -32,6 +32,13 @@ s3: $(TOOLS)/bin/minio
 
 $(TOOLS)/bin/minio:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)" --channel conda-forge minio-server
+
+# GDAL, and R with stars and terra. Without them the tests skip reading exports back through these.
+readers: build/readers/bin/Rscript
+
+build/readers/bin/Rscript:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/build/readers" --channel conda-forge \
+		'gdal>=3.12' libgdal-netcdf libgdal-hdf5 libgdal-arrow-parquet r-stars r-terra
 
 clean:
 	rm -rf build $(VENV)

@@ -61,7 +61,7 @@ def test_nothing_is_overwritten_unasked(files):
         (lambda data: b"\n<!DOCTYPE html><html>Log in</html>", "an HTML page"),
         (lambda data: data[:-100], "truncated"),
         (lambda data: b"\x1f\x8b" + data, "unpacked first"),
-        (lambda data: b"a,b\n1,2\n", "not a netCDF, HDF5 or TIFF file"),
+        (lambda data: b"a,b\n1,2\n", "not a file of a known format"),
     ],
 )
 def test_a_bad_file_gets_one_message(files, damage, cause):

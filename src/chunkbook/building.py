@@ -8,6 +8,7 @@ from chunkbook import formats, recipefile
 from chunkbook.combine import combine
 from chunkbook.combine.filenames import NamePattern
 from chunkbook.errors import FormatError, SourceError, UsageError
+from chunkbook.interop import imports
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Input, Options, Origin
@@ -94,12 +95,14 @@ def run_build(
     """`known` holds the indexes of an earlier build, or is None for a first one."""
     if workers is not None and workers < 1:
         raise UsageError(f"--workers cannot be {workers}\nGive 1 or more.")
-    listing = list_files(inputs, options.exclude, Kinds(formats.ENDINGS, formats.SIGNATURES))
-    files = [location for location in listing.files if not recipefile.is_recipe(location)]
+    listing = list_files(inputs, options.exclude, Kinds(formats.ENDINGS, formats.SIGNATURES, imports.is_store))
+    files = [location for location in listing.files if not (recipefile.is_recipe(location) or imports.claims(location))]
     chooser = Chooser(options)
     with progress_bar("Indexing", len(files), quiet) as advance:
         found = dict(zip(files, scan(files, chooser, known or {}, workers, advance), strict=True))
-    results = [found.get(location) or _open_recipe(location, chooser) for location in listing.files]
+    unparsed = [file for file in listing.files if file not in found or _holds_references(found[file])]
+    found |= {location: _open_dataset(location, chooser) for location in unparsed}
+    results = [found[location] for location in listing.files]
     if known is None:
         chooser.check_names()
     parts = [result for result in results if isinstance(result, Part)]
@@ -108,9 +111,15 @@ def run_build(
     return Built(dataset, origin, listing.passed_over)
 
 
-def _open_recipe(location: str, chooser: Chooser) -> Part | SourceError:
+def _holds_references(result: Part | SourceError) -> bool:
+    return isinstance(result, SourceError) and result.cause == formats.HOLDS_REFERENCES
+
+
+def _open_dataset(location: str, chooser: Chooser) -> Part | SourceError:
     try:
-        return chooser.apply(recipe_part(location, recipefile.load(location, allow_local=False).dataset))
+        is_ours = recipefile.is_recipe(location)
+        dataset = recipefile.load(location, allow_local=False).dataset if is_ours else imports.load(location)
+        return chooser.apply(recipe_part(location, dataset))
     except FormatError as error:
         return SourceError(location, str(error), "Leave it out with --exclude or --on-error skip.")
     except SourceError as error:

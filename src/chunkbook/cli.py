@@ -3,18 +3,20 @@
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import chunkbook
-from chunkbook.errors import ChunkbookError, UsageError
+from chunkbook.errors import ChunkbookError, ChunkbookWarning, UsageError
 from chunkbook.flags import (
     CHUNKS,
     CODEC,
     INPUTS,
     ON_ERROR,
+    OUTPUT,
     OVERLAP,
     AllowLocal,
     AsJson,
@@ -22,6 +24,7 @@ from chunkbook.flags import (
     Dim,
     Drop,
     Exclude,
+    Format,
     Group,
     Many,
     OnError,
@@ -31,7 +34,9 @@ from chunkbook.flags import (
     Pack,
     Quiet,
     RecipePath,
+    Reencode,
     Rename,
+    Rewrite,
     Variables,
     Workers,
 )
@@ -39,6 +44,7 @@ from chunkbook.terminal import printable
 
 if TYPE_CHECKING:
     from chunkbook.api import Outcome
+    from chunkbook.recipe import Recipe
 
 _HELP = """Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, without copying them.
 
@@ -46,6 +52,7 @@ _HELP = """Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, with
 chunkbook build 'sst/*.nc' -o sst.recipe    index the files
 chunkbook info sst.recipe                   list variables, sizes and sources
 chunkbook update sst.recipe                 take in new and changed files
+chunkbook export sst.recipe sst.vrt         write kerchunk, Icechunk or GDAL VRT
 chunkbook convert sst.recipe sst.zarr --chunks timeseries --memory 2GB
 
 In Python: xarray.open_dataset("sst.recipe")
@@ -77,7 +84,7 @@ def _top(
 @app.command()
 def build(
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help=INPUTS, show_default=False)],
-    output: Annotated[str, Option("--output", "-o", metavar="OUT", help="The .recipe file to write.")],
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help=OUTPUT)],
     dim: Dim = None,
     coord: Coord = None,
     variables: Variables = None,
@@ -88,6 +95,9 @@ def build(
     exclude: Exclude = None,
     overlap: Annotated[Overlap, Option(help=OVERLAP)] = Overlap.error,
     on_error: Annotated[OnError, Option(help=ON_ERROR)] = OnError.fail,
+    target: Format = None,
+    reencode: Reencode = False,
+    rewrite: Rewrite = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
     quiet: Quiet = False,
@@ -95,13 +105,25 @@ def build(
     """Index files as one dataset. Their order and the joining dimension are worked out."""
     from chunkbook.api import build_with
     from chunkbook.building import make_options
+    from chunkbook.interop import exports
     from chunkbook.recipe import output_path
+    from chunkbook.recipefile import is_recipe
 
     options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
-    output_path(output, overwrite)
+    moves, is_export = _pairs("--rewrite", rewrite), target or not is_recipe(output)
+    if is_export:
+        exports.make_request(output, target, reencode, moves, None, overwrite, quiet)
+    elif reencode or moves:
+        raise UsageError("--reencode and --rewrite are for exports\nA recipe's sources are moved with `relocate`.")
+    else:
+        output_path(output, overwrite)
     outcome = build_with(inputs, options, workers, quiet)
-    outcome.recipe.save(output, overwrite=overwrite)
-    _close(f"Wrote {output}", outcome, quiet)
+    if is_export:
+        _close("Indexed", outcome, quiet)
+        _export(outcome.recipe, output, quiet, format=target, reencode=reencode, rewrite=moves, overwrite=overwrite)
+    else:
+        outcome.recipe.save(output, overwrite=overwrite)
+        _close(f"Wrote {output}", outcome, quiet)
 
 
 @app.command()
@@ -180,6 +202,33 @@ def relocate(
         _say(
             f"Relocated {len(moved):,} of {len(after.sources):,} sources{example}\nCheck them with `chunkbook verify`."
         )
+
+
+@app.command()
+def export(
+    recipe: RecipePath,
+    output: Annotated[str, Argument(metavar="OUT", help="NAME.parquet, .json, .icechunk, .vrt or .stac.json.")],
+    target: Format = None,
+    reencode: Reencode = False,
+    rewrite: Rewrite = None,
+    store: Annotated[str | None, Option(metavar="PATH|URL", help="The store that a STAC item points to.")] = None,
+    drop: Drop = None,
+    overwrite: Overwrite = False,
+    allow_local: AllowLocal = False,
+    quiet: Quiet = False,
+) -> None:
+    """Write what xarray, GDAL, R and Icechunk open without chunkbook."""
+    loaded, moves = chunkbook.load(recipe, allow_local=allow_local), _pairs("--rewrite", rewrite)
+    if drop:
+        loaded = loaded.drop_vars([name.strip() for text in drop for name in text.split(",")])
+    _export(loaded, output, quiet, format=target, reencode=reencode, rewrite=moves, store=store, overwrite=overwrite)
+
+
+def _export(recipe: "Recipe", output: str, quiet: bool, **options: Any) -> None:
+    with warnings.catch_warnings(action="ignore", category=ChunkbookWarning):
+        report = recipe.export(output, quiet=quiet, **options)
+    if message := "\n".join(f"warning: {text}" for text in report["warnings"]) if quiet else str(report):
+        _say(message)
 
 
 @app.command()

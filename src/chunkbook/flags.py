@@ -18,6 +18,7 @@ class OnError(StrEnum):
 
 
 INPUTS = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
+OUTPUT = "NAME.recipe, or an export: .parquet, .json, .icechunk, .vrt or .stac.json."
 OVERLAP = "Which file counts where steps repeat with different values."
 ON_ERROR = "What to do with unreadable and odd files."
 _COORD = (
@@ -38,6 +39,11 @@ Rename = Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or di
 Group = Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")]
 Overview = Annotated[int, Option(metavar="N", help="Read TIFFs' Nth overview; 0 is the full image.")]
 Pack = Annotated[Many, Option("--pack", metavar="TYPE:SCALE", help=_PACK)]
+Format = Annotated[
+    str | None, Option("--format", metavar="NAME", help="parquet, json, icechunk, vrt or stac, whatever OUT's ending.")
+]
+Reencode = Annotated[bool, Option("--reencode", help="Store anew the parts that the export cannot refer to.")]
+Rewrite = Annotated[Many, Option(metavar="OLD=NEW", help="Export sources in the folder OLD as being at NEW.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 AsJson = Annotated[bool, Option("--json", help="Print everything, as JSON.")]
 Exclude = Annotated[Many, Option(metavar="GLOB", help="Leave out these files. Repeatable.")]

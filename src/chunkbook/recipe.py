@@ -117,6 +117,24 @@ class Recipe:
             convert(self._dataset, open_output(output, settings), settings), conversions.conversion
         )
 
+    def export(
+        self,
+        output: Path,
+        *,
+        format: str | None = None,
+        reencode: bool = False,
+        rewrite: Mapping[str, str] | None = None,
+        store: Path | None = None,
+        overwrite: bool = False,
+        quiet: bool = False,
+    ) -> dict[str, Any]:
+        """Write kerchunk, Icechunk, a GDAL VRT or a STAC item, with the options of `chunkbook export`."""
+        from chunkbook.interop import exports
+
+        described = None if store is None else os.fspath(store)
+        request = exports.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
+        return conversions.Report(exports.export(self._dataset, request), exports.summary)
+
     def advise(
         self,
         variable: str | None = None,

@@ -14,7 +14,7 @@ from chunkbook.model.dataset import Dataset, Lazy, Variable
 from chunkbook.model.pieces import Pieces
 from chunkbook.progress import progress_bar
 from chunkbook.read import CHANGED, Reader
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations, open_source
 from chunkbook.storage.bytesource import ByteSource, Memo, is_unchanged
 from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
 
@@ -33,10 +33,11 @@ def verify(dataset: Dataset, deep: bool, workers: int | None, quiet: bool) -> di
     def check(number: int) -> str:
         source = sources[number]
         try:
-            with open_handle(source.location) as handle:
-                if (deep or not handle.stamp().vouches_for(source.stamp)) and not is_unchanged(handle, source):
+            with open_source(source) as handle:
+                is_suspect = not handle.stamp().vouches_for(source.stamp) or deep
+                if is_suspect and source.can_change and not is_unchanged(handle, source):
                     return CHANGED
-                if deep:
+                if deep and source.kind:
                     formats.parse(ByteSource(handle, memo))
         except (SourceError, FormatError) as error:
             return error.cause if isinstance(error, SourceError) else str(error)

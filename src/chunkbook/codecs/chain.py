@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import imagecodecs
 import numpy as np
 
-from chunkbook.codecs import tiff
+from chunkbook.codecs import fits, grib, hdf4, tiff, zarr
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec, Layout
@@ -100,6 +100,10 @@ DECODERS: dict[str, Callable[[Buffer, Codec, int], Buffer]] = {
     "lz4": _lz4,
     "bitshuffle": _bitshuffle,
     **tiff.DECODERS,
+    **grib.DECODERS,
+    **hdf4.DECODERS,
+    **fits.DECODERS,
+    **zarr.DECODERS,
 }
 
 

@@ -1,6 +1,7 @@
 """From each part's stored arrays to pieces at their places in the combined variable."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -110,10 +111,12 @@ def _stored_pieces(
     elif (written := pieces.base != NOWHERE).any():
         pieces.strides[:] = header.row_strides()
         pieces.rows[:] = written * prod(chunk_grid(header.stored_shape, header.layout.chunks))
+    array = header.renamed_from or members.path
+    layouts = [replace(layout, array=array, axes=tuple(range(rank))) for layout in header.layouts]
     if header.packings:
         bands = [pieces.window(0, range(n, n + 1), n) for n in range(len(header.packings))]
-        return [(band, [layout], owner) for band, layout in zip(bands, header.layouts, strict=True)]
-    return [(pieces, [header.layout], owner), *[(p, [layout], owner) for p, layout in _padding(pieces, header)]]
+        return [(band, [layout], owner) for band, layout in zip(bands, layouts, strict=True)]
+    return [(pieces, layouts, owner), *[(p, [layout], owner) for p, layout in _padding(pieces, header)]]
 
 
 def _padding(stored: Pieces, header: Header) -> list[tuple[Pieces, Layout]]:

@@ -37,7 +37,7 @@ def facts(dataset: Dataset, size: int | None) -> dict[str, Any]:
         "chunks": len(dataset.chunks),
         "sources": {
             "count": len(sources),
-            "bytes": sum(source.stamp.size for source in sources),
+            "bytes": sum(max(source.stamp.size, 0) for source in sources),
             "prefix": _shared_folder(files),
             "first": files[0] if files else None,
             "last": files[-1] if files else None,
@@ -93,8 +93,8 @@ def _encodings(variable: Variable, files: Sequence[str]) -> list[dict[str, Any]]
     written = pieces.base != NOWHERE
     pieces = pieces.take(written) if written.any() else pieces
     described = [_layout(layout, len(variable.dims)) for layout in variable.layouts]
-    runs = []
-    for some in np.split(np.arange(pieces.size), np.flatnonzero(np.diff(pieces.layout)) + 1) if pieces.size else ():
+    runs, kinds = [], np.array([described.index(traits) for traits in described], np.int64)[pieces.layout]
+    for some in np.split(np.arange(pieces.size), np.flatnonzero(np.diff(kinds)) + 1) if pieces.size else ():
         sources = pieces.source[some].tolist()
         run = {"files": len(set(sources)), "first": files[sources[0]], "last": files[sources[-1]]}
         runs.append({**run, "encoding": described[pieces.layout[some[0]]]})

@@ -36,6 +36,7 @@ class Header:
     unlimited: tuple[str, ...] = ()
     packings: tuple[Packing, ...] = ()
     """One for each cell of the first axis, where bands are scaled differently."""
+    renamed_from: str = ""
 
     @property
     def layouts(self) -> list[Layout]:
@@ -73,3 +74,5 @@ class FileIndex:
     """Stored values that are held in memory: strings from the parser, coordinates from the scan."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Why each variable ('/path') or attribute ('/path@name') is left out."""
+    data_file: str = ""
+    """The path or URL that the addresses are in, if the parsed file is only its sidecar."""

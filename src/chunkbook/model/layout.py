@@ -66,17 +66,22 @@ class Layout:
     """The axes of a chunk from slowest to fastest in memory; None is C order."""
     time_units: str | None = None
     """The source's CF time units, where the dataset counts time differently."""
+    array: str = ""
+    """The array's path in the source, for targets that refer to arrays and not to bytes."""
+    axes: tuple[int | None, ...] = ()
+    """With `array`: which of its axes each axis of a piece is."""
 
     def with_axes(self, axes: Sequence[int | None]) -> "Layout":
         """The layout seen through other axes: axis n is the old axes[n], or new and of length 1."""
+        own = tuple(None if old is None else self.axes[old] for old in axes) if self.array else ()
         if self.chunks is None:
-            return self
+            return replace(self, axes=own)
         chunks = tuple(1 if old is None else self.chunks[old] for old in axes)
         stored = [axes.index(old) for old in self.order or range(len(self.chunks))]
         # Axes of length 1 may stand anywhere, so the order matters only among the others.
         long = [axis for axis in stored if chunks[axis] > 1]
         added = [axis for axis, old in enumerate(axes) if old is None]
-        return replace(self, chunks=chunks, order=None if long == sorted(long) else (*added, *stored))
+        return replace(self, chunks=chunks, order=None if long == sorted(long) else (*added, *stored), axes=own)
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -19,6 +19,10 @@ class Stamp(NamedTuple):
         return self == other and bool(self.modified or self.etag)
 
 
+UNSEEN = Stamp(-1, 0)
+"""Of a file that others indexed and we never opened. Changes to it cannot be noticed."""
+
+
 class Source(NamedTuple):
     location: str
     """An absolute path or a URL."""
@@ -27,3 +31,12 @@ class Source(NamedTuple):
     """CRC-32 of the head and of `ranges`: all the bytes that the index was made from."""
     ranges: tuple[int, ...] = ()
     """Offset, length, offset, length..."""
+    kind: str = ""
+    """The format that it was parsed as. Empty where only references to it were read."""
+    data: bytes = b""
+    """If set, the recipe holds these bytes, and `location` is only where they came from."""
+
+    @property
+    def can_change(self) -> bool:
+        """Whether there is a file, and a record to check it against."""
+        return not self.data and self.stamp != UNSEEN

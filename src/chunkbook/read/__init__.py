@@ -12,7 +12,7 @@ from chunkbook.model.dataset import ChunkTable, Variable
 from chunkbook.model.source import Source, Stamp
 from chunkbook.read.plan import Job, Plan
 from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations, open_source
 from chunkbook.storage.bytesource import is_unchanged
 from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Handle, Range, read_merged
 from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
@@ -92,11 +92,12 @@ class Reader:
         source = self._source(number)
         name = locations.shown(source.location)
         try:
-            with open_handle(source.location) as handle:
+            with open_source(source) as handle:
                 try:
                     buffers = read_merged(handle, [span for job in jobs for span in job.ranges])
                 finally:  # a change explains a failed read, so it is the error to report
-                    self._check(number, source, handle)
+                    if source.can_change:
+                        self._check(number, source, handle)
             at = 0
             for job in jobs:
                 job.finish(buffers[at : at + len(job.ranges)])

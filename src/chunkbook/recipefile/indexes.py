@@ -55,7 +55,7 @@ def dump_indexes(parts: Sequence[Part]) -> bytes:
         lambda h: [
             h.dims, h.shape, layouts.number(h.layout), attrs.number(h.attrs),
             h.extent, b64encode(h.padding).decode(), h.enum, h.unlimited,
-            [dumps.dump_attrs(packing.attrs) for packing in h.packings],
+            [dumps.dump_attrs(packing.attrs) for packing in h.packings], h.renamed_from,
         ]
     )  # fmt: skip
     kinds = _Pool[Any](lambda kind: {path: headers.number(header) for path, header in kind.items()})
@@ -95,9 +95,10 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
         Header(
             tuple(dims), tuple(shape), layouts[layout], attrs[own], None if extent is None else tuple(extent),
             b64decode(padding), tuple(map(tuple, enum)), tuple(unlimited),
-            tuple(Packing(dumps.load_attrs(spec)) for spec in packings),
+            tuple(Packing(dumps.load_attrs(spec)) for spec in packings), renamed_from,
         )
-        for dims, shape, layout, own, extent, padding, enum, unlimited, packings in document["headers"]
+        for dims, shape, layout, own, extent, padding, enum, unlimited, packings, renamed_from
+        in document["headers"]
     ]  # fmt: skip
     kinds = [{path: headers[number] for path, number in kind.items()} for kind in document["kinds"]]
     arrays = [

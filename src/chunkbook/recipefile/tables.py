@@ -119,6 +119,8 @@ def dump_sources(sources: Sequence[Source], recipe: str) -> bytes:
         "etag": _strings([source.stamp.etag for source in sources]),
         "checksum": _integers([source.checksum for source in sources]),
         "ranges": _lists([source.ranges for source in sources], _integers),
+        "kind": _strings([source.kind for source in sources]),
+        "data": _binaries([source.data for source in sources], pa.binary()),
     })  # fmt: skip
 
 
@@ -131,7 +133,7 @@ class StoredSources(Sequence[Source]):
 
     @cached_property
     def _columns(self) -> list[Any]:
-        names = ("location", "size", "modified", "etag", "checksum", "ranges")
+        names = ("location", "size", "modified", "etag", "checksum", "ranges", "kind", "data")
         return [column.combine_chunks() for column in read_table(self._archive, SOURCES, names).columns]
 
     def __len__(self) -> int:
@@ -149,15 +151,17 @@ class StoredSources(Sequence[Source]):
     def __iter__(self) -> Iterator[Source]:
         return map(self._source, *[column.to_pylist() for column in self._columns])
 
-    def _source(self, stored: str, size: int, modified: int, etag: str, checksum: int, ranges: list[int]) -> Source:
+    def _source(
+        self, stored: str, size: int, modified: int, etag: str, checksum: int, ranges: list[int], kind: str, data: bytes
+    ) -> Source:
         location = locations.resolve(self._archive.location, stored)
-        if self._refuses_local and not locations.is_url(location):
+        if self._refuses_local and not data and not locations.is_url(location):
             raise SourceError(
                 self._archive.location,
                 f"a recipe from a URL may not read the local file {location!r}",
                 "If you trust it, open it with allow_local=True, or download it.",
             )
-        return Source(location, Stamp(size, modified, etag), checksum, tuple(ranges))
+        return Source(location, Stamp(size, modified, etag), checksum, tuple(ranges), kind, data)
 
 
 def dump_pieces(all_pieces: Sequence[Pieces]) -> bytes:

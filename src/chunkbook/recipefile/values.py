@@ -92,6 +92,8 @@ def dump_layout(layout: Layout) -> dict[str, Any]:
         "fill": b64encode(layout.fill).decode(),
         "packing": dump_attrs(layout.packing.attrs),
         "time_units": layout.time_units,
+        "array": layout.array,
+        "axes": layout.axes,
     }
     return {key: value for key, value in spec.items() if value}
 
@@ -117,6 +119,8 @@ def load_layout(spec: dict[str, Any]) -> Layout:
         Packing(load_attrs(spec.get("packing", {}))),
         tuple(spec["order"]) if "order" in spec else None,
         spec.get("time_units"),
+        spec.get("array", ""),
+        tuple(spec.get("axes", ())),
     )
 
 

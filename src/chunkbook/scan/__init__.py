@@ -14,7 +14,7 @@ from chunkbook.model.roles import find_roles
 from chunkbook.model.source import Source
 from chunkbook.scan.choose import Chooser
 from chunkbook.storage import locations, open_handle
-from chunkbook.storage.bytesource import ByteSource, Memo
+from chunkbook.storage.bytesource import ByteSource, Memo, referred_source
 from chunkbook.storage.sidecars import refuse_overriding_sidecar
 from chunkbook.storage.threads import REMOTE_THREADS, in_threads
 
@@ -54,14 +54,17 @@ class _Scanner:
                 if old and isinstance(old.origin, Source) and handle.stamp().vouches_for(old.origin.stamp):
                     return old
                 source = ByteSource(handle, self._memo)
-                index = formats.parse(source, self._chooser.options.overview)
+                kind, index = formats.parse(source, self._chooser.options.overview)
                 part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
+                if index.data_file:
+                    part.origin = referred_source(index.data_file, location)
+                    return part
                 self._load_coordinates(source, part)
                 if not handle.readahead:
                     _sample(source, part)
                     if source.head.startswith(tiff.SIGNATURES):
                         refuse_overriding_sidecar(location)
-                part.origin = source.describe()
+                part.origin = source.describe()._replace(kind=kind)
                 return part
         except FormatError as error:
             return SourceError(location, str(error), _REMEDY)

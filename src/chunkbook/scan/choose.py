@@ -85,6 +85,7 @@ class Chooser:
                 header = headers[old]
                 chosen[new] = replace(
                     header,
+                    renamed_from=header.renamed_from or old,
                     dims=tuple(map(self._moved, header.dims)),
                     unlimited=tuple(map(self._moved, header.unlimited)),
                     attrs=naming.relinked(header.attrs, paths.parent(old), moves),

@@ -1,7 +1,8 @@
 """The only code that touches a disk or a network."""
 
 from chunkbook.errors import SourceError
-from chunkbook.storage.handle import Handle
+from chunkbook.model.source import Source
+from chunkbook.storage.handle import Handle, MemoryHandle
 from chunkbook.storage.local import LocalHandle
 from chunkbook.storage.locations import is_url
 
@@ -14,3 +15,7 @@ def open_handle(location: str) -> Handle:
     from chunkbook.storage.http import HttpHandle
 
     return HttpHandle(location)
+
+
+def open_source(source: Source) -> Handle:
+    return MemoryHandle(source.location, source.data) if source.data else open_handle(source.location)

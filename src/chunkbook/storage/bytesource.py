@@ -8,8 +8,9 @@ from typing import Any, TypeAlias, TypeVar
 
 from imagecodecs import deflate_crc32
 
-from chunkbook.errors import FormatError
-from chunkbook.model.source import HEAD_BYTES, Source
+from chunkbook.errors import FormatError, SourceError
+from chunkbook.model.source import HEAD_BYTES, UNSEEN, Source
+from chunkbook.storage import locations, open_handle
 from chunkbook.storage.handle import Handle, Range, merge_ranges, read_merged
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ _MEMO_ENTRIES = 4096
 _MEMO_BYTES = 1 << 18
 _CHECKSUM_GAP = 2 << 10
 _SPACED_BLOCK = 1 << 20
+_SIDECAR_BYTES = 16 << 20
 _FEW = 8
 _SHRANK = "the file became shorter while it was being read"
 
@@ -29,7 +31,8 @@ class ByteSource:
 
     def __init__(self, handle: Handle, memo: Memo) -> None:
         self.head = handle.read(0, HEAD_BYTES)
-        self.size = handle.stamp().size
+        self.location, self.size = handle.location, handle.stamp().size
+        self.is_remote = bool(handle.readahead)
         self._handle, self._memo = handle, memo
         self._log: list[tuple[int, bytes]] = []
         self._went_far = False
@@ -77,6 +80,14 @@ class ByteSource:
             self._log.append((offsets[n], data[n * length : (n + 1) * length]))
         self._went_far = True
         return data
+
+    def sidecar(self, location: str) -> bytes | None:
+        """A small file that goes with this one, if there is any. It is no part of the checksum."""
+        try:
+            with open_handle(location) as handle:
+                return handle.read(0, _SIDECAR_BYTES)
+        except SourceError:
+            return None
 
     def remembered(self, key: Hashable, parse: Callable[..., T], *args: Any) -> T:
         """Return parse(*args), or an earlier file's result if this file has the same bytes.
@@ -153,6 +164,20 @@ class ByteSource:
             if offset not in self._blocks:
                 insort(self._starts, offset)
                 self._blocks[offset] = block
+
+
+def referred_source(location: str, referrer: str) -> Source:
+    """The record of a file that references point into. A local one is noted as it is now; no other is touched."""
+    if locations.is_url(location):
+        locations.refuse_credentials(location)
+        return Source(location, UNSEEN, 0)
+    if locations.is_url(referrer):
+        raise SourceError(referrer, f"a file from a URL may not name the local file {location!r}", "Download it first.")
+    try:
+        with open_handle(location) as handle:
+            return ByteSource(handle, {}).describe()
+    except SourceError:
+        return Source(location, UNSEEN, 0)
 
 
 def is_unchanged(handle: Handle, source: Source) -> bool:

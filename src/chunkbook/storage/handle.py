@@ -43,6 +43,22 @@ class Handle(ABC):
         self.close()
 
 
+class MemoryHandle(Handle):
+    gap = readahead = 0
+
+    def __init__(self, location: str, data: bytes) -> None:
+        self.location, self._data = location, data
+
+    def stamp(self) -> Stamp:
+        return Stamp(len(self._data), 0)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._data[offset : offset + length]
+
+    def close(self) -> None:
+        self._data = b""
+
+
 def merge_ranges(ranges: Iterable[Range], gap: int) -> list[Range]:
     merged: list[Range] = []
     start = end = -gap - 1

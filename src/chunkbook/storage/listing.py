@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import unquote, urljoin
@@ -19,7 +19,7 @@ _URL_MAGIC = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
 _SIDECARS = (
     ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
     ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
-    ".ovr", ".msk", ".tfw", ".prj", ".aux", ".dbf", ".cpg",
+    ".ovr", ".msk", ".tfw", ".prj", ".aux", ".dbf", ".cpg", ".hdr", ".vrt", ".index", ".chunks",
 )  # fmt: skip
 
 
@@ -28,6 +28,8 @@ class Kinds(NamedTuple):
 
     endings: tuple[str, ...]
     signatures: tuple[bytes, ...]
+    is_store: Callable[[str], bool]
+    """Whether a folder is one input, as a Zarr store is."""
 
 
 class Listing(NamedTuple):
@@ -85,6 +87,8 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
     if pattern == LIST:
         for line in _read_list(item):
             _expand(line, kinds, found)
+    elif not pattern and (remote or os.path.isdir(location)) and kinds.is_store(location):
+        found.files.append(location.rstrip("/"))
     elif remote and (pattern or location.endswith("/")):
         from chunkbook.storage.pages import match_pages
 
@@ -93,7 +97,7 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
             (found.files if wanted else found.passed_over).append(url)
     elif pattern:
         for path in _natural(glob.glob(os.path.join(glob.escape(location), pattern), recursive=True)):
-            if os.path.isdir(path):
+            if os.path.isdir(path) and not kinds.is_store(path):
                 _add_folder(path, kinds, found)
             else:
                 (found.passed_over if _is_stray(path, pattern) else found.files).append(path)
@@ -108,24 +112,26 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
         if pattern:
             whole = location + pattern if remote else locations.shown(os.path.join(location, pattern))
             raise BuildError(f"no file matches '{whole}'\nCheck the folder and the pattern.")
-        raise BuildError(
-            f"{name}: holds no netCDF, HDF5 or TIFF files\nCheck the folder, or name the files with a glob."
-        )
+        raise BuildError(f"{name}: holds no files of a known format\nCheck the folder, or name the files with a glob.")
 
 
 def _add_folder(folder: str, kinds: Kinds, found: Listing) -> None:
     def refuse(error: OSError) -> None:
         raise SourceError(error.filename, f"cannot be listed ({error.strerror})", "Check its permissions.")
 
-    paths, seen = [], set()
+    paths, seen, stores = [], set(), set[str]()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         seen.add(os.path.realpath(parent))
         unseen = [name for name in folders if os.path.realpath(os.path.join(parent, name)) not in seen]
-        folders[:] = [name for name in unseen if not name.startswith(".")]
+        stores.update(path for name in unseen if kinds.is_store(path := os.path.join(parent, name)))
+        folders[:] = [name for name in unseen if not name.startswith(".") and os.path.join(parent, name) not in stores]
         paths += [os.path.join(parent, name) for name in names if not name.startswith(".")]
+    before = len(found.files)
     for path in _natural(paths):
         wanted = path.lower().endswith(kinds.endings) or (not _is_stray(path, "") and _has_signature(path, kinds))
         (found.files if wanted else found.passed_over).append(path)
+    # Beside data files, a store is most likely a copy or an export of them.
+    (found.passed_over if len(found.files) > before else found.files).extend(_natural(stores))
 
 
 def _has_signature(path: str, kinds: Kinds) -> bool:

@@ -18,7 +18,7 @@ from chunkbook.model.attrs import Attrs
 from chunkbook.model.index import FileIndex, Header, Storage
 from chunkbook.storage.bytesource import ByteSource
 
-__all__ = ["SIGNATURE", "find_superblock", "parse"]
+__all__ = ["SIGNATURE", "parse", "recognise"]
 
 
 class _Structure(NamedTuple):
@@ -30,8 +30,12 @@ class _Structure(NamedTuple):
     unsupported: dict[str, str]
 
 
-def parse(source: ByteSource, start: int) -> FileIndex:
-    file, root = open_file(source, start)
+def recognise(source: ByteSource) -> bool:
+    return find_superblock(source) is not None
+
+
+def parse(source: ByteSource) -> FileIndex:
+    file, root = open_file(source, find_superblock(source) or 0)
     structure = file.remembered(_read_structure, root)
     headers, unsupported = structure.headers, dict(structure.unsupported)
     groups: dict[str, Attrs] = {}

@@ -1,0 +1,5 @@
+"""Codecs of fits chunks."""
+
+from typing import Any
+
+DECODERS: dict[str, Any] = {}

@@ -1,0 +1,5 @@
+"""Codecs of grib chunks."""
+
+from typing import Any
+
+DECODERS: dict[str, Any] = {}

@@ -1,0 +1,5 @@
+"""Codecs of hdf4 chunks."""
+
+from typing import Any
+
+DECODERS: dict[str, Any] = {}

@@ -1,0 +1,2 @@
+def recognise(source: object) -> bool:
+    return False

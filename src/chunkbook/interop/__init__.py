@@ -1,0 +1,1 @@
+"""Other people's formats of references, in and out."""

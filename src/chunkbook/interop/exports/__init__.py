@@ -1,0 +1,1 @@
+"""Exports: what xarray, GDAL, R and Icechunk open without chunkbook."""
