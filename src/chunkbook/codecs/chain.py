@@ -129,6 +129,8 @@ class ChunkDecoder:
         planar = self._shuffled and not mask & 1
         for bit, codec in self._steps[:-1] if planar else self._steps:
             if not mask & bit:
+                if codec.name == "fits-tile":  # a tile's number decides its shape, scale and dither
+                    codec = codec._replace(params=(*codec.params, mask >> 32))
                 try:
                     data = DECODERS[codec.name](data, codec, self._limit)
                 except (RuntimeError, ValueError, TypeError, ArithmeticError, struct.error) as error:
