@@ -56,6 +56,14 @@ def _fletcher32(data: Buffer, codec: Codec, limit: int) -> Buffer:
     return body
 
 
+def _fletcher32_if_present(data: Buffer, codec: Codec, limit: int) -> Buffer:
+    """For a checksum whose place in the chain is unknown. One that fails in every place leaves the chunk too long."""
+    try:
+        return data if len(data) == codec.params[0] else _fletcher32(data, codec, limit)
+    except FormatError:
+        return data
+
+
 def _szip(data: Buffer, codec: Codec, limit: int) -> Buffer:
     size = _declared(struct.unpack_from("<I", data)[0], limit)
     return imagecodecs.szip_decode(data[4:], *codec.params, out=size)
@@ -95,6 +103,7 @@ DECODERS: dict[str, Callable[[Buffer, Codec, int], Buffer]] = {
     "lzf": lambda data, _, limit: imagecodecs.lzf_decode(data, out=limit),
     "shuffle": _unshuffle,
     "fletcher32": _fletcher32,
+    "fletcher32-if-present": _fletcher32_if_present,
     "szip": _szip,
     "blosc": _blosc,
     "lz4": _lz4,
