@@ -33,16 +33,25 @@ def grid_variables(tags: Tags, shape: tuple[int, ...]) -> tuple[Held, dict[str, 
             "/gcps": "ground control points place no regular grid, so there is no x and y"
         } if has_points else {}
     across, down = tags.number("ImageWidth") / shape[1], tags.number("ImageLength") / shape[0]
-    x0, dx, skew_x, y0, skew_y, dy = (
-        term * factor for term, factor in zip(transform, (1, across, down) * 2, strict=True)
-    )
+    scaled = tuple(term * factor for term, factor in zip(transform, (1, across, down) * 2, strict=True))
+    crs = _crs(keys, tags.numbers("GeoDoubleParamsTag"), tags.get("GeoAsciiParamsTag", "")) if keys else None
+    return placed_variables(scaled, shape, crs), {}
+
+
+def placed_variables(transform: tuple[float, ...], shape: tuple[int, ...], crs: _Crs | None) -> Held:
+    """The coordinates of an image with a transform in GDAL's order."""
+    x0, dx, skew_x, y0, skew_y, dy = transform
     if not np.isfinite(transform).all() or dx * dy == skew_x * skew_y:
         raise FormatError("damaged: its georeferencing gives pixels no size")
-    crs = _crs(keys, tags.numbers("GeoDoubleParamsTag"), tags.get("GeoAsciiParamsTag", "")) if keys else None
     if skew_x or skew_y:  # x and y then vary along both axes, so only the transform can say where pixels are
-        return {"/spatial_ref": _spatial_ref(crs, " ".join(map(repr, (x0, dx, skew_x, y0, skew_y, dy))))}, {}
+        return {"/spatial_ref": _spatial_ref(crs, " ".join(map(repr, transform)))}
     held = {"/y": _axis("y", y0, dy, shape[0], crs), "/x": _axis("x", x0, dx, shape[1], crs)}
-    return {**held, "/spatial_ref": _spatial_ref(crs, "")}, {}
+    return {**held, "/spatial_ref": _spatial_ref(crs, "")}
+
+
+def crs_of(image: Any) -> _Crs | None:
+    """Of an image that rasterio has open."""
+    return _Crs(image.crs.to_wkt(), image.crs.units_factor[0]) if image.crs else None
 
 
 def _transform(tags: Tags, keys: tuple[int, ...]) -> tuple[float, ...] | None:
@@ -73,7 +82,7 @@ def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -
     extra = [(code, kind, 0 if kind == "s" else len(value), value, True) for code, kind, value in given if value]
     tifffile.imwrite(stub := io.BytesIO(), np.zeros((1, 1), np.uint8), extratags=extra, metadata=None)
     with warnings.catch_warnings(action="ignore"), rasterio.MemoryFile(stub.getvalue()) as file, file.open() as tiff:
-        return _Crs(tiff.crs.to_wkt(), tiff.crs.units_factor[0]) if tiff.crs else None
+        return crs_of(tiff)
 
 
 @lru_cache(1024)
