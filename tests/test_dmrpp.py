@@ -162,16 +162,25 @@ def test_linked_blocks(cut):
     np.testing.assert_array_equal(opened(sidecar(body)).v, data)
 
 
+def test_a_compressed_chunk_in_linked_blocks():
+    first, second = (zlib.compress(bytes(values)) for values in ([1, 2], [3, 4]))
+    Path("a.h5").write_bytes(first[4:].ljust(20) + second.ljust(20) + first[:4])
+    body = f"""<Byte name="v"><Dim size="4"/><dmrpp:chunks compressionType="deflate" LBChunk="true">
+        <dmrpp:chunkDimensionSizes>2</dmrpp:chunkDimensionSizes>
+        <dmrpp:chunk offset="40" nBytes="4" chunkPositionInArray="[0]" LinkedBlockIndex="0"/>
+        <dmrpp:chunk offset="0" nBytes="{len(first) - 4}" chunkPositionInArray="[0]" LinkedBlockIndex="1"/>
+        <dmrpp:chunk offset="20" nBytes="{len(second)}" chunkPositionInArray="[2]"/></dmrpp:chunks></Byte>"""
+    assert opened(sidecar(body)).v.values.tolist() == [1, 2, 3, 4]
+
+
 def test_what_cannot_be_read_is_listed():
     chunk = '<dmrpp:chunk offset="0" nBytes="4"/>'
-    linked = "".join(f'<dmrpp:chunk offset="{9 * n}" nBytes="4" LinkedBlockIndex="{n}"/>' for n in (0, 1))
     halves = "<dmrpp:chunkDimensionSizes>2</dmrpp:chunkDimensionSizes>"
     storage = {
         "good": chunk,
         "elsewhere": chunk.replace("/>", ' href="other.h5"/>'),
         "nowhere": "",
         "filtered": f'<dmrpp:chunks compressionType="szip">{chunk}</dmrpp:chunks>',
-        "scattered": f'<dmrpp:chunks compressionType="deflate">{linked}</dmrpp:chunks>',
         "unfilled": f"<dmrpp:chunks>{halves}{chunk}</dmrpp:chunks>",
     }
     body = "".join(f'<Byte name="{name}"><Dim size="4"/>{where}</Byte>' for name, where in storage.items())

@@ -9,7 +9,8 @@ import numpy as np
 
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.dmrpp.types import to_numbers
-from chunkbook.model.attrs import Array, Attrs
+from chunkbook.formats.hdf4.storage import _table as linked_table
+from chunkbook.model.attrs import Attrs
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
 
@@ -44,12 +45,18 @@ def locate(
         return Layout(dtype, fill=fill), None
     if not codecs and chunks == shape and not any("chunkPositionInArray" in item.attrib for item in listed[1:]):
         return _plain(_joined(listed), shape, dtype, fill or b"")
-    table = _table(listed, shape, chunks)
+    if (count := prod(chunk_grid(shape, chunks))) > _MOST_CHUNKS:
+        raise UnsupportedError(f"it has more than {_MOST_CHUNKS:,} chunks")
+    by_row = _by_row(listed, shape, chunks)
+    spans = {row: _joined(blocks) for row, blocks in by_row.items()}
+    layout, table = linked_table(Layout(dtype, chunks, codecs, fill or b""), count, spans)
+    masks = [int(blocks[0].get("fm", 0)) % (1 << len(codecs)) for blocks in by_row.values()]
+    table[list(by_row), 2] |= np.array(masks, np.int64)
     if fill is None and not table[:, 1].all():
         raise UnsupportedError(f"the sidecar gives no fill value for its unwritten chunks{DIRECTLY}")
-    if table[:, 2].any() and not is_ordered:
+    if any(masks) and not is_ordered:
         raise UnsupportedError(f"the sidecar masks filters whose order it does not give{DIRECTLY}")
-    return Layout(dtype, chunks, codecs, fill or b""), table
+    return layout, table
 
 
 def _codecs(names: list[str], item: int, size: int, is_ordered: bool) -> tuple[Codec, ...]:
@@ -135,24 +142,17 @@ def _plain(spans: list[Span], shape: tuple[int, ...], dtype: np.dtype[Any], fill
     return Layout(dtype, tuple(chunks), fill=fill), table
 
 
-def _table(listed: list[Element], shape: tuple[int, ...], chunks: tuple[int, ...]) -> Array:
-    grid = chunk_grid(shape, chunks)
-    if prod(grid) > _MOST_CHUNKS:
-        raise UnsupportedError(f"it has more than {_MOST_CHUNKS:,} chunks")
-    by_cell: dict[tuple[int, ...], list[Element]] = {}
-    for reference in listed:
+def _by_row(listed: list[Element], shape: tuple[int, ...], chunks: tuple[int, ...]) -> dict[int, list[Element]]:
+    """Each chunk's blocks in order, by its row in the chunk table."""
+    strides, by_row = c_strides(chunk_grid(shape, chunks)), dict[int, list[Element]]()
+    for reference in sorted(listed, key=lambda block: int(block.get("LinkedBlockIndex", 0))):
         stated = reference.get("chunkPositionInArray", "").strip("[] ")
         position = [int(index) for index in stated.split(",")] if stated and shape else [0] * len(shape)
         if len(position) != len(shape) or any(i < 0 or i % n for i, n in zip(position, chunks, strict=True)):
             raise FormatError(f"damaged: no chunk can start at [{stated}]")
-        by_cell.setdefault(tuple([i // n for i, n in zip(position, chunks, strict=True)]), []).append(reference)
-    table = np.zeros((*grid, 3), np.int64)
-    for cell, blocks in by_cell.items():
-        if len(blocks) > 1 and not all(b.tag == "block" or "LinkedBlockIndex" in b.attrib for b in blocks):
-            raise FormatError("damaged: the sidecar lists one chunk twice")
-        first, *more = _joined(sorted(blocks, key=lambda block: int(block.get("LinkedBlockIndex", 0))))
-        if more:
-            raise UnsupportedError(f"a chunk of it is scattered over linked blocks{DIRECTLY}")
-        if all(i < n for i, n in zip(cell, grid, strict=True)):
-            table[cell] = *first, int(blocks[0].get("fm", 0)) & 0xFFFFFFFF
-    return table.reshape(-1, 3)
+        if all(i < n for i, n in zip(position, shape, strict=True)):
+            row = sum(i // n * stride for i, n, stride in zip(position, chunks, strides, strict=True))
+            if row in by_row and reference.tag != "block" and "LinkedBlockIndex" not in reference.attrib:
+                raise FormatError("damaged: the sidecar lists one chunk twice")
+            by_row.setdefault(row, []).append(reference)
+    return by_row
