@@ -1,0 +1,70 @@
+"""Real Zarr stores: every chunk or shard is a file of its own."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from chunkbook.errors import FormatError, UnsupportedError
+from chunkbook.interop.imports.hierarchy import Documents, make_dataset
+from chunkbook.interop.imports.metadata import ZarrArray
+from chunkbook.interop.imports.references import WHOLE, References, Target
+from chunkbook.model.dataset import Dataset
+from chunkbook.storage import locations, trees
+
+_MOST_REQUESTS = 1 << 20
+
+
+def find_documents(root: str, consolidated: Mapping[str, Any]) -> Documents:
+    """Consolidated metadata is preferred, as it is by xarray. Empty if there is no store."""
+    documents = _documents_at(root, "")
+    top = documents.get("zarr.json", {})
+    if inside := top.get("consolidated_metadata"):
+        return documents | {f"{path}/zarr.json": node for path, node in inside["metadata"].items()}
+    if consolidated and not top:
+        return consolidated["metadata"]
+    if _is_group(documents, "") and locations.is_url(root):
+        raise FormatError(
+            "it has no consolidated metadata, so its arrays cannot be found; run zarr.consolidate_metadata"
+        )
+    waiting, seen = [""] * _is_group(documents, ""), {locations.canonical(root)}
+    for group in waiting:
+        for name in trees.subfolders(trees.below(root, group)):
+            prefix = f"{group}{name}/"
+            documents |= _documents_at(root, prefix)
+            if _is_group(documents, prefix) and (real := locations.canonical(trees.below(root, prefix))) not in seen:
+                seen.add(real)
+                waiting.append(prefix)
+    return documents
+
+
+def _documents_at(root: str, prefix: str) -> dict[str, Any]:
+    for name in ("zarr.json", ".zarray", ".zgroup"):
+        if data := trees.read_key(root, prefix + name):
+            attrs = None if name == "zarr.json" else trees.read_key(root, f"{prefix}.zattrs")
+            return {prefix + name: json.loads(data)} | ({f"{prefix}.zattrs": json.loads(attrs)} if attrs else {})
+    return {}
+
+
+def _is_group(documents: Documents, prefix: str) -> bool:
+    return f"{prefix}.zgroup" in documents or documents.get(f"{prefix}zarr.json", {}).get("node_type") == "group"
+
+
+def load(root: str, documents: Documents) -> Dataset:
+    return make_dataset(root, documents, partial(_references, root))
+
+
+def _references(root: str, array: ZarrArray) -> References:
+    if not locations.is_url(root):
+        keys = sorted(trees.keys_below(trees.below(root, array.prefix), len(array.shape)))
+    elif (count := prod(array.grid)) <= _MOST_REQUESTS:
+        keys = list(map(array.key, np.ndindex(array.grid))) if count else []
+    else:
+        raise UnsupportedError(f"each of its {count:,} chunks would have to be asked for; index a local copy")
+    which, numbers = array.find(keys)
+    targets = [Target(trees.below(root, array.prefix + keys[n]), may_be_absent=True) for n in which.tolist()]
+    rows = np.column_stack([numbers, np.arange(len(numbers)), np.zeros_like(numbers), np.full_like(numbers, WHOLE)])
+    return References(rows, targets)
