@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 PREFIX = Path(os.environ.get("CHUNKBOOK_READERS") or Path(__file__).parents[1] / "build" / "readers")
-needs_readers = pytest.mark.skipif(
-    not (PREFIX / "bin" / "Rscript").exists(), reason="GDAL and R are not installed; run `make readers`"
-)
+are_installed = (PREFIX / "bin" / "Rscript").exists()
+needs_readers = pytest.mark.skipif(not are_installed, reason="GDAL and R are not installed; run `make readers`")
 ENVIRONMENT = {
     "PATH": f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}",
     "PROJ_DATA": str(PREFIX / "share" / "proj"),

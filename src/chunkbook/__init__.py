@@ -1,9 +1,9 @@
-"""Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, without copying them."""
+"""Open thousands of netCDF, HDF5, GeoTIFF or GRIB files as one dataset, without copying them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, SourceError, UsageError
+from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, ExportError, SourceError, UsageError
 
 if TYPE_CHECKING:
     from chunkbook.api import build, concat, load, merge, update
@@ -13,6 +13,7 @@ __all__ = [
     "BuildError",
     "ChunkbookError",
     "ChunkbookWarning",
+    "ExportError",
     "Recipe",
     "SourceError",
     "UsageError",

@@ -26,6 +26,10 @@ class BuildError(ChunkbookError):
     """The inputs cannot be made into one dataset. The message lists every problem found."""
 
 
+class ExportError(ChunkbookError):
+    """The target cannot hold the dataset as it is stored. The message names the files and the way out."""
+
+
 class FormatError(ChunkbookError):
     """Bytes break their format's rules. Whoever fetched them turns this into a SourceError."""
 

@@ -1,0 +1,70 @@
+"""The sources as an export names them."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from urllib.parse import quote
+
+import numpy as np
+
+from chunkbook.edit.relocating import mover
+from chunkbook.errors import SourceError
+from chunkbook.model.attrs import Array
+from chunkbook.model.source import UNSEEN, Source, Stamp
+from chunkbook.read import CHANGED
+from chunkbook.storage import locations, open_handle
+from chunkbook.storage.bytesource import is_unchanged
+
+_URL_PUNCTUATION = "%/:?&=@+$,;!*'()[]~"
+
+
+class Addresses:
+    def __init__(self, sources: Sequence[Source], rewrite: Mapping[str, str]) -> None:
+        self.sources = list(sources)
+        files = [source.location for source in self.sources]
+        self._moves: list[Callable[[str], str]] = [mover(old, new, files) for old, new in rewrite.items()]
+        self.published = [self.publish(file) for file in files]
+        self.is_inline = np.array([bool(source.data) for source in self.sources], bool)
+        """Sources whose bytes the recipe holds. An export holds them too."""
+        self.schemes = np.array([scheme(address) for address in self.published], object)
+
+    def publish(self, location: str) -> str:
+        """By the first rewrite that applies."""
+        address = next((moved for move in self._moves if (moved := move(location)) != location), location)
+        return quote(address, _URL_PUNCTUATION) if scheme(address) == "http" else address
+
+    @property
+    def main_scheme(self) -> str:
+        names, counts = np.unique(self.schemes[~self.is_inline], return_counts=True)
+        return str(names[counts.argmax()]) if len(names) else "file"
+
+    def elsewhere(self) -> dict[str, Array]:
+        """fsspec reads one store through one protocol."""
+        odd = (self.schemes != self.main_scheme) & ~self.is_inline
+        return {f"most sources are reached by {self.main_scheme}, and kerchunk cannot mix protocols": odd}
+
+    def checked_stamps(self) -> list[Stamp]:
+        """What is known of each published file. No export may point into a local one that has changed."""
+        stamps = []
+        for source, address in zip(self.sources, self.published, strict=True):
+            is_moved = address != quote(source.location, _URL_PUNCTUATION) and address != source.location
+            stamp = source.stamp
+            is_local = source.can_change and not locations.is_url(source.location)
+            if is_local and (not is_moved or os.path.exists(source.location)):
+                stamp = _present_stamp(source)
+            stamps.append(UNSEEN if is_moved else stamp)
+        return stamps
+
+
+def scheme(address: str) -> str:
+    return address.partition("://")[0].replace("https", "http") if locations.is_url(address) else "file"
+
+
+def _present_stamp(source: Source) -> Stamp:
+    name = locations.shown(source.location)
+    try:
+        with open_handle(source.location) as handle:
+            if handle.stamp().vouches_for(source.stamp) or is_unchanged(handle, source):
+                return handle.stamp()
+    except SourceError as error:
+        raise SourceError(name, error.cause, "If it has moved, run `chunkbook relocate`, or give --rewrite.") from error
+    raise SourceError(name, CHANGED, "Run `chunkbook update` on the recipe.")

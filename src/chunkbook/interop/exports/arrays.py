@@ -1,0 +1,143 @@
+"""A dataset as Zarr arrays whose chunks are references, constants or stored anew."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from chunkbook.codecs.chain import fill_value
+from chunkbook.codecs.packing import missing_value, to_form
+from chunkbook.interop.exports.attributes import exported
+from chunkbook.interop.exports.grids import MARKERS, Abilities, Grid, is_bare_float, make_grid
+from chunkbook.interop.exports.misfits import Misfit, Misfits
+from chunkbook.interop.exports.references import ANEW, GAP, Slab, fit, slabs
+from chunkbook.model.attrs import Array, is_number
+from chunkbook.model.dataset import Dataset, Form
+from chunkbook.model.layout import native
+from chunkbook.read import Reader
+
+
+class ZarrArray:
+    def __init__(self, dataset: Dataset, path: str, grid: Grid, barred: Mapping[str, Array]) -> None:
+        self.path, self.grid, self._dataset = path, grid, dataset
+        self.is_held = grid.variable.pieces is None
+        self._fitting = None if self.is_held else fit(grid, barred)
+        self.dtype, self.marker, self.attrs = exported(dataset, path, grid.dtype, grid.attrs)
+
+    def misfit(self) -> Misfit | None:
+        """As far as the pieces tell. A chunk that skipped a filter shows only in `slabs`."""
+        if not self._fitting or not self._fitting.reasons:
+            return None
+        files: dict[int, str] = {}
+        for which, why in reversed(self._fitting.reasons):
+            files |= dict.fromkeys(self._fitting.pieces.source[which].tolist(), why)
+        return Misfit(self.path, files)
+
+    def slabs(self, reencode: bool) -> Iterator[Slab]:
+        for slab in slabs(self.grid, self._fitting, self._dataset.chunks):
+            if not reencode and not self.is_held and (blamed := slab.offset[slab.source == ANEW].tolist()):
+                raise Misfits([Misfit(self.path, dict.fromkeys(blamed, "some of its chunks skipped a filter"))])
+            yield slab
+
+    def box(self, number: int) -> list[range]:
+        """The cells of a chunk, on the variable's axes."""
+        grid = self.grid
+        position = np.unravel_index(number, grid.in_order(grid.counts))
+        starts = [int(position[grid.order.index(axis)]) * length for axis, length in enumerate(grid.chunks)]
+        return [range(n)[at : at + c] for n, at, c in zip(grid.variable.shape, starts, grid.chunks, strict=True)]
+
+    def values(self, number: int) -> Array:
+        """What a chunk is to hold, read through the recipe."""
+        stored, missing = self._read(self.box(number))
+        return self._as_stored(stored, missing)
+
+    def constant(self, state: int, layout: int) -> Array:
+        """The one value of a chunk that is a GAP or UNWRITTEN."""
+        variable = self.grid.variable
+        if state == GAP:
+            missing = missing_value(variable.form, variable.attrs)
+            stored = shown = np.array(0 if missing is None else missing, variable.form.dtype)
+        else:
+            stored = fill_value(variable.layouts[layout])
+            shown = to_form(stored, variable.layouts[layout], variable.form)
+        if not self._is_repacked:
+            return self._as_stored(shown, None)
+        is_missing = np.isnan(shown)
+        return self._as_stored(shown if self._is_bare else np.where(is_missing, 0, stored), is_missing)
+
+    def encode(self, values: Array) -> bytes:
+        """One value, or a chunk's cells that lie inside the array, as a whole chunk."""
+        chunk = np.zeros(self.grid.chunks, self.dtype)
+        chunk[tuple(map(slice, values.shape)) or ...] = values
+        return self.grid.chain.encode(np.ascontiguousarray(chunk.transpose(self.grid.order)))
+
+    def loses_values(self) -> bool:
+        """Whether another file holds the array's fill value as a real value."""
+        if not self._is_repacked or not self._fitting:
+            return False
+        markers = [np.ravel(value) for name in MARKERS if is_number(value := self.grid.attrs.get(name))]
+        variable, model = self.grid.variable, self.grid.model
+        for layout in variable.layouts if markers else ():
+            stored = fill_value(layout)
+            shown = to_form(stored, layout, variable.form)
+            is_other = model is not None and layout.packing != model.packing
+            if is_other and shown == shown and np.isin(shown if self._is_bare else stored, np.concatenate(markers)):
+                return True
+        for slab in self.slabs(reencode=True) if markers else ():
+            for number in slab.first + np.flatnonzero(slab.source == ANEW):
+                stored, missing = self._read(self.box(number))
+                if missing is not None and np.isin(stored[~missing], np.concatenate(markers)).any():
+                    return True
+        return False
+
+    @property
+    def chunk_count(self) -> int:
+        return prod(self.grid.counts)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self._dataset.sources, self._dataset.chunks)
+
+    @property
+    def _is_repacked(self) -> bool:
+        """Whether the recipe shows floats where the array keeps one file's packing."""
+        return self.grid.model is not None and self.grid.variable.form.unpack
+
+    @property
+    def _is_bare(self) -> bool:
+        return self.grid.model is not None and is_bare_float(self.grid.variable, self.grid.model)
+
+    def _read(self, box: list[range]) -> tuple[Array, Array | None]:
+        variable = self.grid.variable
+        if variable.values is not None:
+            return variable.values[*[slice(cells.start, cells.stop) for cells in box], ...], None
+        shown = self.reader.outer(variable, box)
+        if not self._is_repacked:
+            return shown, None
+        if self._is_bare:
+            return shown, np.isnan(shown)
+        packed = replace(variable, form=Form(native(self.grid.dtype)), has_gaps=False)
+        return self.reader.outer(packed, box), np.isnan(shown)
+
+    def _as_stored(self, values: Array, missing: Array | None) -> Array:
+        stored = np.array(values, self.grid.dtype).view(self.dtype)
+        if missing is not None and self.marker is not None:
+            stored[missing] = self.marker
+        return stored
+
+
+def make_arrays(
+    dataset: Dataset, paths: list[str], abilities: Abilities, barred: Mapping[str, Array], reencode: bool
+) -> list[ZarrArray]:
+    """Raises Misfits unless all that does not fit may be stored anew."""
+
+    def array_of(path: str, **options: Any) -> ZarrArray:
+        return ZarrArray(dataset, path, make_grid(dataset.variables[path], abilities, **options), barred)
+
+    arrays = [array_of(path) for path in paths]
+    if not reencode and (misfits := [misfit for array in arrays if (misfit := array.misfit())]):
+        raise Misfits(misfits)
+    return [array_of(a.path, keep_packing=False) if reencode and a.loses_values() else a for a in arrays]
