@@ -29,7 +29,7 @@ def combine(parts: Sequence[Part], unreadable: Sequence[SourceError], options: O
     parts, rounds = list(parts), 0
     while parts and (options.on_error == "skip" or rounds < _MOST_ROUNDS_TO_REPORT):
         try:
-            collection = Collection(parts)
+            collection = Collection(parts, options.dim)
             dataset = make_dataset(collection, options)
         except Refusal as refusal:
             culprits = {part: problem for problem in refusal.problems for part in problem.culprits}

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from chunkbook.combine import aligning, natures, obstacles
+from chunkbook.combine import aligning, forecasts, natures, obstacles
 from chunkbook.combine.axes import Axis, stacked_axis, trivial_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.filenames import find_dates
@@ -36,6 +36,7 @@ def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
         arranger.read_coordinates()
     for dim, source in sources.items():
         arranger.join(dim, dim, f"from {source}", inferred=False)
+    arranger.join_forecasts()
     if options.dim:
         arranger.join_named([dim for name in options.dim for dim in arranger.dims_named(name)])
     elif len(collection.parts) > 1:
@@ -102,6 +103,12 @@ class _Arranger:
             raise Refusal(obstacles.unusable(self.collection, dim, labels))
         self.joined[dim] = axis or self._stacked(dim)
         self._has_time |= is_time
+
+    def join_forecasts(self) -> None:
+        for path in forecasts.stacking_labels(self.collection):
+            if path not in self.joined and (labels := self.labels(path)).differs:
+                self.joined[path] = forecasts.stacking_axis(labels)
+                self._has_time |= labels.is_time
 
     def join_named(self, dims: list[str]) -> None:
         """--dim: by a coordinate where there is a usable one, else in the order given."""

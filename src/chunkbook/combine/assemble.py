@@ -147,6 +147,7 @@ class Assembler:
         roles, parts = collection.roles, np.array(members.parts)
         owner = roles.bounds.get(path, path)
         lacked = [axis for axis in self._joined if axis not in own and (axis.variant[parts] >= 0).any()]
+        lacked = [axis for axis in lacked if paths.is_within(path, axis.group)]
         is_data = path in collection.data_paths
         forced = [a for a in lacked if a.label == owner or (is_data and self._dates_its_data(a, parts))]
         for axis in forced:

@@ -27,6 +27,8 @@ class Axis:
     """Whether something that differs from file to file can be said to vary along it."""
     pixels: tuple[Array, float] | None = None
     """A mosaic's coordinate and resolution. It runs on where no tile lies."""
+    group: str = "/"
+    """Only variables in this group, or below it, may take it on."""
 
     def starts(self) -> Array:
         """Each part's first position, or -1."""

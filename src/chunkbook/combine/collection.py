@@ -51,7 +51,7 @@ class Members:
 class Collection:
     roles: Roles
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], wanted_dims: Sequence[str] = ()) -> None:
         self.parts = parts
         self.members = _regroup(parts)
         self.notes: list[str] = []
@@ -60,6 +60,8 @@ class Collection:
         self.digests: list[dict[str, str]] = [{} for _ in parts]
         """Those that this combination used."""
         self._lay_out()
+        if any(map(is_grib, parts)):
+            self._present_fields(wanted_dims)
         self._find_sizes()
         self.reader = Reader(self.sources, self.table)
         self._inherit_time_units()
@@ -111,6 +113,23 @@ class Collection:
                 rows += len(tables[-1])
         self.table = np.concatenate(tables)
 
+    def _present_fields(self, wanted_dims: Sequence[str]) -> None:
+        """The table keeps the rows as they were parsed, for an update. Those of trimmed variables follow."""
+        from chunkbook.combine.fields import presented_parts
+
+        parsed = self.members
+        bases = {id(s): base for m in parsed.values() for s, base in zip(m.storage, m.bases, strict=True)}
+        self.parts = presented_parts(self.parts, wanted_dims)
+        self.members = _regroup(self.parts)
+        tables, rows = [self.table], len(self.table)
+        for members in self.members.values():
+            for storage in members.storage:
+                if isinstance(storage, np.ndarray) and id(storage) not in bases:
+                    bases[id(storage)], rows = rows, rows + len(storage)
+                    tables.append(storage)
+                members.bases.append(bases.get(id(storage), NOWHERE))
+        self.table = np.concatenate(tables)
+
     def _find_sizes(self) -> None:
         alike: dict[tuple[object, ...], list[int]] = {}
         for number, part in enumerate(self.parts):
@@ -145,6 +164,10 @@ class Collection:
                         completed[key] = replace(header, attrs={**times.clock_attrs(key[1].attrs), **header.attrs})
                         members.inherits_units |= "units" not in header.attrs
                 members.headers[n] = completed[key]
+
+
+def is_grib(part: Part) -> bool:
+    return isinstance(part.origin, Source) and part.origin.kind == "grib"
 
 
 def _regroup(parts: Sequence[Part]) -> dict[str, Members]:

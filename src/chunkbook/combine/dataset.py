@@ -12,6 +12,7 @@ from chunkbook.combine.attributes import merge_attrs
 from chunkbook.combine.axes import Axis, stacked_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.comparing import Unreadable
+from chunkbook.combine.forecasts import take_valid_times, valid_times
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, counted
 from chunkbook.combine.rasters import check_rasters
 from chunkbook.combine.splitting import split_scalars
@@ -28,6 +29,7 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
     unsupported = _leave_out_unsupported(collection)
     check_rasters(collection)
     split_scalars(collection)
+    taken = take_valid_times(collection)
     axes = arrange(collection, options)
     per_file = _per_file_axis(collection)
     assembler = Assembler(collection, axes, per_file, options)
@@ -47,6 +49,7 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
         raise Refusal(*problems)
 
     _restore_inheritance(collection, variables)
+    variables |= valid_times(taken, variables)
     if any(per_file.dim in variable.dims for variable in variables.values()):
         names = np.array([locations.file_name(part.location) for part in collection.parts], object)
         variables[per_file.dim] = Variable((per_file.dim,), names.shape, Form(names.dtype), {}, names)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.codecs import grib
 from chunkbook.combine.axes import Axis
 from chunkbook.combine.clocks import timed
 from chunkbook.combine.collection import Collection, Members
@@ -113,10 +114,27 @@ def _stored_pieces(
         pieces.rows[:] = written * prod(chunk_grid(header.stored_shape, header.layout.chunks))
     array = header.renamed_from or members.path
     layouts = [replace(layout, array=array, axes=tuple(range(rank))) for layout in header.layouts]
+    if header.layout.codecs and header.layout.codecs[0].name == grib.FIELD:
+        return [_present_fields(pieces, header, collection.table, layouts, owner)]
     if header.packings:
         bands = [pieces.window(0, range(n, n + 1), n) for n in range(len(header.packings))]
         return [(band, [layout], owner) for band, layout in zip(bands, layouts, strict=True)]
     return [(pieces, layouts, owner), *[(p, [layout], owner) for p, layout in _padding(pieces, header)]]
+
+
+def _present_fields(
+    pieces: Pieces, header: Header, table: Array, layouts: Sequence[Layout], owner: Array
+) -> tuple[Pieces, Sequence[Layout], Array]:
+    """A GRIB file claims only the fields that it has: another file may hold the rest."""
+    labels = header.shape[: -len(header.layout.codecs[0].params)]
+    present = table[pieces.base[:, None] + np.arange(prod(labels)), 1] > 0
+    if (whole := present.all(axis=1)).all():
+        return pieces, layouts, owner
+    which, rows = np.nonzero(present & ~whole[:, None])
+    fields = pieces.take(which)
+    fields.start[:, : len(labels)] = fields.origin[:, : len(labels)] = np.transpose(np.unravel_index(rows, labels))
+    fields.count[:, : len(labels)] = 1
+    return concat_pieces([pieces.take(whole), fields]), layouts, np.append(owner[whole], owner[which])
 
 
 def _padding(stored: Pieces, header: Header) -> list[tuple[Pieces, Layout]]:

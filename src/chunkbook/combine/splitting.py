@@ -5,6 +5,7 @@ from dataclasses import replace
 from chunkbook.combine.collection import Collection
 from chunkbook.model import naming, paths, times
 from chunkbook.model.attrs import value_key
+from chunkbook.model.forecasts import GRIB_COORDINATE
 
 
 def split_scalars(collection: Collection) -> None:
@@ -16,7 +17,9 @@ def split_scalars(collection: Collection) -> None:
         if (members := collection.members.get(path))
         and members.is_held
         and path not in collection.roles.bounds.values()
-        if not any(header.dims or times.is_time(header.attrs) for header in members.distinct)
+        if not any(
+            header.dims or times.is_time(header.attrs) or GRIB_COORDINATE in header.attrs for header in members.distinct
+        )
     ]
     for path in collection.data_paths if scalars else ():
         for part in collection.members[path].parts:

@@ -1,0 +1,163 @@
+"""GRIB files as the join sees them: with the names, groups and dimensions that all of them together need."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chunkbook.combine.collection import is_grib
+from chunkbook.formats.grib.naming import IDENTITY, Cell, Claim, Traits, group_names, variable_names
+from chunkbook.model import paths
+from chunkbook.model.attrs import Array
+from chunkbook.model.index import Header
+from chunkbook.model.part import Part
+
+
+class _Group(NamedTuple):
+    """One group of one file."""
+
+    number: int
+    part: Part
+    path: str
+    kind: tuple[str, str]
+    """Its level type and grid."""
+    fields: list[str]
+    coordinates: list[str]
+
+
+def presented_parts(parts: Sequence[Part], wanted_dims: Sequence[str]) -> list[Part]:
+    """Parts of other formats come back as they are. `wanted_dims` stay dimensions even with one label."""
+    found = {number: _groups(number, part) for number, part in enumerate(parts) if is_grib(part)}
+    names = group_names([group.kind for group in groups] for groups in found.values())
+    by_name: dict[str, list[_Group]] = {}
+    is_flat = len(set(names.values())) == 1
+    for groups in found.values():
+        for group in groups:
+            by_name.setdefault("/" if is_flat else names[group.kind], []).append(_trimmed(group))
+    views: dict[int, Any] = {
+        # Hashes are kept by variable name, and a name may pass to another variable as files are added.
+        n: replace(parts[n], groups={"/": parts[n].groups["/"]}, headers={}, storage={}, values={}, digests={})
+        for n in found
+    }
+    for name, groups in by_name.items():
+        _present(name, groups, views, wanted_dims)
+    return [views.get(number, part) for number, part in enumerate(parts)]
+
+
+def _groups(number: int, part: Part) -> list[_Group]:
+    fields, coordinates = dict[str, list[str]](), dict[str, list[str]]()
+    for path, header in part.headers.items():
+        (fields if IDENTITY in header.attrs else coordinates).setdefault(paths.parent(path), []).append(path)
+    return [
+        _Group(number, part, path, tuple(part.headers[own[0]].attrs[IDENTITY][:2]), own, coordinates.get(path, []))
+        for path, own in fields.items()
+    ]
+
+
+def _label_dims(header: Header) -> tuple[str, ...]:
+    """A field's dimensions before those of its grid, whose shape the codec holds."""
+    return header.dims[: -len(header.layout.codecs[0].params)]
+
+
+def _table(part: Part, path: str) -> Array:
+    """The chunk table, with an axis for each label."""
+    header, table = part.headers[path], part.storage[path]
+    assert isinstance(table, np.ndarray)
+    return table.reshape(*header.shape[: len(_label_dims(header))], 3)
+
+
+def _trimmed(group: _Group) -> _Group:
+    """Without the labels that only variables had which --variables or --drop left out."""
+    part, used = group.part, dict[str, Array]()
+    for path in group.fields:
+        present = _table(part, path)[..., 1] > 0
+        for axis, dim in enumerate(_label_dims(part.headers[path])):
+            if present.shape[axis] > 1:
+                used[dim] = used.get(dim, False) | np.moveaxis(present, axis, 0).reshape(present.shape[axis], -1).any(1)
+    if all(mask.all() for mask in used.values()):
+        return group
+    headers, storage, values = dict(part.headers), dict(part.storage), dict(part.values)
+    for path in (*group.fields, *group.coordinates):
+        header = headers[path]
+        if not used.keys().isdisjoint(header.dims):
+            cut = values[path] if path in values else _table(part, path)
+            for axis, dim in enumerate(header.dims):
+                cut = cut.compress(used[dim], axis) if dim in used else cut
+            shape = [int(used[d].sum()) if d in used else n for d, n in zip(header.dims, header.shape, strict=True)]
+            headers[path] = replace(header, shape=tuple(shape))
+            if path in values:
+                values[path] = cut
+            else:
+                storage[path] = cut.reshape(-1, 3)
+    return group._replace(part=replace(part, headers=headers, storage=storage, values=values))
+
+
+def _present(name: str, groups: list[_Group], views: dict[int, Any], wanted_dims: Sequence[str]) -> None:
+    """Add one group of the dataset to the files that have it."""
+    labels, members = dict[str, set[float]](), set[str]()
+    for group in groups:
+        headers = [group.part.headers[path] for path in group.fields]
+        members.update(paths.leaf(header.dims[0]) for header in headers if _traits(header).members)
+        for dim, length in {d: n for h in headers for d, n in zip(_label_dims(h), h.shape, strict=False)}.items():
+            labels.setdefault(paths.leaf(dim), set()).update(_labels(group.part, dim, length))
+    wanted = {paths.leaf(dim) for dim in wanted_dims}
+    single = frozenset(dim for dim, values in labels.items() if len(values) == 1 and dim not in wanted)
+    claims = [_claim(group, path) for group in groups for path in group.fields]
+    names = iter(variable_names(claims, has_members=not members <= single))
+    moved = cache(partial(_moved, name, single))
+    one_grid = len({group.kind for group in groups}) == 1
+    for group in groups:
+        part, view = group.part, views[group.number]
+        view.groups[name] = part.groups[group.path]
+        leaves = {path: next(names) for path in group.fields} | {path: paths.leaf(path) for path in group.coordinates}
+        for path, leaf in leaves.items():
+            if one_grid and group is not groups[0] and path not in group.fields and path not in part.values:
+                continue  # latitudes that are known to be the first file's need not be fetched and compared
+            new = paths.join(name, leaf)
+            view.headers[new], view.storage[new] = (header := moved(part.headers[path])), part.storage[path]
+            if (values := part.values.get(path)) is not None:
+                view.values[new] = values if values.shape == header.shape else values.reshape(header.shape)
+
+
+def _labels(part: Part, dim: str, length: int) -> list[Any]:
+    return part.values[dim].tolist() if dim in part.values else list(range(length))
+
+
+def _traits(header: Header) -> Traits:
+    return Traits(*header.attrs[IDENTITY][4:])
+
+
+def _claim(group: _Group, path: str) -> Claim:
+    header = group.part.headers[path]
+    parsed, plain = header.attrs[IDENTITY][2:4]
+    is_own = paths.leaf(path) == parsed and not any(paths.leaf(other) == plain for other in group.coordinates)
+    return Claim(
+        plain if is_own else paths.leaf(path), _traits(header), partial(_cells, group.part, path), group.number
+    )
+
+
+def _cells(part: Part, path: str) -> Iterator[Cell]:
+    header = part.headers[path]
+    labels = [_labels(part, dim, length) for dim, length in zip(_label_dims(header), header.shape, strict=False)]
+    for index in np.argwhere(_table(part, path)[..., 1]).tolist():
+        cell = [0] * (not _traits(header).members) + [along[n] for along, n in zip(labels, index, strict=True)] + [0]
+        yield cell[0], cell[1], cell[2], cell[3]
+
+
+def _moved(group: str, single: frozenset[str], header: Header) -> Header:
+    """The header in another group, without the dimensions that have one label."""
+    axes = [axis for axis, dim in enumerate(header.dims) if paths.leaf(dim) not in single]
+    dims = tuple(paths.leaf(header.dims[axis]) for axis in axes)
+    attrs = {name: value for name, value in header.attrs.items() if name != IDENTITY}
+    if "coordinates" in attrs:
+        attrs["coordinates"] = " ".join(name for name in attrs["coordinates"].split() if name not in dims)
+    chunks = header.layout.chunks and tuple(header.layout.chunks[axis] for axis in axes)
+    return replace(
+        header,
+        dims=tuple(paths.join(group, dim) for dim in dims),
+        shape=tuple(header.shape[axis] for axis in axes),
+        layout=replace(header.layout, chunks=chunks),
+        attrs=attrs,
+    )

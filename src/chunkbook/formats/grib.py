@@ -1,2 +1,0 @@
-def recognise(source: object) -> bool:
-    return False
