@@ -36,7 +36,7 @@ def _last_sections(data: memoryview) -> dict[int, memoryview]:
 
 
 def _edition(data: memoryview) -> int:
-    if len(data) < 16 or data[:4] != b"GRIB":
+    if len(data) < 16 or bytes(data[:4]) != b"GRIB":
         raise FormatError("it is no GRIB message")
     return data[7]
 

@@ -70,7 +70,7 @@ def _table(part: Part, path: str) -> Array:
 
 def _trimmed(group: _Group) -> _Group:
     """Without the labels that only variables had which --variables or --drop left out."""
-    part, used = group.part, dict[str, Array]()
+    part, used = group.part, dict[str, Any]()
     for path in group.fields:
         present = _table(part, path)[..., 1] > 0
         for axis, dim in enumerate(_label_dims(part.headers[path])):
@@ -105,7 +105,7 @@ def _present(name: str, groups: list[_Group], views: dict[int, Any], wanted_dims
     wanted = {paths.leaf(dim) for dim in wanted_dims}
     single = frozenset(dim for dim, values in labels.items() if len(values) == 1 and dim not in wanted)
     claims = [_claim(group, path) for group in groups for path in group.fields]
-    names = iter(variable_names(claims, has_members=not members <= single))
+    names = iter(variable_names(claims, has_members=any(labels[dim] != {0} or dim not in single for dim in members)))
     moved = cache(partial(_moved, name, single))
     one_grid = len({group.kind for group in groups}) == 1
     for group in groups:

@@ -79,7 +79,7 @@ def _group(group: str, level_type: str, grid: Grid, fields: list[_Described]) ->
     by_name: dict[str, list[_Described]] = {}
     fields = _numbered_copies(fields)
     claims = [Claim(one.product.name, one.traits, [one.cell].__iter__) for one in fields]
-    for name, one in zip(variable_names(claims), fields, strict=True):
+    for name, one in zip(variable_names(claims, any(one.cell[0] for one in numbered)), fields, strict=True):
         by_name.setdefault(name, []).append(one)
     if len(by_name) * prod(map(len, labels.values())) > max(_MOST_CELLS, 4 * len(fields)):
         raise FormatError(f"its {len(fields):,} fields lie too far apart in time, step, level and member to be stacked")
@@ -97,17 +97,22 @@ def _group(group: str, level_type: str, grid: Grid, fields: list[_Described]) ->
     variables = {}
     for name, some in by_name.items():
         name += "_" * (name in coordinates)
-        dims = [dim for dim in labels if dim != "number" or some[0].traits.members]
+        traits = _shared_traits(some)
+        dims = [dim for dim in labels if dim != "number" or traits.members]
         axes = [(places[dim], ("number", "time", "step", level_type).index(dim)) for dim in dims]
         table = np.zeros((*[len(place) for place, _ in axes], 3), np.int64)
         for one in some:
             table[tuple([place[one.cell[axis]] for place, axis in axes])] = one.field.start, one.field.length, 0
-        traits = [own[0] if len(set(own)) == 1 else MIXED for own in zip(*[one.traits for one in some], strict=True)]
         identity = level_type, grid.name, name, some[0].product.name, *traits
         attrs = frozenset(one.product.attrs for one in some)
         header = _field_header(group, tuple(dims), table.shape[:-1], grid, attrs, identity)
         variables[name] = _Variable(header, table.reshape(-1, 3))
     return variables | coordinates
+
+
+def _shared_traits(fields: list[_Described]) -> Traits:
+    columns = zip(*{one.traits for one in fields}, strict=True)
+    return Traits(*[column[0] if len(set(column)) == 1 else MIXED for column in columns])
 
 
 def _numbered_copies(fields: list[_Described]) -> list[_Described]:

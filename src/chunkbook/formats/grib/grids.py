@@ -18,6 +18,7 @@ LONGITUDE = {"units": "degrees_east", "standard_name": "longitude", "long_name":
 
 _MOST_POINTS, _LONGEST_AXIS, _MOST_PARALLELS, _TRIED_POINTS = 1 << 30, 1 << 20, 8000, 1 << 21
 _ANGULAR = ("regular_ll", "regular_gg", "rotated_ll", "rotated_gg")
+_CORNERS = ("latitudeOfFirst", "longitudeOfFirst", "latitudeOfLast")
 _EAST_THEN_NORTH, _DIRECTIONS, _STAGGERED = 0x40, 0xC0, 0x0F
 _SOME_IDENTIFICATION = b"\0\0\0\x15\1\0\7\0\0\2\0\1\x07\xd0\1\1\0\0\0\0\1"
 _SOME_PRODUCT = b"\0\0\0\x22\4" + bytes(12) + b"\1\0\0\0\0\1" + bytes(5) + b"\xff" * 6
@@ -69,7 +70,10 @@ def _grid(message: bytes, definition: bytes) -> Grid:
         if not 0 < points <= _MOST_POINTS:
             raise FormatError(f"damaged: a GRIB grid claims {points:,} points")
         if kind not in (*_ANGULAR, *projections.KINDS) or not (keys.has_value("Ni") and keys.has_value("Nj")):
-            crs = projections.geographic(keys) if kind in ("reduced_gg", "reduced_ll") else {}
+            crs = projections.geographic() if kind in ("reduced_gg", "reduced_ll") else {}
+            if kind == "reduced_gg":  # which either edition may describe
+                corners = [round(keys.real(f"{key}GridPointInDegrees"), 2) for key in _CORNERS]
+                definition = repr((points, corners)).encode() + keys.array("pl").tobytes()
             name = f"{kind}_{zlib.crc32(definition):08x}"
             return Grid(name, kind, ("values",), (points,), {}, crs, _has_positions(keys, kind, points))
         shape, scanning = (keys.integer("Nj"), keys.integer("Ni")), keys.integer("scanningMode")
@@ -79,7 +83,7 @@ def _grid(message: bytes, definition: bytes) -> Grid:
             raise FormatError("a GRIB grid has staggered rows, which ecCodes does not place")
         if kind in _ANGULAR:
             y, x = _latitudes(keys, kind, shape[0]), _longitudes(keys, shape[1])
-            crs = projections.rotated(keys) if kind.startswith("rotated") else projections.geographic(keys)
+            crs = projections.rotated(keys) if kind.startswith("rotated") else projections.geographic()
         else:
             crs, y, x = projections.projected(keys, kind, shape)
     axes = _axes(kind, y, x)

@@ -43,7 +43,7 @@ SECOND_COPY = "copy2"
 
 
 def variable_names(claims: Sequence[Claim], has_members: bool = True) -> list[str]:
-    """Without `has_members` there is at most one member, so having a number makes no difference."""
+    """Without `has_members` the only member is 0, so having a number makes no difference."""
     sets: dict[tuple[str, ...], list[int]] = {}
     for n, claim in enumerate(claims):
         sets.setdefault((claim.name,), []).append(n)

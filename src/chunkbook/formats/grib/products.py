@@ -198,6 +198,8 @@ def _level(keys: Keys, is_first: bool) -> tuple[str, float, float | None]:
     else:
         codes = [keys.integer(f"typeOf{which}FixedSurface") for which in ("First", "Second")]
         bottom = None if codes[1] == 255 else _scaled(keys, "SecondFixedSurface")
+        if kind == "isobaricInhPa" and (pascals := _scaled(keys, "FirstFixedSurface")):
+            level = pascals / 100  # ecCodes drops the fraction
     if kind == "unknown":
         kind = "_".join(["level", *[str(code) for code in codes if code != 255]])
     return kind, float(f"{level:.12g}"), bottom

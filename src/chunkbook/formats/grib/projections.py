@@ -14,8 +14,9 @@ _SOUTH_POLE = 0x80
 _USUAL_RADIUS = 6371229.0
 
 
-def geographic(keys: Keys) -> Attrs:
-    return _attrs(f"+proj=longlat {_earth(keys)}")
+def geographic() -> Attrs:
+    """As in ecCodes. The Earth's stated size moves no point, and one centre's two editions differ in it."""
+    return _attrs("EPSG:4326")
 
 
 def rotated(keys: Keys) -> Attrs:
@@ -32,7 +33,7 @@ def projected(keys: Keys, kind: str, shape: tuple[int, int]) -> tuple[Attrs, Arr
     attrs = _attrs(f"{_projection(keys, kind)} {_earth(keys)} +units=m")
     first = [[keys.real(f"{angle}OfFirstGridPointInDegrees")] for angle in ("longitude", "latitude")]
     try:
-        (x,), (y,) = transform(geographic(keys)["crs_wkt"], attrs["crs_wkt"], *first)
+        (x,), (y,) = transform(_attrs(f"+proj=longlat {_earth(keys)}")["crs_wkt"], attrs["crs_wkt"], *first)
     except Exception as error:  # rasterio does not export the classes of GDAL's errors
         raise FormatError(f"damaged: a GRIB grid starts outside its projection ({error})") from error
     if kind == "lambert_azimuthal_equal_area":
@@ -83,5 +84,5 @@ def _attrs(definition: str) -> Attrs:
     import rasterio
 
     with rasterio.Env():  # or GDAL prints its errors
-        wkt = rasterio.CRS.from_proj4(definition).to_wkt()
+        wkt = rasterio.CRS.from_string(definition).to_wkt()
     return {"crs_wkt": wkt, "spatial_ref": wkt}
