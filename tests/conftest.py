@@ -1,55 +1,17 @@
-import re
+import os
+import secrets
+import shutil
+import socket
+import subprocess
 import threading
-from email.utils import formatdate
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+import time
+from types import SimpleNamespace
 
 import hdf5plugin  # noqa: F401 (before netCDF4, whose own filter plugins do not work in h5py)
 import pytest
+from servers import Server
 
 pytest.register_assert_rewrite("helpers")
-
-
-class Handler(SimpleHTTPRequestHandler):
-    """Python's file server, with byte ranges and a log."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        path, span = (
-            Path(self.translate_path(self.path)),
-            re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or ""),
-        )
-        if not (span and path.is_file() and self.server.honours_range):
-            return super().do_GET()
-        first, status = int(span[1]), path.stat()
-        if first >= status.st_size:
-            return self.send_error(416)
-        with path.open("rb") as file:
-            file.seek(first)
-            data = file.read(int(span[2]) - first + 1)
-        self.server.served.append((path.name, first, len(data)))
-        self.send_response(206)
-        self.send_header("Content-Range", f"bytes {first}-{first + len(data) - 1}/{status.st_size}")
-        self.send_header("Content-Length", len(data))
-        if self.server.sends_validators:
-            self.send_header("Last-Modified", formatdate(status.st_mtime, usegmt=True))
-            self.send_header("ETag", f'"{status.st_mtime_ns}"')
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *args):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 128
-    honours_range = sends_validators = True
-
-    def handle_error(self, *args):
-        pass  # a client that has seen enough hangs up
 
 
 @pytest.fixture
@@ -58,18 +20,65 @@ def serve():
     servers = []
 
     def start(folder):
-        server = Server(("127.0.0.1", 0), partial(Handler, directory=str(folder)))
-        server.url, server.served = f"http://127.0.0.1:{server.server_port}", []
+        servers.append(server := Server(folder))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        servers.append(server)
         return server
 
     yield start
     for server in servers:
+        server.closing.set()
         server.shutdown()
         server.server_close()
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """The storage options of a MinIO server, which has a private bucket named 'bucket'."""
+    from obstore.store import S3Store
+
+    if not shutil.which("minio"):
+        pytest.skip("no S3 server; `make s3` installs one")
+    with socket.socket() as api, socket.socket() as console:
+        api.bind(("127.0.0.1", 0)), console.bind(("127.0.0.1", 0))
+        address, console_address = (f"127.0.0.1:{end.getsockname()[1]}" for end in (api, console))
+    home = tmp_path_factory.mktemp("minio")
+    (home / "data/bucket").mkdir(parents=True)
+    settings = {"ROOT_USER": "tester", "ROOT_PASSWORD": "not-a-secret", "UPDATE": "off", "BROWSER": "off"}
+    server = subprocess.Popen(
+        ["minio", "server", "--quiet", "--address", address, "--console-address", console_address, home / "data"],
+        env={"PATH": os.environ["PATH"], "HOME": str(home), **{f"MINIO_{k}": v for k, v in settings.items()}},
+    )
+    options = {"endpoint": f"http://{address}", "access_key_id": "tester", "secret_access_key": "not-a-secret"}
+    try:
+        for _ in range(300):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", int(address.partition(":")[2]))) == 0:
+                    break
+            time.sleep(0.1)
+        S3Store("bucket", config=options, client_options={"allow_http": True}).put("ready", b"")
+        yield options
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture
+def bucket(s3):
+    """An empty prefix on that server: its `url`, the `options` as a dict and as `flags`, and obstore's `store`."""
+    from obstore.store import S3Store
+
+    prefix = secrets.token_hex(4)
+    store = S3Store("bucket", prefix=prefix, config=s3, client_options={"allow_http": True})
+    flags = [f"--storage-option={key}={value}" for key, value in s3.items()]
+    return SimpleNamespace(url=f"s3://bucket/{prefix}", options=dict(s3), flags=flags, store=store)
+
+
 @pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
+def in_tmp_path(tmp_path, tmp_path_factory, monkeypatch):
+    """With none of the user's credentials or cache."""
     monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "AZURE_"))]:
+        monkeypatch.delenv(name)
+    private = tmp_path_factory.getbasetemp() / "private" / tmp_path.name
+    monkeypatch.setenv("XDG_CACHE_HOME", str(private))
+    monkeypatch.setenv("NETRC", str(private / "netrc"))

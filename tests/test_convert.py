@@ -5,10 +5,8 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import h5py
@@ -240,39 +238,12 @@ def test_an_unfinished_store_of_other_data_is_not_taken_up():
     assert_round_trip(recipe)
 
 
-@pytest.fixture
-def s3(tmp_path):
-    if not shutil.which("minio"):
-        pytest.skip("no S3 server; `make s3` installs one")
-    with socket.socket() as api, socket.socket() as console:
-        api.bind(("127.0.0.1", 0)), console.bind(("127.0.0.1", 0))
-        address, console_address = (f"127.0.0.1:{end.getsockname()[1]}" for end in (api, console))
-    (tmp_path / "minio/bucket").mkdir(parents=True)
-    settings = {"ROOT_USER": "tester", "ROOT_PASSWORD": "not-a-secret", "UPDATE": "off", "BROWSER": "off"}
-    server = subprocess.Popen(
-        ["minio", "server", "--quiet", "--address", address, "--console-address", console_address, tmp_path / "minio"],
-        env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), **{f"MINIO_{k}": v for k, v in settings.items()}},
-    )
-    options = {"endpoint": f"http://{address}", "access_key_id": "tester", "secret_access_key": "not-a-secret"}
-    try:
-        for _ in range(100):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", int(address.partition(":")[2]))) == 0:
-                    break
-            time.sleep(0.1)
-        S3Store("bucket", config=options, client_options={"allow_http": True}).put("ready", b"")
-        yield options
-    finally:
-        server.kill()
-        server.wait()
-
-
 @both_formats
 def test_an_object_store(recipe, s3, zarr_format):
     recipe.save("r.recipe")
-    command = ["convert", "r.recipe", "s3://bucket/a/out.zarr", "--zarr-format", zarr_format]
+    command = ["convert", "r.recipe", f"s3://bucket/{zarr_format}/out.zarr", "--zarr-format", zarr_format]
     command += [f"--storage-option={key}={value}" for key, value in s3.items()]
-    objects = S3Store("bucket", prefix="a/out.zarr", config=s3, client_options={"allow_http": True})
+    objects = S3Store("bucket", prefix=f"{zarr_format}/out.zarr", config=s3, client_options={"allow_http": True})
     os.rename("f4.nc", "away")
     assert "f4.nc" in cli(*command).stderr
     with pytest.raises((FileNotFoundError, ValueError)):

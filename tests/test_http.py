@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 import xarray as xr
 from helpers import cli, day, opened, refusal, saved, write
@@ -73,7 +75,9 @@ def test_failures_name_the_url(server):
     assert "gone.nc  no such file (HTTP 404)" in message and "empty.nc  the file is empty" in message
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        assert "f.nc  cannot be fetched" in refusal(f"http://127.0.0.1:{unused.getsockname()[1]}/f.nc")
+        assert "f.nc  cannot be fetched (the connection was refused)" in refusal(
+            f"http://127.0.0.1:{unused.getsockname()[1]}/f.nc", storage_options={"retries": 1}
+        )
 
 
 @pytest.mark.parametrize("url", ["http://me:hush@127.0.0.1/f.nc", "http://127.0.0.1/f.nc?X-Amz-Signature=hush"])
@@ -100,3 +104,60 @@ os.wait()"""
     assert (
         "'spawn'" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stderr
     )
+
+
+@pytest.mark.parametrize("form", ["/vsicurl/{}", "{}#mode=bytes"])
+def test_urls_as_people_paste_them(server, form):
+    url = f"{server.url}/data/plain.nc"
+    assert chunkbook.build(form.format(url)).sources == [url]
+
+
+def test_a_glob_of_any_depth(server):
+    write("data/2020/01/later.nc", day(7))
+    xr.testing.assert_identical(opened(f"{server.url}/**/*.nc"), xr.decode_cf(day(*range(8))))
+
+
+def round_trips(server):
+    """Requests that arrive while an earlier one is still waiting belong to its round."""
+    starts = []
+    for *_, arrived in server.requests:
+        starts += [arrived] * (not starts or arrived - starts[-1] >= server.latency)
+    return len(starts)
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_each_level_of_an_appended_index_is_fetched_at_once(server, libver):
+    values = np.random.default_rng(0).integers(0, 256, (1500, 2000), "u1")
+    with h5py.File("grown.h5", "w", libver=libver) as file:
+        grown = file.create_dataset("v", (0, 2000), "u1", maxshape=(None, 2000), chunks=(1, 2000))
+        for row in values:
+            grown.resize(len(grown) + 1, 0)
+            grown[-1] = row
+            file.flush()
+    server.latency = 0.2
+    recipe = chunkbook.build(f"{server.url}/grown.h5")
+    assert round_trips(server) <= 5 < len(server.requests)
+    server.latency = 0
+    np.testing.assert_array_equal(recipe.to_xarray().v, values)
+
+
+def test_scattered_headers_cost_few_requests(server):
+    noise = np.random.default_rng(0).random((1, 200, 200))
+    for step in range(3):
+        maps = {name: (("time", "y", "x"), noise.round(step + 5)) for name in "abcd"}
+        write(f"wide/{step}.nc", xr.Dataset(maps, {"time": [step]}), encoding={name: {"zlib": True} for name in maps})
+    chunkbook.build([f"{server.url}/wide/{step}.nc" for step in range(3)])
+    assert len(server.requests) <= 3 * 8 and sum(length for *_, length in server.served) <= 3 * 256_000
+
+
+def test_what_earlier_files_needed_is_fetched_ahead(server):
+    for step in range(3):
+        with h5py.File(f"{step}.h5", "w") as file:
+            for depth in range(1, 6):
+                file["/g" * depth + "/v"] = np.full(20_000, step)
+    server.latency, trips = 0.1, []
+    chunkbook.build([f"{server.url}/{step}.h5" for step in range(3)], dim="run", workers=1)
+    for name, requests in [("0.h5", server.requests), ("2.h5", server.requests)]:
+        server.requests = [request for request in requests if request[1] == name]
+        trips.append(round_trips(server))
+    assert trips[1] <= 3 < trips[0]

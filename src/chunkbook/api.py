@@ -3,22 +3,26 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple
+from concurrent.futures import Executor
+from functools import reduce
+from typing import Any, NamedTuple
 
 from chunkbook import recipefile
 from chunkbook.building import Names, Pairs, make_options, run_build
 from chunkbook.combine import combine
 from chunkbook.combine.problems import counted
 from chunkbook.edit.cutting import compact
-from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, UsageError
+from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, SourceError, UsageError
 from chunkbook.model import paths
-from chunkbook.model.options import Options
+from chunkbook.model.options import Input, Options
 from chunkbook.model.part import recipe_part
 from chunkbook.recipe import Path, Recipe, output_path, repeat_edit
 from chunkbook.recipefile.indexes import load_indexes
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import access, locations, open_handle
+from chunkbook.storage.access import Access, StorageOptions
 from chunkbook.storage.atomic import locked
-from chunkbook.storage.listing import parse_inputs
+from chunkbook.storage.clusters import executor_of
+from chunkbook.storage.listing import named_urls, parse_inputs
 
 Inputs = Path | Iterable[Path]
 
@@ -46,20 +50,28 @@ def build(
     overview: int = 0,
     workers: int | None = None,
     quiet: bool = False,
+    storage_options: StorageOptions = None,
+    dask: Any = None,
+    executor: Executor | None = None,
 ) -> Recipe:
     """Index files, folders, globs, URLs, @lists or recipes as one dataset.
 
     The options are the flags of `chunkbook build`. A progress bar shows in a terminal or notebook
     unless `quiet`. Raises BuildError, with every problem found, if the inputs are not one dataset.
+
+    `dask` is a distributed client or a scheduler's address, and `executor` any of concurrent.futures.
     """
     options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error, overview)
-    return _warned(build_with(inputs, options, workers, quiet).recipe)
+    with access.adding(storage_options), executor_of(dask, executor) as executor:
+        return _warned(build_with(inputs, options, workers, quiet, executor).recipe)
 
 
-def load(path: Path, *, allow_local: bool = False) -> Recipe:
+def load(path: Path, *, allow_local: bool = False, storage_options: StorageOptions = None) -> Recipe:
     """Open a recipe from a path or URL. One from a URL reads local files only with `allow_local`."""
-    dataset, origin, stamp = recipefile.load(locations.canonical(locations.from_user(path)), allow_local)
-    return Recipe(dataset, origin, stamp.size)
+    location = locations.canonical(locations.from_user(path))
+    with access.adding(storage_options) as given, access.using(given.naming([location])):
+        dataset, origin, stamp = recipefile.load(location, allow_local)
+        return Recipe(dataset, origin, stamp.size)
 
 
 def update(
@@ -71,12 +83,19 @@ def update(
     on_error: str | None = None,
     workers: int | None = None,
     quiet: bool = False,
+    allow_local: bool = False,
+    storage_options: StorageOptions = None,
+    dask: Any = None,
+    executor: Executor | None = None,
 ) -> Recipe:
     """Build the recipe at `path` again, in place, reading only new and changed files.
 
     `inputs` and `exclude` add to the stored ones; `overlap` and `on_error` replace them.
     """
-    return _warned(update_with(path, inputs, exclude, overlap, on_error, workers, quiet).recipe)
+    with access.adding(storage_options), executor_of(dask, executor) as executor:
+        return _warned(
+            update_with(path, inputs, exclude, overlap, on_error, workers, quiet, allow_local, executor).recipe
+        )
 
 
 def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str = "error") -> Recipe:
@@ -89,11 +108,14 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
     return _combined(recipes, make_options(overlap=overlap))
 
 
-def build_with(inputs: Inputs, options: Options, workers: int | None, quiet: bool) -> Outcome:
+def build_with(
+    inputs: Inputs, options: Options, workers: int | None, quiet: bool, executor: Executor | None = None
+) -> Outcome:
     if not (parsed := parse_inputs(_each(inputs))):
         raise BuildError("no files were given\nGive files, a folder, a glob, URLs or @list.txt.")
-    dataset, origin, passed_over = run_build(parsed, options, None, workers, quiet)
-    return Outcome(Recipe(dataset, origin), passed_over)
+    with access.using(access.current().naming(named_urls(parsed))):
+        dataset, origin, passed_over = run_build(parsed, options, None, workers, quiet, executor)
+        return Outcome(Recipe(dataset, origin), passed_over)
 
 
 def update_with(
@@ -104,23 +126,28 @@ def update_with(
     on_error: str | None,
     workers: int | None,
     quiet: bool,
+    allow_local: bool = False,
+    executor: Executor | None = None,
 ) -> Outcome:
     load(path)  # so that no lock is left beside something that is no recipe
     target = output_path(path, overwrite=True)
-    with locked(target):
-        old, origin, stamp = recipefile.load(target, allow_local=False)
+    added = parse_inputs(_each(inputs))
+    with access.using(access.current().naming(named_urls(added))), locked(target):
+        old, origin, stamp = recipefile.load(target, allow_local)
         if origin is None:
             raise UsageError(
                 f"{locations.shown(target)}: was made by concat or merge, so it has no inputs to look at again\n"
                 "Update its parts and combine them with `chunkbook build a.recipe b.recipe`, which can be updated."
             )
+        if locations.is_url(target) and not allow_local:
+            _refuse_local_inputs(target, origin.inputs.get())
         stored = origin.options
         given = make_options(exclude=exclude, overlap=overlap or stored.overlap, on_error=on_error or stored.on_error)
         excluded = tuple(dict.fromkeys(stored.exclude + given.exclude))
         options = stored._replace(exclude=excluded, overlap=given.overlap, on_error=given.on_error)
         known = {part.location: part for part in load_indexes(origin.indexes.get(), old)} if origin.indexes else {}
-        all_inputs = list(dict.fromkeys([*origin.inputs.get(), *parse_inputs(_each(inputs))]))
-        dataset, new_origin, passed_over = run_build(all_inputs, options, known, workers, quiet)
+        all_inputs = list(dict.fromkeys([*origin.inputs.get(), *added]))
+        dataset, new_origin, passed_over = run_build(all_inputs, options, known, workers, quiet, executor)
         recipe = Recipe(dataset, new_origin)
         for edit in origin.edits:
             recipe = repeat_edit(recipe, edit)
@@ -129,10 +156,17 @@ def update_with(
                 raise ChunkbookError(f"{locations.shown(target)}: was replaced during the update\nRun it again.")
         recipe.save(target, overwrite=True)
 
-    before, after = ({s.location: (s.stamp.size, s.checksum) for s in d.sources} for d in (old, recipe._dataset))
+        before, after = ({s.location: (s.stamp.size, s.checksum) for s in d.sources} for d in (old, recipe._dataset))
     changed = sum(before[file] != after[file] for file in before.keys() & after.keys())
     changes = f"{len(after.keys() - before):,} new, {changed:,} changed, {len(before.keys() - after):,} gone"
     return Outcome(recipe, passed_over, changes)
+
+
+def _refuse_local_inputs(recipe: str, inputs: Iterable[Input]) -> None:
+    for item in inputs:
+        if not locations.is_url(item.location):
+            cause = f"a recipe from a URL may not read the local {item.location!r}"
+            raise SourceError(recipe, cause, "If you trust it, pass --allow-local.")
 
 
 def _each(inputs: Inputs) -> list[Path]:
@@ -147,13 +181,11 @@ def _each(inputs: Inputs) -> list[Path]:
 def _combined(recipes: Iterable[Recipe | Path], options: Options) -> Recipe:
     if isinstance(recipes, str | os.PathLike | Recipe) or not (given := list(recipes)):
         raise UsageError("give a list of recipes, or of their paths")
-    parts = [
-        recipe_part(f"recipes[{n}]", item._dataset)
-        if isinstance(item, Recipe)
-        else recipe_part(os.fspath(item), load(item)._dataset)
-        for n, item in enumerate(given)
-    ]
-    return Recipe(compact(combine(parts, [], options).dataset))
+    opened = [item if isinstance(item, Recipe) else load(item) for item in given]
+    names = [f"recipes[{n}]" if isinstance(item, Recipe) else os.fspath(item) for n, item in enumerate(given)]
+    parts = [recipe_part(name, recipe._dataset) for name, recipe in zip(names, opened, strict=True)]
+    with access.using(reduce(Access.plus, [recipe._access.kept_to(recipe.sources) for recipe in opened])):
+        return Recipe(compact(combine(parts, [], options).dataset))
 
 
 def _warned(recipe: Recipe) -> Recipe:

@@ -1,7 +1,7 @@
 """The xarray backend. xarray imports this whenever it opens any file, so the rest is imported late."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -34,8 +34,9 @@ class RecipeBackend(BackendEntrypoint):
         decode_timedelta: Any = None,
         group: str | None = None,
         allow_local: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> xr.Dataset:
-        return _opened(filename_or_obj, allow_local).group(
+        return _opened(filename_or_obj, allow_local, storage_options).group(
             group,
             drop_variables=drop_variables,
             mask_and_scale=mask_and_scale,
@@ -47,24 +48,31 @@ class RecipeBackend(BackendEntrypoint):
         )
 
     def open_groups_as_dict(
-        self, filename_or_obj: Any, *, group: str | None = None, allow_local: bool = False, **decoding: Any
+        self,
+        filename_or_obj: Any,
+        *,
+        group: str | None = None,
+        allow_local: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+        **decoding: Any,
     ) -> dict[str, xr.Dataset]:
-        opened = _opened(filename_or_obj, allow_local)
+        opened = _opened(filename_or_obj, allow_local, storage_options)
         return {name: opened.group(path, **decoding) for name, path in opened.groups_below(group).items()}
 
     def open_datatree(self, filename_or_obj: Any, **options: Any) -> xr.DataTree:
         return xr.DataTree.from_dict(self.open_groups_as_dict(filename_or_obj, **options))
 
 
-def _opened(target: Any, allow_local: bool) -> "Opened":
+def _opened(target: Any, allow_local: bool, storage_options: Mapping[str, Any] | None) -> "Opened":
     from chunkbook import recipefile
     from chunkbook.arrays import Opened
     from chunkbook.errors import UsageError
-    from chunkbook.storage import locations
+    from chunkbook.storage import access, locations
 
     if isinstance(target, Opened):
         return target
     if not isinstance(target, str | os.PathLike):
         raise UsageError("a recipe is opened by its path or URL, which is how its sources are found")
     location = locations.canonical(locations.from_user(target))
-    return Opened(recipefile.load(location, allow_local).dataset, location)
+    with access.using(access.parse_options(storage_options).naming([location])):
+        return Opened(recipefile.load(location, allow_local).dataset, location)

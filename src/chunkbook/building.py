@@ -1,22 +1,23 @@
 """From inputs and options to a dataset: list, scan, combine."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from typing import NamedTuple
 
 from chunkbook import formats, recipefile
-from chunkbook.combine import combine
+from chunkbook.combine import Combined, combine
 from chunkbook.combine.filenames import NamePattern
-from chunkbook.errors import FormatError, SourceError, UsageError
+from chunkbook.errors import BuildError, FormatError, SourceError, UsageError
 from chunkbook.interop import imports
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Input, Options, Origin
 from chunkbook.model.part import Part, recipe_part
-from chunkbook.progress import progress_bar
 from chunkbook.recipefile.indexes import dump_indexes
-from chunkbook.scan import scan
 from chunkbook.scan.choose import Chooser
+from chunkbook.scan.resuming import ResumingScan
+from chunkbook.storage.clusters import check_workers
 from chunkbook.storage.listing import Kinds, list_files
 
 Names = str | Iterable[str] | None
@@ -90,25 +91,43 @@ def _pairs(flag: str, given: Mapping[str, str] | tuple[str, ...], example: str) 
 
 
 def run_build(
-    inputs: Sequence[Input], options: Options, known: Mapping[str, Part] | None, workers: int | None, quiet: bool
+    inputs: Sequence[Input],
+    options: Options,
+    known: Mapping[str, Part] | None,
+    workers: int | None,
+    quiet: bool,
+    executor: Executor | None = None,
 ) -> Built:
     """`known` holds the indexes of an earlier build, or is None for a first one."""
-    if workers is not None and workers < 1:
-        raise UsageError(f"--workers cannot be {workers}\nGive 1 or more.")
+    check_workers(workers)
     listing = list_files(inputs, options.exclude, Kinds(formats.ENDINGS, formats.SIGNATURES, imports.is_store))
     files = [location for location in listing.files if not (recipefile.is_recipe(location) or imports.claims(location))]
     chooser = Chooser(options)
-    with progress_bar("Indexing", len(files), quiet) as advance:
-        found = dict(zip(files, scan(files, chooser, known or {}, workers, advance), strict=True))
+    scanning = ResumingScan(files, chooser, workers, quiet, executor)
+    found = scanning.run(known or {})
     unparsed = [file for file in listing.files if file not in found or _holds_references(found[file])]
     found |= {location: _open_dataset(location, chooser) for location in unparsed}
-    results = [found[location] for location in listing.files]
     if known is None:
         chooser.check_names()
-    parts = [result for result in results if isinstance(result, Part)]
-    dataset, used = combine(parts, [result for result in results if isinstance(result, SourceError)], options)
+    dataset, used = _combined({location: found[location] for location in listing.files}, options, scanning)
+    scanning.discard()
     origin = Origin(Lazy(list(inputs)), options, (), Lazy(load=partial(dump_indexes, used)))
     return Built(dataset, origin, listing.passed_over)
+
+
+def _combined(found: dict[str, Part | SourceError], options: Options, scanning: ResumingScan) -> Combined:
+    """Files that an earlier run indexed are not refused or skipped until they are seen to be unchanged."""
+    parts = [result for result in found.values() if isinstance(result, Part)]
+    errors = [result for result in found.values() if isinstance(result, SourceError)]
+    try:
+        combined = combine(parts, errors, options)
+    except (BuildError, SourceError):
+        if (errors and options.on_error == "fail") or not (changed := scanning.recheck()):
+            raise
+    else:
+        if scanning.resumed.keys().isdisjoint(combined.dataset.report.skipped) or not (changed := scanning.recheck()):
+            return combined
+    return _combined(found | changed, options, scanning)
 
 
 def _holds_references(result: Part | SourceError) -> bool:

@@ -1,9 +1,11 @@
 """The Recipe class."""
 
+import inspect
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from chunkbook import recipefile
 from chunkbook.describe import conversions, text
@@ -16,7 +18,8 @@ from chunkbook.model import naming, paths
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Edit, Input, Origin
 from chunkbook.recipefile.values import dump_attrs, load_attrs
-from chunkbook.storage import locations
+from chunkbook.storage import access, locations
+from chunkbook.storage.access import StorageOptions
 from chunkbook.storage.atomic import check_writable
 from chunkbook.storage.listing import LIST
 from chunkbook.verifying import verify
@@ -27,49 +30,76 @@ if TYPE_CHECKING:
     from chunkbook.convert.shapes import Sizes
 
 Path = str | os.PathLike[str]
+C = TypeVar("C", bound=type)
 
 
+def _with_own_access(cls: C) -> C:
+    """Any public method may read, so each runs with the recipe's storage options in force."""
+
+    def wrapped(method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def call(self: Any, /, *arguments: Any, **options: Any) -> Any:
+            with access.using(self._access):
+                return method(self, *arguments, **options)
+
+        return call
+
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if not name.startswith("_"):
+            setattr(cls, name, wrapped(method))
+    return cls
+
+
+@_with_own_access
 class Recipe:
     """Many files as one dataset. Get one from `chunkbook.build` or `chunkbook.load`.
 
-    Methods that edit return a new recipe, and read no data.
+    Methods that edit return a new recipe, and read no data. A recipe keeps the storage options
+    that it was built or loaded with, in memory only. Those given to a method add to them.
     """
 
     def __init__(self, dataset: Dataset, origin: Origin | None = None, size: int | None = None) -> None:
         self._dataset, self._origin, self._size = dataset, origin, size
+        self._access = access.current()
 
     @property
     def sources(self) -> list[str]:
         """The path or URL of each file."""
-        return [source.location for source in self._dataset.sources]
+        with access.using(self._access):
+            return [source.location for source in self._dataset.sources]
 
-    def save(self, path: Path, *, overwrite: bool = False) -> None:
+    def save(self, path: Path, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
         """Write the recipe, whole or not at all. Local sources are stored relative to it."""
-        target = output_path(path, overwrite)
-        if self._origin and any(item.location == target for item in self._origin.inputs.get()):
-            raise UsageError(
-                f"{locations.shown(target)}: is one of the inputs\n"
-                "Write to another name, or add files to it with `chunkbook update`."
-            )
-        self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
+        with access.adding(storage_options):
+            target = output_path(path, overwrite)
+            if self._origin and any(item.location == target for item in self._origin.inputs.get()):
+                raise UsageError(
+                    f"{locations.shown(target)}: is one of the inputs\n"
+                    "Write to another name, or add files to it with `chunkbook update`."
+                )
+            self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
 
-    def to_xarray(self, **options: Any) -> "xr.Dataset":
+    def to_xarray(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.Dataset":
         """A lazy dataset. Takes the options of `xarray.open_dataset`, such as `group` and `chunks`."""
         import xarray as xr
 
         from chunkbook.arrays import Opened
         from chunkbook.backend import RecipeBackend
 
-        return xr.open_dataset(Opened(self._dataset, None), engine=RecipeBackend, **options)  # type: ignore[arg-type]
+        with access.adding(storage_options):
+            opened: Any = Opened(self._dataset, None)
+        return xr.open_dataset(opened, engine=RecipeBackend, **options)
 
-    def to_datatree(self, **options: Any) -> "xr.DataTree":
+    def to_datatree(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.DataTree":
         """All groups, lazily. Takes the options of `xarray.open_datatree`."""
         import xarray as xr
 
         from chunkbook.arrays import Opened
         from chunkbook.backend import RecipeBackend
 
-        return xr.open_datatree(Opened(self._dataset, None), engine=RecipeBackend, **options)  # type: ignore[arg-type]
+        with access.adding(storage_options):
+            opened: Any = Opened(self._dataset, None)
+        return xr.open_datatree(opened, engine=RecipeBackend, **options)
 
     def info(self) -> dict[str, Any]:
         """What `chunkbook info --json` prints. `print(recipe)` shows it as `chunkbook info` does."""
@@ -100,7 +130,8 @@ class Recipe:
         zarr_format: int = 3,
         workers: int | None = None,
         temp_dir: Path | None = None,
-        storage_options: Mapping[str, str] | None = None,
+        storage_options: StorageOptions = None,
+        dask: Any = None,
         overwrite: bool = False,
         dry_run: bool = False,
         quiet: bool = False,
@@ -110,12 +141,11 @@ class Recipe:
 
         folder = None if temp_dir is None else os.fspath(temp_dir)
         settings = Settings(
-            chunks, shards, codec, _packs(pack), memory, zarr_format, workers, folder, storage_options or {},
-            overwrite, dry_run, quiet,
-        )  # fmt: skip
-        return conversions.Report(
-            convert(self._dataset, open_output(output, settings), settings), conversions.conversion
+            chunks, shards, codec, _packs(pack), memory, zarr_format, workers, folder, overwrite, dry_run, quiet, dask
         )
+        with access.adding(storage_options):
+            report = convert(self._dataset, open_output(output, settings), settings)
+        return conversions.Report(report, conversions.conversion)
 
     def export(
         self,
@@ -152,7 +182,13 @@ class Recipe:
         )
 
     def plot(
-        self, variable: str, output: Path, *, sel: Mapping[str, Any] | None = None, overwrite: bool = False
+        self,
+        variable: str,
+        output: Path,
+        *,
+        sel: Mapping[str, Any] | None = None,
+        overwrite: bool = False,
+        storage_options: StorageOptions = None,
     ) -> None:
         """Write a map of a variable, or a line if `sel` leaves one dimension."""
         from chunkbook.plotting import plot
@@ -160,17 +196,19 @@ class Recipe:
         variables = self._dataset.variables
         if not (found := sorted(naming.matching(variables, [variable]), key=len)):
             raise UsageError(f"the recipe has no {variable!r}\nIt has: {', '.join(map(paths.shown, variables))}.")
-        try:
-            array = self._with_coordinates(found[0], decode_times=True)
-        except ValueError:  # times that xarray cannot decode, such as months, are drawn as numbers
-            array = self._with_coordinates(found[0], decode_times=False)
-        plot(array, found[0], sel or {}, os.fspath(output), overwrite)
+        with access.adding(storage_options):
+            reading = Recipe(self._dataset)
+            try:
+                array = reading._with_coordinates(found[0], decode_times=True)
+            except ValueError:  # times that xarray cannot decode, such as months, are drawn as numbers
+                array = reading._with_coordinates(found[0], decode_times=False)
+            plot(array, found[0], sel or {}, os.fspath(output), overwrite)
 
     def _with_coordinates(self, path: str, decode_times: bool) -> "xr.DataArray":
         """Those of the groups above it too."""
 
         def opened(path: str) -> "xr.DataArray":
-            options = {"decode_times": decode_times, "decode_timedelta": False}
+            options: Any = {"decode_times": decode_times, "decode_timedelta": False}
             return self.to_xarray(group=paths.parent(path), **options)[paths.leaf(path)]
 
         array, variables = opened(path), self._dataset.variables
@@ -179,9 +217,17 @@ class Recipe:
                 array[paths.leaf(dim)] = opened(dim).variable
         return array
 
-    def verify(self, *, deep: bool = False, workers: int | None = None, quiet: bool = False) -> dict[str, str]:
+    def verify(
+        self,
+        *,
+        deep: bool = False,
+        workers: int | None = None,
+        quiet: bool = False,
+        storage_options: StorageOptions = None,
+    ) -> dict[str, str]:
         """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""
-        return verify(self._dataset, deep, workers, quiet)
+        with access.adding(storage_options):
+            return verify(self._dataset, deep, workers, quiet)
 
     def relocate(self, old: Path, new: Path) -> "Recipe":
         """Replace the start of the sources' paths or URLs."""
@@ -193,7 +239,8 @@ class Recipe:
             origin = origin._replace(
                 inputs=Lazy([_moved_input(item, move(item.location)) for item in origin.inputs.get()])
             )
-        return Recipe(replace(dataset, sources=sources, report=report), origin)
+        with access.using(self._access.naming([locations.from_user(new)])):
+            return Recipe(replace(dataset, sources=sources, report=report), origin)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
         """Select by position: a number, any slice, or a list."""

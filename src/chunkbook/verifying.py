@@ -16,6 +16,7 @@ from chunkbook.progress import progress_bar
 from chunkbook.read import CHANGED, Reader
 from chunkbook.storage import locations, open_source
 from chunkbook.storage.bytesource import ByteSource, Memo, is_unchanged
+from chunkbook.storage.clusters import check_workers
 from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
 
 _SLAB_CELLS = 1 << 23
@@ -23,6 +24,7 @@ _SLAB_CELLS = 1 << 23
 
 def verify(dataset: Dataset, deep: bool, workers: int | None, quiet: bool) -> dict[str, str]:
     """What is wrong with each source that has something wrong, by location."""
+    check_workers(workers)
     sources, memo = list(dataset.sources), Memo()
     reader = Reader(sources, dataset.chunks)
     pieces_of: dict[int, list[tuple[str, int]]] = {}

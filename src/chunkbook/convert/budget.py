@@ -16,14 +16,16 @@ _USABLE = 0.9
 class Budget(NamedTuple):
     limit: int
     in_use: int
+    shares: int = 1
+    """How many copies run side by side in the process."""
 
     @property
     def free(self) -> int:
-        return int((self.limit - self.in_use - _RESERVE) * _USABLE)
+        return int((self.limit - self.in_use - _RESERVE) * _USABLE / self.shares)
 
     def whole(self, needed: int) -> int:
         """The limit under which `needed` bytes are free."""
-        return int(needed / _USABLE) + self.in_use + _RESERVE + 1
+        return int(needed * self.shares / _USABLE) + self.in_use + _RESERVE + 1
 
 
 def parse_memory(given: str | int) -> int:

@@ -1,6 +1,7 @@
 """Copying one array block by block, in one pass or through a temporary store."""
 
 import json
+import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product
@@ -15,7 +16,7 @@ from chunkbook.convert.writing import Writer, Written
 from chunkbook.model.attrs import Array
 from chunkbook.read import Reader
 from chunkbook.storage import scratch
-from chunkbook.storage.stores import Store
+from chunkbook.storage.stores import WORK
 from chunkbook.storage.threads import in_threads
 
 Box = tuple[range, ...]
@@ -23,45 +24,55 @@ Edges = Sequence[Sequence[int]]
 
 
 class Copier:
-    """Each finished block leaves a mark under `marks` in the store, and is not done again."""
+    """Copies the conversion's array of this number. A finished block leaves a mark, and is not done again."""
 
-    def __init__(
-        self, target: Target, plan: Plan, reader: Reader, temporary: str, advance: Callable[[int], None]
-    ) -> None:
-        self._variable, self._plan, self._reader = target.variable, plan, reader
-        self._temporary, self._advance = temporary, advance
+    def __init__(self, number: int, target: Target, plan: Plan, reader: Reader, writer: Writer, temporary: str) -> None:
+        self._variable, self._plan, self._reader, self._writer = target.variable, plan, reader, writer
+        self.temporary, self._marks = os.path.join(temporary, str(number)), f"{WORK}/{number}"
         self._edges = [[*range(0, size, n), size] for size, n in zip(self._variable.shape, plan.block, strict=True)]
         self._item = self._variable.form.dtype.itemsize
 
-    def copy(self, writer: Writer, store: Store, marks: str) -> Written:
-        done, total = set(store.names(marks)), Written()
-        boxes = list(_boxes(self._edges))
-        if self._plan.gather:
-            for box in _boxes(self._plan.gather):
-                if not scratch.has(self._temporary, _name(box)) and {*map(_name, _boxes(self._edges, box))} - done:
-                    self._gather(box)
-                self._advance(self._nbytes(box))
-        for box in boxes:
-            if _name(box) in done and (mark := store.get(f"{marks}/{_name(box)}")):
-                written = Written(*json.loads(mark))
-                self._advance(self._nbytes(box))
-            else:
-                written = writer.write(
-                    self._load(box), [cells.start for cells in box], self._plan.threads, self._advance
-                )
-                store.put(f"{marks}/{_name(box)}", [json.dumps(written).encode()])
-            total = total.plus(written)
-        scratch.remove(self._temporary)
+    def copy(self, advance: Callable[[int], None]) -> Written:
+        total, to_gather, to_write = self.remaining(advance)
+        for box in to_gather:
+            self.gather(box)
+            advance(self.nbytes(box))
+        for box in to_write:
+            total = total.plus(self.write(box, advance))
+        scratch.remove(self.temporary)
         return total
 
-    def _nbytes(self, box: Box) -> int:
+    def remaining(self, advance: Callable[[int], None]) -> tuple[Written, list[Box], list[Box]]:
+        """What earlier runs wrote, and the blocks that each pass has yet to do."""
+        store, total, to_gather, to_write = self._writer.store, Written(), [], []
+        done = set(store.names(self._marks))
+        for box in _boxes(self._edges):
+            if _name(box) in done and (mark := store.get(f"{self._marks}/{_name(box)}")):
+                total = total.plus(Written(*json.loads(mark)))
+                advance(self.nbytes(box))
+            else:
+                done.discard(_name(box))
+                to_write.append(box)
+        for box in _boxes(self._plan.gather) if self._plan.gather else ():
+            if not scratch.has(self.temporary, _name(box)) and {*map(_name, _boxes(self._edges, box))} - done:
+                to_gather.append(box)
+            else:
+                advance(self.nbytes(box))
+        return total, to_gather, to_write
+
+    def write(self, box: Box, advance: Callable[[int], None]) -> Written:
+        written = self._writer.write(self._load(box), [cells.start for cells in box], self._plan.threads, advance)
+        self._writer.store.put(f"{self._marks}/{_name(box)}", [json.dumps(written).encode()])
+        return written
+
+    def nbytes(self, box: Box) -> int:
         return prod(map(len, box)) * self._item
 
-    def _gather(self, box: Box) -> None:
+    def gather(self, box: Box) -> None:
         """One file for each block of the first pass, holding in turn what it shares with each of the second."""
         values = self._reader.outer(self._variable, box)
         shares = (_within(values, box, _shared(box, other)) for other in _boxes(self._edges, box))
-        scratch.write(self._temporary, _name(box), shares)
+        scratch.write(self.temporary, _name(box), shares)
 
     def _load(self, box: Box) -> Array:
         variable = self._variable
@@ -80,7 +91,7 @@ class Copier:
                 * prod(map(len, gathered[axis + 1 :]))
                 for axis in range(len(box))
             )
-            scratch.read_into(self._temporary, _name(gathered), before * self._item, _within(values, box, share))
+            scratch.read_into(self.temporary, _name(gathered), before * self._item, _within(values, box, share))
 
         for _ in in_threads(fetch, _boxes(self._plan.gather, box), self._plan.threads):
             pass

@@ -36,8 +36,9 @@ class Pack(NamedTuple):
 
 
 class Overflow(ChunkbookError):
-    def __init__(self, cell: Sequence[int], value: float) -> None:
-        self.cell, self.value = cell, value
+    def __init__(self, cell: Sequence[int], value: float, path: str = "") -> None:
+        super().__init__(cell, value, path)
+        self.cell, self.value, self.path = cell, value, path
 
 
 class Storing(NamedTuple):

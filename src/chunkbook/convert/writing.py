@@ -32,7 +32,7 @@ class Written(NamedTuple):
 
 class Writer:
     def __init__(self, store: Store, target: Target, codec: Compression, zarr_format: int) -> None:
-        self._store, self._target, self._codec, self._format = store, target, codec, zarr_format
+        self.store, self._target, self._codec, self._format = store, target, codec, zarr_format
         self._is_numeric = target.storing.dtype.kind in "iufc"
         self._fill, self._own = target.fill if self._is_numeric else None, threading.local()
         after = [prod(target.chunks[axis + 1 :]) for axis in range(len(target.chunks))]
@@ -44,7 +44,7 @@ class Writer:
             parts, error = self._shard(part, start) if self._target.shards else self._chunk(part, start)
             if parts:
                 cell = [first // length for first, length in zip(start, self._target.unit, strict=True)]
-                self._store.put(chunk_key(self._target, cell, self._format), parts)
+                self.store.put(chunk_key(self._target, cell, self._format), parts)
             advance(part.nbytes)
             return Written(sum(map(len, parts)), error)
 
@@ -70,7 +70,7 @@ class Writer:
             try:
                 stored, worst = target.storing.convert(slab)
             except Overflow as overflow:
-                raise Overflow((np.add(start, corner) + overflow.cell).tolist(), overflow.value) from None
+                raise Overflow((np.add(start, corner) + overflow.cell).tolist(), overflow.value, target.path) from None
             chunk[tuple(map(slice, corner, np.add(corner, slab.shape)))] = stored
             error, is_empty = max(error, worst), is_empty and _is_all(stored, self._fill)
         return [] if is_empty else [self._codec.encode(chunk.reshape(-1).view(np.uint8), chunk.itemsize)], error

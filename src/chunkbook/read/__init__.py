@@ -12,7 +12,7 @@ from chunkbook.model.dataset import ChunkTable, Variable
 from chunkbook.model.source import Source, Stamp
 from chunkbook.read.plan import Job, Plan
 from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
-from chunkbook.storage import locations, open_source
+from chunkbook.storage import access, locations, open_source
 from chunkbook.storage.bytesource import is_unchanged
 from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Handle, Range, read_merged
 from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
@@ -24,23 +24,25 @@ _UPDATE = "Run `chunkbook update` on the recipe."
 
 
 class Reader:
-    """Reads the variables of one dataset. Thread-safe and picklable."""
+    """Reads the variables of one dataset. Thread-safe and picklable, with the storage options in force when made."""
 
     def __init__(self, sources: Sequence[Source], table: ChunkTable, threads: int | None = None) -> None:
         self._sources, self._table = sources, table
-        self._threads = threads
+        self._threads, self._access = threads, access.current()
         self._checked: dict[int, Stamp] = {}
         self._recent: dict[int, Source] = {}
 
     def outer(self, variable: Variable, key: Sequence[range | Array]) -> Array:
         """Every combination of the cells picked on each axis."""
-        return self._read(variable, outer_picks(key))
+        with access.using(self._access):
+            return self._read(variable, outer_picks(key))
 
     def points(self, variable: Variable, key: Sequence[Array]) -> Array:
         """The cells that index arrays of equal rank name, broadcast together."""
         shape = np.broadcast_shapes(*[index.shape for index in key])
         selection, order = point_picks(key)
-        values = self._read(variable, selection).reshape([shape[n] for n in order])
+        with access.using(self._access):
+            values = self._read(variable, selection).reshape([shape[n] for n in order])
         return values.transpose(np.argsort(order)).reshape(shape)
 
     def whole(self, variable: Variable) -> Array:
@@ -84,8 +86,9 @@ class Reader:
         def finish(buffers: Sequence[memoryview]) -> None:
             take(buffers[0])
 
-        for batch in _batches(Job(source, (span,), span[1], finish) for span in ranges):
-            self._run_batch(batch)
+        with access.using(self._access):
+            for batch in _batches(Job(source, (span,), span[1], finish) for span in ranges):
+                self._run_batch(batch)
 
     def _run_batch(self, jobs: list[Job]) -> None:
         number = jobs[0].source
@@ -95,9 +98,10 @@ class Reader:
             with open_source(source) as handle:
                 try:
                     buffers = read_merged(handle, [span for job in jobs for span in job.ranges])
-                finally:  # a change explains a failed read, so it is the error to report
-                    if source.can_change:
-                        self._check(number, source, handle)
+                except FormatError:  # a change explains a short file, so it is the error to report
+                    self._check(number, source, handle)
+                    raise
+                self._check(number, source, handle)
             at = 0
             for job in jobs:
                 job.finish(buffers[at : at + len(job.ranges)])
@@ -112,6 +116,8 @@ class Reader:
 
     def _check(self, number: int, source: Source, handle: Handle) -> None:
         """A file that was copied or touched passes, once its indexed bytes are seen to be the same."""
+        if not source.can_change:
+            return
         stamp = handle.stamp()
         if not stamp.vouches_for(self._checked.get(number, source.stamp)):
             if not is_unchanged(handle, source):

@@ -1,27 +1,35 @@
-"""Indexing many files: in turn when they are local, on threads when there is a network to wait for."""
+"""Indexing many files: threads for waiting, processes for much parsing, or an executor that the caller brings."""
 
-from collections.abc import Callable, Mapping, Sequence
-from math import prod
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from typing import Any, NamedTuple
 
-from chunkbook import formats
-from chunkbook.errors import FormatError, SourceError
-from chunkbook.formats import tiff
-from chunkbook.formats.whole import read_whole
-from chunkbook.model.dataset import Variable
-from chunkbook.model.index import Header
-from chunkbook.model.part import Part, file_part
-from chunkbook.model.roles import find_roles
-from chunkbook.model.source import Source
-from chunkbook.scan.choose import Chooser
-from chunkbook.storage import locations, open_handle
-from chunkbook.storage.bytesource import ByteSource, Memo, referred_source
-from chunkbook.storage.sidecars import refuse_overriding_sidecar
-from chunkbook.storage.threads import REMOTE_THREADS, in_threads
+from chunkbook.errors import BuildError, SourceError
+from chunkbook.model.options import Options
+from chunkbook.model.part import Part
+from chunkbook.model.source import Source, Stamp
+from chunkbook.scan.choose import Chooser, Sightings
+from chunkbook.scan.indexing import Indexer, Result
+from chunkbook.storage import access, locations
+from chunkbook.storage.clusters import on_executor
+from chunkbook.storage.handle import Unavailable
+from chunkbook.storage.threads import cores, in_threads
 
-_HELD_CELLS = 4096
-"""Auxiliary coordinates up to this size are held as values. Larger ones stay references."""
-_SAMPLES, _SAMPLE_BYTES = 8, 256
-_REMEDY = "Replace the file, or leave it out with --exclude or --on-error skip."
+_REMOTE_FILES = 64
+_FILES_PER_PROCESS = 2500
+"""Fewer do not repay its start."""
+_LARGEST_BATCH, _LEAST_BATCHES = 256, 32
+_HOPELESS = 100
+
+
+class _Task(NamedTuple):
+    files: Sequence[str]
+    options: Options
+    stamps: Mapping[str, Stamp]
+    workers: int | None
+    access: access.Access
 
 
 def scan(
@@ -30,75 +38,71 @@ def scan(
     known: Mapping[str, Part],
     workers: int | None,
     advance: Callable[[int], None],
+    executor: Executor | None = None,
+    keep: Callable[[str, Part], None] = lambda location, part: None,
 ) -> list[Part | SourceError]:
-    """Index each file, or say why not. A file in `known` is not read unless it has changed."""
-    scanner = _Scanner(chooser, known)
-    threads = workers or (REMOTE_THREADS if any(map(locations.is_url, files)) else 1)
-    results = []
-    for result in in_threads(scanner.index, files, min(threads, max(len(files), 1))):
-        results.append(result)
+    """Index each file, or say why not. A file in `known` is not read unless it has changed.
+
+    `keep` gets each new index of a remote file as soon as there is one.
+    """
+    stamps = {file: part.origin.stamp for file, part in known.items() if isinstance(part.origin, Source)}
+    task = _Task(files, chooser.options, stamps, workers, access.current())
+    results: dict[str, Result] = {}
+
+    def finish(location: str, result: Result) -> None:
+        results[location] = result
+        if isinstance(result, Part) and locations.is_url(location):
+            keep(location, result)
         advance(1)
-    return results
+
+    batches: Any = None
+    processes = min(workers or cores(), cores(), (len(files) - len(stamps)) // _FILES_PER_PROCESS)
+    if executor:
+        batches = on_executor(executor, _run_task, _split(task))
+    elif processes > 1 and not any(map(locations.is_url, files)):
+        from chunkbook.storage.processes import in_processes
+
+        batches = in_processes(_run_task, _split(task._replace(workers=1)), processes)
+    if batches is None:
+        _index(task, chooser, finish)
+    else:
+        with closing(batches):
+            for found, sightings in batches:
+                chooser.note(sightings)
+                for location, result in found.items():
+                    finish(location, result)
+    return [results[file] or known[file] for file in files]
 
 
-class _Scanner:
-    def __init__(self, chooser: Chooser, known: Mapping[str, Part]) -> None:
-        self._chooser, self._known = chooser, known
-        self._memo: Memo = {}
-        self._held: dict[object, list[str]] = {}
+def _index(task: _Task, chooser: Chooser, finish: Callable[[str, Result], None]) -> None:
+    indexer, unanswered = Indexer(chooser, task.stamps), 0
 
-    def index(self, location: str) -> Part | SourceError:
-        try:
-            with open_handle(location) as handle:
-                old = self._known.get(location)
-                if old and isinstance(old.origin, Source) and handle.stamp().vouches_for(old.origin.stamp):
-                    return old
-                source = ByteSource(handle, self._memo)
-                kind, index = formats.parse(source, self._chooser.options.overview)
-                part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
-                if index.data_file:
-                    part.origin = referred_source(index.data_file, location)
-                    return part
-                self._load_coordinates(source, part)
-                if not handle.readahead:
-                    _sample(source, part)
-                    if source.head.startswith(tiff.SIGNATURES):
-                        refuse_overriding_sidecar(location)
-                part.origin = source.describe()._replace(kind=kind)
-                return part
-        except FormatError as error:
-            return SourceError(location, str(error), _REMEDY)
-        except SourceError as error:
-            return error
+    def index(location: str) -> Result:
+        finish(location, result := indexer.index(location))
+        return result
 
-    def _load_coordinates(self, source: ByteSource, part: Part) -> None:
-        key = tuple(part.headers.items())
-        if key not in self._held:
-            roles = find_roles(part.headers, {})
-            self._held[key] = [
-                path
-                for path, header in part.headers.items()
-                if _is_held(roles.bounds.get(path, path), part.headers, roles.coordinates) or not header.dims
-            ]
-        for path in self._held[key]:
-            storage = part.storage[path]
-            if path not in part.values and not isinstance(storage, Variable):
-                try:
-                    part.values[path] = read_whole(source, part.headers[path], storage)
-                except FormatError as error:
-                    raise FormatError(f"damaged: {path[1:]!r} cannot be read, as {error}") from error
+    threads = task.workers or (_REMOTE_FILES if any(map(locations.is_url, task.files)) else 1)
+    for result in in_threads(index, task.files, min(threads, max(len(task.files), 1))):
+        unanswered = unanswered + 1 if isinstance(result, Unavailable) else 0
+        if unanswered == _HOPELESS:
+            raise BuildError(f"gave up after {_HOPELESS} files in a row failed like this\n{result}")
 
 
-def _is_held(path: str, headers: Mapping[str, Header], coordinates: frozenset[str]) -> bool:
-    header = headers[path]
-    return header.dims == (path,) or (path in coordinates and prod(header.shape) <= _HELD_CELLS)
+def _split(task: _Task) -> Iterator[_Task]:
+    size = min(len(task.files) // _LEAST_BATCHES + 1, _LARGEST_BATCH)
+    for at in range(0, len(task.files), size):
+        files = task.files[at : at + size]
+        yield task._replace(files=files, stamps={file: task.stamps[file] for file in files if file in task.stamps})
 
 
-def _sample(source: ByteSource, part: Part) -> None:
-    """New compressed values show in the chunk index; new plain ones only in the data itself."""
-    if source.size > len(source.head):
-        for path, header in part.headers.items():
-            if not header.layout.codecs and path not in part.values:
-                for n in range(1, _SAMPLES + 1):
-                    source.read(source.size * n // _SAMPLES - _SAMPLE_BYTES, _SAMPLE_BYTES)
-                return
+def _run_task(task: _Task) -> tuple[dict[str, Result], Sightings]:
+    network = sys.modules.get("chunkbook.storage.network")
+    if network and network.is_forked() and any(map(locations.is_url, task.files)):
+        from chunkbook.storage.processes import in_processes
+
+        (outcome,) = in_processes(_run_task, [task], 1)
+        return outcome
+    chooser, results = Chooser(task.options), dict[str, Result]()
+    with access.using(task.access):
+        _index(task, chooser, results.__setitem__)
+    return results, chooser.sightings()

@@ -13,6 +13,13 @@ from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 
 
+class Sightings(NamedTuple):
+    """The names that files were seen to have."""
+
+    paths: frozenset[str]
+    groups: frozenset[str]
+
+
 class _Choice(NamedTuple):
     moves: dict[str, str | None]
     headers: dict[str, Header]
@@ -52,6 +59,14 @@ class Chooser:
             values={new: values for old, values in part.values.items() if (new := moves[old])},
             unsupported={self._rerooted(p): why for p, why in part.unsupported.items() if self._is_asked(p, moves)},
         )
+
+    def sightings(self) -> Sightings:
+        return Sightings(frozenset(self._seen), frozenset(self._groups))
+
+    def note(self, sightings: Sightings) -> None:
+        """What another process or an earlier run saw."""
+        self._seen.update(sightings.paths)
+        self._groups.update(sightings.groups)
 
     def check_names(self) -> None:
         """A name that no file has is a slip, and would otherwise be ignored in silence."""

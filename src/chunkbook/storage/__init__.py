@@ -4,17 +4,17 @@ from chunkbook.errors import SourceError
 from chunkbook.model.source import Source
 from chunkbook.storage.handle import Handle, MemoryHandle
 from chunkbook.storage.local import LocalHandle
-from chunkbook.storage.locations import is_url
+from chunkbook.storage.locations import is_object, is_url, is_web
 
 
 def open_handle(location: str) -> Handle:
     if not is_url(location):
         return LocalHandle(location)
-    if not location.startswith(("http://", "https://")):
-        raise SourceError(location, "only local files and HTTP(S) URLs can be read", "Use its https:// address.")
-    from chunkbook.storage.http import HttpHandle
+    if not (is_web(location) or is_object(location)):
+        raise SourceError(location, "only local files and http(s), s3, gs and az URLs can be read", "Use such a URL.")
+    from chunkbook.storage.remote import RemoteHandle
 
-    return HttpHandle(location)
+    return RemoteHandle(location)
 
 
 def open_source(source: Source) -> Handle:

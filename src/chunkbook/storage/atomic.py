@@ -1,19 +1,30 @@
 """Outputs that appear whole or not at all."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from contextvars import ContextVar
+from typing import Any, BinaryIO
 
 from chunkbook.errors import ChunkbookError, UsageError
-from chunkbook.storage.locations import is_url, shown
+from chunkbook.storage.locations import is_object, is_url, shown
+
+_held = ContextVar[tuple[str, dict[str, Any] | None]]("held", default=("", None))
+"""The object that `locked` is guarding, and the version that it found."""
 
 
 def check_writable(path: str, overwrite: bool) -> None:
     """Fail before the work rather than after it."""
+    if is_object(path):
+        from chunkbook.storage import objects
+
+        if not overwrite and objects.version(path) is not None:
+            raise _exists(path)
+        return
     if is_url(path):
-        raise UsageError(f"{path}: cannot write to a URL\nWrite to a local file and upload that.")
+        raise UsageError(f"{path}: cannot write to this URL\nWrite to a local file, or an s3://, gs:// or az:// URL.")
     if os.path.isdir(path):
         raise UsageError(f"{shown(path)}: is a folder\nGive the name of a file.")
     if not os.path.isdir(os.path.dirname(path)):
@@ -25,6 +36,10 @@ def check_writable(path: str, overwrite: bool) -> None:
 @contextmanager
 def write_atomically(path: str, overwrite: bool) -> Iterator[BinaryIO]:
     check_writable(path, overwrite)
+    if is_object(path):
+        yield (buffer := io.BytesIO())
+        _upload(path, buffer.getvalue(), overwrite)
+        return
     temporary = _beside(path, f"{secrets.token_hex(4)}.tmp")
     try:
         with open(temporary, "xb") as file:
@@ -46,10 +61,22 @@ def write_atomically(path: str, overwrite: bool) -> Iterator[BinaryIO]:
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    """Make those who rewrite `path` take turns. The system frees the lock of a killed process."""
+    """Make those who rewrite `path` take turns. The system frees the lock of a killed process.
+
+    An object store has no locks. There, the later of two writers is refused.
+    """
     from filelock import FileLock
 
     check_writable(path, overwrite=True)
+    if is_object(path):
+        from chunkbook.storage import objects
+
+        token = _held.set((path, objects.version(path)))
+        try:
+            yield
+        finally:
+            _held.reset(token)
+        return
     lock = FileLock(_beside(path, "lock"))
     try:
         lock.acquire()
@@ -59,6 +86,15 @@ def locked(path: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _upload(url: str, data: bytes, overwrite: bool) -> None:
+    from chunkbook.storage import objects
+
+    held, version = _held.get()
+    if objects.put(url, data, version if held == url and version else "overwrite" if overwrite else "create"):
+        return
+    raise ChunkbookError(f"{url}: was replaced meanwhile\nRun the command again.") if overwrite else _exists(url)
 
 
 def _publish_new(temporary: str, path: str) -> None:

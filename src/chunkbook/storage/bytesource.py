@@ -1,7 +1,7 @@
 """The bytes of one file as parsers see them."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import chain
 from operator import add
 from typing import Any, TypeAlias, TypeVar
@@ -11,7 +11,7 @@ from imagecodecs import deflate_crc32
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.source import HEAD_BYTES, UNSEEN, Source
 from chunkbook.storage import locations, open_handle
-from chunkbook.storage.handle import Handle, Range, merge_ranges, read_merged
+from chunkbook.storage.handle import Handle, Range, Unavailable, merge_ranges, read_merged
 
 T = TypeVar("T")
 Memo: TypeAlias = dict[Hashable, tuple[list[tuple[int, bytes]], Any]]
@@ -23,6 +23,7 @@ _CHECKSUM_GAP = 2 << 10
 _SPACED_BLOCK = 1 << 20
 _SIDECAR_BYTES = 16 << 20
 _FEW = 8
+_GUESSED_BYTES, _LEAST_GUESS = 128 << 10, 4 << 10
 _SHRANK = "the file became shorter while it was being read"
 
 
@@ -61,6 +62,17 @@ class ByteSource:
             return blocks
         return [self.read(offset, length) for offset, length in ranges]
 
+    def prefetch(self, ranges: Iterable[Range]) -> None:
+        """Fetch in one round trip what is likely to be read. A guess that is out of bounds does no harm."""
+        if self.is_remote:
+            inside = [(at, min(length, self.size - at)) for at, length in ranges if 0 <= at < self.size]
+            self._fetch(merge_ranges([span for span in inside if self._cached(*span) is None], self._handle.gap))
+
+    def prefetch_starts(self, offsets: Sequence[int]) -> None:
+        """Likewise for structures whose length is not known yet."""
+        absent = [at for at in offsets if self._cached(at, _LEAST_GUESS // 4) is None] if self.is_remote else []
+        self.prefetch((at, max(_GUESSED_BYTES // max(len(absent), 8), _LEAST_GUESS)) for at in absent)
+
     def read_spaced(self, offsets: range, length: int) -> bytes:
         """Evenly spaced records, joined. They may run through the whole file, so only a sample is logged."""
         self._checked(offsets[-1], length)
@@ -86,6 +98,8 @@ class ByteSource:
         try:
             with open_handle(location) as handle:
                 return handle.read(0, _SIDECAR_BYTES)
+        except Unavailable:
+            raise
         except SourceError:
             return None
 
@@ -118,6 +132,7 @@ class ByteSource:
         log = self._log if self._went_far else []
         far = {(offset, len(data)): data for offset, data in log if offset + len(data) > limit}
         spans = merge_ranges(far, _CHECKSUM_GAP)
+        self.prefetch(spans)
         for span in spans:
             checksum = deflate_crc32(far.get(span) or self._far(*span), checksum)
         return Source(self._handle.location, self._handle.stamp(), checksum, tuple(chain.from_iterable(spans)))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Self, TypeAlias
 
-from chunkbook.errors import FormatError
+from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.source import Stamp
 
 Range: TypeAlias = tuple[int, int]
@@ -12,6 +12,14 @@ Range: TypeAlias = tuple[int, int]
 
 LOCAL_GAP, REMOTE_GAP = 4 << 10, 16 << 10
 """Ranges closer than this are read as one: the bytes between cost less than another request."""
+
+
+class Unavailable(SourceError):
+    """A server kept failing, which says nothing about the file."""
+
+
+def changed(location: str) -> SourceError:
+    return SourceError(location, "changed while it was being read", "Try again once it has been written.")
 
 
 class Handle(ABC):
@@ -32,6 +40,9 @@ class Handle(ABC):
 
     def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
         return [self.read(offset, length) for offset, length in ranges]
+
+    def confirm(self) -> None:  # noqa: B027
+        """Raise if the file has changed since it was opened, even if finding out takes a request."""
 
     @abstractmethod
     def close(self) -> None: ...

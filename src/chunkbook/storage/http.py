@@ -1,148 +1,121 @@
-"""Files on a web server, through obstore."""
+"""What obstore cannot do for a web server, through urllib: logins, and whole pages and files.
 
-import os
+obstore refuses an answer of unstated length, which most directory listings are, and it keeps no
+cookies and shows neither headers nor where a redirect led.
+"""
+
 import re
-import tempfile
-import threading
-import weakref
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
-from functools import lru_cache
-from typing import IO, Any
-from urllib.parse import unquote, urlsplit
+import ssl
+import time
+import urllib.request as web
+from email.message import Message
+from email.utils import mktime_tz, parsedate_tz
+from functools import cache
+from http.client import HTTPException, HTTPResponse
+from string import punctuation
+from typing import IO, Any, NamedTuple
+from urllib.error import HTTPError
+from urllib.parse import quote
 
-from obstore import exceptions
-from obstore.store import HTTPStore
-
-from chunkbook.errors import SourceError
 from chunkbook.model.source import Stamp
-from chunkbook.storage.handle import REMOTE_GAP, Handle, Range
-
-_PARALLEL_RANGES = 8
-_FAILURES = (exceptions.BaseError, OSError, ValueError)
-
-
-@lru_cache(64)
-def _store(url: str) -> HTTPStore:
-    return HTTPStore.from_url(
-        url, client_options={"allow_http": True, "timeout": timedelta(minutes=5)}, retry_config={"max_retries": 4}
-    )
+from chunkbook.storage import locations
+from chunkbook.storage.clients import Client
+from chunkbook.storage.credentials import authorization
+from chunkbook.storage.failures import NO_RANGES, Failure
 
 
-def _request(url: str, span: tuple[int, int] | None = None) -> tuple[Any, Stamp]:
-    if _users.setdefault("process", os.getpid()) != os.getpid():
-        # obstore's threads do not survive a fork, and a request would wait for them for ever.
-        raise SourceError(
-            url,
-            "cannot be fetched in a process that was forked after its parent used HTTP",
-            "Start workers with multiprocessing.get_context('spawn'), or use threads.",
-        )
-    parts = urlsplit(url)
-    key = unquote(parts.path[1:])
-    # A store is slow to make, so a host shares one, unless the URL would not survive as a key.
-    if parts.query or "%2f" in parts.path.lower() or "" in key.split("/"):
-        store, key = _store(url), ""
-    else:
-        store = _store(f"{parts.scheme}://{parts.netloc}")
-    response = store.get(key, options={"range": span} if span else None)
-    meta: Any = response.meta
-    return response, Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9, meta["e_tag"] or "")
+class Answer(NamedTuple):
+    data: bytes
+    stamp: Stamp
+    may_be_page: bool
 
 
-class _Download:
-    """A file from a server that ignores Range, kept on disk while any handle is reading it."""
+class _Logins(web.BaseHandler):
+    """Each host on the way gets its own login, if it has one, and no other's."""
 
-    def __init__(self, url: str) -> None:
-        self._url, self._lock = url, threading.Lock()
-        self._file: IO[bytes] | None = None
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
-    def read(self, offset: int, length: int) -> tuple[bytes, Stamp]:
-        with self._lock:
-            if self._file is None:
-                response, self._stamp = _request(self._url)
-                file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
-                weakref.finalize(self, file.close)
-                file.writelines(response.stream(1 << 20))
-                self._file = file
-            self._file.seek(offset)
-            return self._file.read(min(length, self._stamp.size)), self._stamp
+    def http_request(self, request: web.Request) -> web.Request:
+        url, client = request.full_url, self._client
+        if login := client.authorization if locations.place(url) == client.place else authorization(url, client.access):
+            request.add_unredirected_header("Authorization", login)
+        return request
+
+    https_request = http_request
 
 
-_users: dict[str, int] = {}
-_downloads = weakref.WeakValueDictionary[str, _Download]()
-_downloads_lock = threading.Lock()
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
 
 
-class HttpHandle(Handle):
-    gap = REMOTE_GAP
-    readahead = 32 << 10
-
-    def __init__(self, location: str) -> None:
-        self.location = location
-        self._stamp: Stamp | None = None
-        self._download: _Download | None = None
-
-    def stamp(self) -> Stamp:
-        if self._stamp is None:
-            self.read(0, 1)
-        assert self._stamp is not None
-        return self._stamp
-
-    def read(self, offset: int, length: int) -> bytes:
-        if length == 0 or (self._stamp is not None and offset >= self._stamp.size):
-            return b""
-        try:
-            data, stamp = self._fetch(offset, length)
-        except _FAILURES as error:
-            raise _unreadable(self.location, error) from error
-        if self._stamp not in (None, stamp):
-            raise SourceError(self.location, "changed while it was being read", "Try again.")
-        self._stamp = stamp
-        return data
-
-    def _fetch(self, offset: int, length: int) -> tuple[bytes, Stamp]:
-        if self._download is None:
-            try:
-                response, stamp = _request(self.location, (offset, offset + length))
-                return bytes(response.bytes()), stamp
-            except exceptions.NotSupportedError:  # the server ignores Range
-                pass
-            except exceptions.GenericError as error:
-                if _status(error) != "416":  # the file is empty, or shorter than it was
-                    raise
-            with _downloads_lock:
-                self._download = _downloads.setdefault(self.location, _Download(self.location))
-        return self._download.read(offset, length)
-
-    def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
-        # The first answer shows whether the server honours Range at all.
-        first = super().read_each(ranges[:1]) if self._stamp is None or len(ranges) == 1 else []
-        if len(first) == len(ranges):
-            return first
-        with ThreadPoolExecutor(_PARALLEL_RANGES) as pool:
-            return first + list(pool.map(lambda span: self.read(*span), ranges[len(first) :]))
-
-    def close(self) -> None:
-        self._download = None
+def _open(client: Client, url: str, **headers: str) -> HTTPResponse:
+    opener = web.OpenerDirector()  # the usual one would follow a redirect to FTP
+    transports: list[Any] = [
+        web.ProxyHandler(),
+        web.HTTPHandler(),
+        web.HTTPSHandler(context=_tls()),
+        web.UnknownHandler(),
+    ]
+    answers = [web.HTTPErrorProcessor(), web.HTTPRedirectHandler(), web.HTTPDefaultErrorHandler()]
+    for handler in (*transports, *answers, web.HTTPCookieProcessor(client.cookies), _Logins(client)):
+        opener.add_handler(handler)
+    request = web.Request(quote(url, punctuation), headers={"User-Agent": "chunkbook", **headers})
+    return opener.open(request, timeout=client.timeout)
 
 
-def read_page(url: str) -> bytes:
+def _get(client: Client, url: str, **headers: str) -> HTTPResponse:
     try:
-        return bytes(_request(url)[0].bytes())
-    except _FAILURES as error:
-        raise _unreadable(url, error) from error
+        return _open(client, url, **headers)
+    except HTTPError as error:
+        with error:
+            raise Failure(error.code, retry_after=retry_after(error.headers)) from None
 
 
-def _status(error: Exception) -> str | None:
-    found = re.search(r"status(?: code)?: (\d{3})", str(error))
-    return found[1] if found else None
+def _stamp(size: int, headers: Message) -> Stamp:
+    return Stamp(size, _seconds(headers.get("Last-Modified", "")) * 10**9, headers.get("ETag", ""))
 
 
-def _unreadable(url: str, error: Exception) -> SourceError:
-    if isinstance(error, FileNotFoundError):
-        return SourceError(url, "no such file (HTTP 404)", "Check the URL.")
-    if status := _status(error):
-        return SourceError(url, f"the server answered HTTP {status}", "Check that the URL opens without a login.")
-    reason = str(error).partition("\n")[0].rpartition(" - ")[2]
-    return SourceError(url, f"cannot be fetched ({reason})", "Check the URL and that the server is up.")
+def read_range(client: Client, url: str, offset: int, length: int) -> Answer:
+    with _get(client, url, Range=f"bytes={offset}-{offset + length - 1}") as response:
+        span = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", response.headers.get("Content-Range", "").strip())
+        first, last, size = map(int, span.groups()) if span and response.status == 206 else (-1, 0, 0)
+        if first != offset or last + 1 != min(offset + length, size):
+            raise Failure(NO_RANGES)
+        data = response.read(last + 1 - first)
+    return Answer(data, _stamp(size, response.headers), "html" in response.headers.get("Content-Type", ""))
+
+
+def download(client: Client, url: str, file: IO[bytes]) -> tuple[Stamp, str]:
+    """Replace the file's contents with the URL's. Returns their stamp, and the URL that they came from."""
+    file.seek(0)
+    file.truncate()
+    with _get(client, url) as response:
+        while data := response.read(1 << 20):
+            file.write(data)
+        if response.length:
+            raise Failure(0, "the connection broke")
+    return _stamp(file.tell(), response.headers), response.url
+
+
+def headers_of(client: Client, url: str) -> Message:
+    """Of whatever the server answers, if it does."""
+    try:
+        with _open(client, url, Range="bytes=0-0") as response:
+            return response.headers
+    except HTTPError as error:
+        with error:
+            return error.headers
+    except (OSError, HTTPException):
+        return Message()
+
+
+def retry_after(headers: Message) -> float:
+    given = headers.get("Retry-After", "").strip()
+    return float(given) if given.isdecimal() else max(_seconds(given) - time.time(), 0)
+
+
+def _seconds(date: str) -> int:
+    parsed = parsedate_tz(date)
+    return mktime_tz(parsed) if parsed else 0

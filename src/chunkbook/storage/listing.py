@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote
 
 from chunkbook.errors import BuildError, SourceError, UsageError
 from chunkbook.model.options import Input
@@ -16,6 +16,7 @@ LIST = "@"
 
 _MAGIC = re.compile(r"[*?[]")
 _URL_MAGIC = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
+_KEY_MAGIC = re.compile(r"^.*?//[^/]*/.*?[*?[]")
 _SIDECARS = (
     ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
     ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
@@ -47,7 +48,7 @@ def parse_input(given: str | os.PathLike[str], start: str) -> Input:
     text = locations.from_user(text)
     if locations.is_url(text):
         locations.refuse_credentials(text)
-        magic = _URL_MAGIC.match(text)
+        magic = (_KEY_MAGIC if locations.is_object(text) else _URL_MAGIC).match(text)
         cut = text.rindex("/", 0, magic.end()) + 1 if magic else len(text)
         return Input(text[:cut], text[cut:])
     if not _MAGIC.search(text) or os.path.exists(os.path.join(start, text)):
@@ -64,6 +65,15 @@ def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
     inputs = [parse_input(item, start) for item in given]
     real = _real_folders([item.location for item in inputs])
     return [item._replace(location=location) for item, location in zip(inputs, real, strict=True)]
+
+
+def named_urls(inputs: Sequence[Input]) -> Iterator[str]:
+    """The URLs that the user gave: as inputs, or in a list on this machine."""
+    for item in inputs:
+        if locations.is_url(item.location):
+            yield item.location
+        elif item.pattern == LIST:
+            yield from named_urls(list(_read_list(item)))
 
 
 def list_files(inputs: Sequence[Input], exclude: Sequence[str], kinds: Kinds) -> Listing:
@@ -89,10 +99,12 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
             _expand(line, kinds, found)
     elif not pattern and (remote or os.path.isdir(location)) and kinds.is_store(location):
         found.files.append(location.rstrip("/"))
-    elif remote and (pattern or location.endswith("/")):
+    elif remote and (pattern or location.endswith("/") or _is_prefix(location)):
         from chunkbook.storage.pages import match_pages
 
-        for url in _natural(match_pages(location, (pattern or "*").split("/"))):
+        location = location.removesuffix("/") + "/"
+        everything = "**" if locations.is_object(location) else "*"  # a web page may link to a whole site
+        for url in _natural(match_pages(location, (pattern or everything).split("/"))):
             wanted = not _is_stray(url, pattern) if pattern else url.lower().endswith(kinds.endings)
             (found.files if wanted else found.passed_over).append(url)
     elif pattern:
@@ -113,6 +125,18 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
             whole = location + pattern if remote else locations.shown(os.path.join(location, pattern))
             raise BuildError(f"no file matches '{whole}'\nCheck the folder and the pattern.")
         raise BuildError(f"{name}: holds no files of a known format\nCheck the folder, or name the files with a glob.")
+
+
+def _is_prefix(url: str) -> bool:
+    """A folder in an object store may be given without its slash."""
+    if not locations.is_object(url) or "." in locations.file_name(url):
+        return False
+    from chunkbook.storage import objects
+
+    try:
+        return bool(objects.children(url))
+    except SourceError:  # reading may be allowed where listing is not
+        return False
 
 
 def _add_folder(folder: str, kinds: Kinds, found: Listing) -> None:
@@ -175,8 +199,8 @@ def _read_list(item: Input) -> Iterator[Input]:
 
 
 def _listed_url(list_url: str, line: str) -> str:
-    url = urljoin(list_url, line)
-    if not url.startswith(("http://", "https://")):
+    url = locations.join(list_url, locations.from_user(line) if line.startswith("/vsi") else line)
+    if not (locations.is_web(url) or locations.is_object(url)):
         raise SourceError(list_url, f"a remote list may not name the local file {line!r}", "Download the list.")
     return url
 

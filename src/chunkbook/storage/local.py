@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from chunkbook.errors import SourceError
 from chunkbook.model.source import Stamp
-from chunkbook.storage.handle import LOCAL_GAP, Handle, Range
+from chunkbook.storage.handle import LOCAL_GAP, Handle, Range, changed
 
 
 class LocalHandle(Handle):
@@ -49,6 +49,11 @@ class LocalHandle(Handle):
         return [
             block if len(block) == span[1] else self.read(*span) for block, span in zip(blocks, ranges, strict=True)
         ]
+
+    def confirm(self) -> None:
+        status = os.fstat(self._file.fileno())
+        if (status.st_size, status.st_mtime_ns) != self._stamp[:2]:
+            raise changed(self.location)
 
     def close(self) -> None:
         self._file.close()

@@ -9,27 +9,66 @@ from chunkbook.errors import UsageError
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECRET_KEY = re.compile(r"signature|credential|token|password|secret|^sig$|^(api|app|access)?[-_]?key$", re.I)
+_GDAL_PREFIX = re.compile(r"/vsi(curl|s3|gs|az|adls)(?:_streaming)?/")
+_SCHEMES = {"s3a": "s3", "gcs": "gs", "azure": "az", "abfs": "az", "abfss": "az", "adls": "az"}
 
 
 def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
+def is_web(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def is_object(location: str) -> bool:
+    return location.startswith(("s3://", "gs://", "az://"))
+
+
+def place(url: str) -> str:
+    """The host, with its scheme and port, or the bucket."""
+    scheme, host = urlsplit(url)[:2]
+    if is_web(url):
+        host = host.rpartition("@")[2].lower().removesuffix(":443" if scheme == "https" else ":80")
+    return f"{scheme}://{host}"
+
+
+def object_key(url: str) -> str:
+    return unquote("".join(url.split("/", 3)[3:]))
+
+
+def object_url(bucket: str, key: str) -> str:
+    """Only what a URL would misread is escaped, so that most keys look as the cloud's own tools show them."""
+    return f"{bucket}/{key.replace('%', '%25').replace('?', '%3F').replace('#', '%23')}"
+
+
+def join(base: str, reference: str) -> str:
+    """urljoin, for object stores too."""
+    if not is_object(base) or is_url(reference):
+        return urljoin(base, reference)
+    scheme, colon, rest = base.partition(":")
+    return scheme + urljoin(f"http{colon}{rest}", reference).removeprefix("http")
+
+
 def from_user(given: str | os.PathLike[str]) -> str:
     """A URL or a path, which may still be relative."""
     text = os.fspath(given)
+    if gdal := _GDAL_PREFIX.match(text):
+        text = ("" if gdal[1] == "curl" else f"{gdal[1]}://") + text[gdal.end() :]
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
         return url2pathname(text.removeprefix("file://").removeprefix("localhost"))
     if not is_url(text):
         return os.path.expanduser(text)
+    scheme, _, rest = re.sub(r"#mode=[\w,]+$", "", text).partition("://")  # netCDF's way to ask for ranges
+    text = f"{_SCHEMES.get(scheme.lower(), scheme.lower())}://{rest}"
     try:
         parts = urlsplit(text)
         _ = parts.port
     except ValueError as error:
         raise UsageError(f"a URL is malformed: {error}\nCheck its host and port.") from None
-    return urljoin(text, parts.path + "?" * bool(parts.query) + parts.query) if "/." in parts.path else text
+    return join(text, parts.path + "?" * bool(parts.query) + parts.query) if "/." in parts.path else text
 
 
 def refuse_credentials(url: str) -> None:
@@ -61,6 +100,8 @@ def shown(location: str) -> str:
 
 def relative_to(recipe: str, locations: Iterable[str]) -> list[str]:
     """How a recipe at `recipe` stores these: URLs as they are, paths from its folder with '/'."""
+    if is_url(recipe):
+        return list(locations)
     base, prefixes, stored = os.path.dirname(recipe), dict[str, str](), []
     for location in locations:
         folder, _, name = location.rpartition(os.sep)
@@ -77,5 +118,5 @@ def resolve(recipe: str, stored: str) -> str:
     if is_url(stored) or os.path.isabs(stored):
         return stored
     if is_url(recipe):
-        return urljoin(recipe, quote(stored))
+        return join(recipe, quote(stored))
     return os.path.normpath(os.path.join(os.path.dirname(recipe), stored))

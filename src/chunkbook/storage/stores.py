@@ -3,26 +3,20 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from chunkbook.errors import ChunkbookError, UsageError
-from chunkbook.storage import locations
+from chunkbook.errors import ChunkbookError, SourceError, UsageError
+from chunkbook.storage import locations, objects
 
 WORK = ".chunkbook"
 """The prefix under which an unfinished store keeps its progress."""
 ROOT_KEYS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
 
-_CREDENTIALS = {
-    "s3": (("access_key_id", "secret_access_key"),),
-    "gs": (("service_account",), ("service_account_key",), ("application_credentials",)),
-    "az": (("account_key",), ("sas_key",), ("sas_token",), ("client_secret", "client_id", "tenant_id")),
-}
-_VARIABLE_PREFIXES = {"s3": ("aws_",), "gs": ("google_",), "az": ("azure_storage_", "azure_")}
-
 
 class Store(ABC):
+    location: str
     name: str
 
     @abstractmethod
@@ -60,14 +54,15 @@ class Store(ABC):
             raise UsageError(f"{self.name}: already exists\nReplace it with --overwrite, or choose another name.")
 
 
-def open_store(target: str, options: Mapping[str, str]) -> Store:
-    return ObjectStore(target, options) if locations.is_url(target) else Folder(target)
+def open_store(target: str) -> Store:
+    return ObjectStore(target) if locations.is_url(target) else Folder(target)
 
 
 class Folder(Store):
     """Built beside its final place, and moved there when it is complete."""
 
     def __init__(self, path: str) -> None:
+        self.location = path
         self.path, self.partial, self.name = path, f"{path}.partial", locations.shown(path)
 
     def _at(self, key: str) -> str:
@@ -128,54 +123,35 @@ class Folder(Store):
 class ObjectStore(Store):
     """Written in place. It cannot be opened until its root metadata is there, which comes last."""
 
-    def __init__(self, url: str, options: Mapping[str, str]) -> None:
-        from obstore.store import from_url
-
+    def __init__(self, url: str) -> None:
         locations.refuse_credentials(url)
-        self.name, scheme = url, url.partition("://")[0]
-        if scheme not in _CREDENTIALS:
+        if not locations.is_object(url):
             raise UsageError(f"{url}: cannot write there\nUse a folder, or an s3://, gs:// or az:// URL.")
-        # Without credentials obstore would ask the machine's metadata address for some.
-        prefixes = _VARIABLE_PREFIXES[scheme]
-        given = {key.lower() for key, value in options.items() if value}
-        given |= {key.lower() for key, value in os.environ.items() if value and key.lower().startswith(prefixes)}
-        given |= {key.removeprefix(prefix) for key in given for prefix in prefixes}
-        config: Any = {
-            **options,
-            **({} if any(map(given.issuperset, _CREDENTIALS[scheme])) else {"skip_signature": "true"}),
-        }
-        with self._errors():
-            self._store = from_url(
-                url, config=config, client_options={"allow_http": True}, retry_config={"max_retries": 5}
-            )
+        self.location = self.name = url.rstrip("/")
+
+    def _at(self, key: str) -> str:
+        return locations.object_url(self.location, key)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        from obstore.exceptions import BaseError
-
         try:
             yield
-        except (BaseError, OSError) as error:
-            reason = str(error).partition("\n")[0]
+        except SourceError as error:
             raise ChunkbookError(
-                f"{self.name}: cannot be written ({reason})\n"
-                "Check the bucket, --storage-option and the credentials. The same command then resumes."
+                f"{self.name}: cannot be written ({error.cause})\n{error.remedy} The same command then resumes."
             ) from error
 
     def get(self, key: str) -> bytes | None:
-        with self._errors(), suppress(FileNotFoundError):
-            return bytes(self._store.get(key).bytes())
-        return None
+        with self._errors():
+            return objects.get(self._at(key))
 
     def put(self, key: str, parts: Sequence[Any]) -> None:
         with self._errors():
-            self._store.put(key, b"".join(parts), use_multipart=False)
+            objects.put(self._at(key), b"".join(parts))
 
     def names(self, prefix: str) -> list[str]:
         with self._errors():
-            found = self._store.list_with_delimiter(prefix or None)
-        keys = [*found["common_prefixes"], *[item["path"] for item in found["objects"]]]
-        return [key.rstrip("/").rpartition("/")[2] for key in keys]
+            return [locations.file_name(url.rstrip("/")) for url in objects.children(self._at(prefix))]
 
     def check(self, overwrite: bool) -> None:
         names = set(self.names(""))
@@ -187,17 +163,13 @@ class ObjectStore(Store):
     def clear(self) -> None:
         self.put(f"{WORK}/lock", [])  # marks the prefix as ours, should this be cut short
         with self._errors():
-            self._store.delete([key for key in self.names("") if key in ROOT_KEYS])
-            self._delete_below(None, but=f"{WORK}/lock")
+            objects.delete([self._at(key) for key in self.names("") if key in ROOT_KEYS])
+            objects.delete([url for url in objects.descendants(self.location) if not url.endswith(f"/{WORK}/lock")])
 
     def publish(self) -> None:
         with self._errors():
-            self._delete_below(WORK)
+            objects.delete(objects.descendants(self._at(WORK)))
 
     def discard(self) -> None:
         self.clear()
         self.publish()
-
-    def _delete_below(self, prefix: str | None, but: str = "") -> None:
-        for page in self._store.list(prefix, chunk_size=1000):
-            self._store.delete([item["path"] for item in page if item["path"] != but])

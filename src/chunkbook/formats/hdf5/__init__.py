@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from chunkbook.errors import UnsupportedError
 from chunkbook.formats.hdf5.attributes import Attribute, read_attributes
-from chunkbook.formats.hdf5.chunks import locate
+from chunkbook.formats.hdf5.chunks import has_index, locate
 from chunkbook.formats.hdf5.datasets import Dataset
 from chunkbook.formats.hdf5.file import File
 from chunkbook.formats.hdf5.heaps import read_strings
@@ -46,6 +46,8 @@ def parse(source: ByteSource) -> FileIndex:
 
     storage: dict[str, Storage] = {}
     values = {}
+    placements = (dataset.placement for dataset in structure.datasets.values())
+    file.prefetch(placement.address for placement in placements if placement.address and has_index(placement))
     for path, header in structure.headers.items():
         dataset = structure.datasets[path]
         try:

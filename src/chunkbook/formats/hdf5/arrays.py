@@ -48,6 +48,9 @@ def extensible_array(file: File, address: int) -> tuple[list[Run], int]:
     index.take(1 + width)
     runs = [Run(0, index.take(inline * entry))]
 
+    ahead = file.fields(index.data, len(index.data) - (levels - direct_levels) * width)
+    file.prefetch(filter(None, (ahead.address() for _ in range(levels - direct_levels))))
+
     lead, page = 6 + width + (bits + 7) // 8, 1 << page_bits
     first, wanted = inline, []
     for level in range(levels):

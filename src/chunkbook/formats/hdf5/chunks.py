@@ -30,6 +30,10 @@ class _Entries(NamedTuple):
     mask: Array | int
 
 
+def has_index(placement: Placement) -> bool:
+    return placement.chunks is not None and placement.indexing not in (datasets.SINGLE, datasets.IMPLICIT)
+
+
 def locate(file: File, dataset: Dataset) -> Storage:
     description, placement = dataset.description, dataset.placement
     if placement.address is None or 0 in description.shape:

@@ -67,6 +67,11 @@ class File:
     def read_many(self, ranges: Iterable[tuple[int, int]]) -> list[bytes]:
         return self.source.read_many([(self.base + address, length) for address, length in ranges])
 
+    def prefetch(self, addresses: Iterable[int]) -> None:
+        """Structures that are about to be read one by one."""
+        if self.source.is_remote:
+            self.source.prefetch_starts([self.base + address for address in addresses])
+
     def fields(self, data: bytes, at: int = 0) -> Fields:
         return Fields(data, self.sizes, at)
 

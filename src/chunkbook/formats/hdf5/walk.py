@@ -22,8 +22,9 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
 
     def visit(path: str, header: ObjectHeader, ancestors: tuple[int, ...]) -> None:
         groups[path] = header
-        children = []
-        for link in read_links(file, header):
+        children, links = [], read_links(file, header)
+        file.prefetch(link.target for link in links if isinstance(link.target, int))
+        for link in links:
             child_path = paths.join(path, link.name)
             try:
                 address = _follow(file, root, header.address, link.target, _MOST_SOFT_LINKS, targets)

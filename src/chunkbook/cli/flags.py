@@ -28,6 +28,10 @@ _COORD = (
 CHUNKS = "timeseries, maps, balanced, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
 CODEC = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, gzip or none."
 _PACK = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
+_STORAGE = (
+    "For remote files: bearer_token, profile, endpoint, region, anonymous, requester_pays, timeout, retries and more. "
+    "Put 'https://host:' or 's3://bucket:' before KEY to apply it there only. Repeatable."
+)
 
 Many = list[str] | None
 RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
@@ -50,3 +54,5 @@ Exclude = Annotated[Many, Option(metavar="GLOB", help="Leave out these files. Re
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and what was left out.")]
 AllowLocal = Annotated[bool, Option("--allow-local", help="Let a recipe from a URL name local files.")]
+Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+StorageOption = Annotated[Many, Option(metavar="KEY=VALUE", help=_STORAGE)]
