@@ -8,7 +8,7 @@ from chunkbook.storage import locations, trees
 
 _ROOT_KEYS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
 _ENDINGS = (".zarr", ".parquet", ".parq", ".icechunk")
-_MOST_NESTING = 8
+_MOST_NESTING = 4
 
 
 def is_store(location: str) -> bool:
@@ -45,20 +45,26 @@ def load(location: str, depth: int = 0) -> Dataset:
 
 
 def _load_file(location: str, depth: int) -> Dataset:
+    data = trees.read_file(location).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if data.startswith(b"<"):
+        from chunkbook.interop.imports import vrt
+
+        return vrt.load(location, data, lambda source: load(source, depth + 1))
     from chunkbook.interop.imports import kerchunk
 
-    data = trees.read_file(location).removeprefix(b"\xef\xbb\xbf").lstrip()
     return kerchunk.load_json(location, data)
 
 
 def _load_store(root: str) -> Dataset:
     import json
 
-    from chunkbook.interop.imports import kerchunk, zarr
+    from chunkbook.interop.imports import icechunk, kerchunk, zarr
 
     consolidated = json.loads(trees.read_key(root, ".zmetadata") or "{}")
     if "record_size" in consolidated:
         return kerchunk.load_parquet(root, consolidated)
     if documents := zarr.find_documents(root, consolidated):
         return zarr.load(root, documents)
+    if dataset := icechunk.load(root):
+        return dataset
     raise FormatError("no Zarr store, kerchunk Parquet store or Icechunk repository is there")

@@ -36,11 +36,12 @@ def make_dataset(store: str, documents: Documents, locate: Callable[[ZarrArray],
         raise FormatError("it describes no Zarr array")
     sources, sizes, unsupported = Sources(store), dict[str, int](), dict[str, str]()
     variables, tables, table_rows = dict[str, Variable](), [np.empty((0, 3), np.int64)], 0
+    arrays = set(map(paths.absolute, prefixes))
     for prefix in prefixes:
         path = paths.absolute(prefix) if prefix else _LONE_ARRAY
         try:
             array = _array(documents, prefix)
-            dims = _dimensions(array, paths.parent(path), sizes)
+            dims = _dimensions(array, paths.parent(path), sizes, arrays)
             rows = sources.settle(array, locate(array))
             variable = Variable(dims, array.shape, Form(value_dtype(array.layout.dtype)), array.attrs)
             if array.text_codec:
@@ -87,14 +88,14 @@ def _array(documents: Documents, prefix: str) -> ZarrArray:
     return array_v2(prefix, documents[f"{prefix}.zarray"], documents.get(f"{prefix}.zattrs") or {})
 
 
-def _dimensions(array: ZarrArray, group: str, sizes: dict[str, int]) -> tuple[str, ...]:
-    """Zarr has only names. One means a dimension of a group above if that is as long."""
+def _dimensions(array: ZarrArray, group: str, sizes: dict[str, int], arrays: set[str]) -> tuple[str, ...]:
+    """Zarr has only names. One means a dimension of a group above if that is as long, and has no coordinate here."""
     names = array.names if len(array.names) == len(array.shape) else [None] * len(array.shape)
     dims: list[str] = []
     for name, length in zip(names, array.shape, strict=True):
         if name:
-            known = paths.resolve(paths.leaf(name), group, sizes)
-            dim = known if known and sizes[known] == length else paths.join(group, paths.leaf(name))
+            own, known = paths.join(group, paths.leaf(name)), paths.resolve(paths.leaf(name), group, sizes)
+            dim = known if known and sizes[known] == length and own not in arrays else own
         # kerchunk numbers the unnamed axes of each array from 0, whatever their lengths.
         if not name or (name.startswith("phony_dim_") and (dim in dims or sizes.get(dim, length) != length)):
             free = (paths.join(group, f"phony_dim_{n}") for n in range(len(sizes) + 1))
