@@ -1,6 +1,7 @@
-"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT`.
+"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT URL`.
 
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
+The files are read from URL unless that is empty.
 """
 
 import gc
@@ -8,7 +9,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -17,10 +18,15 @@ POOLS = {
     "serial": None,
     "threads": ThreadPoolExecutor,
     "processes": partial(ProcessPoolExecutor, mp_context=get_context("fork")),
+    # h5py holds a lock while it waits for the network, so only more processes than cores overlap the waits.
+    "spread": partial(ProcessPoolExecutor, 16, mp_context=get_context("fork")),
 }
+OVER_HTTP = {"remote_protocol": "http", "remote_options": {"asynchronous": True}}
 
 
 def is_netcdf3(path):
+    if "://" in path:  # the remote workloads are netCDF-4
+        return False
     with open(path, "rb") as file:
         return file.read(3) == b"CDF"
 
@@ -40,6 +46,7 @@ def chunkbook_job():
     import tifffile  # noqa: F401
 
     import chunkbook.api
+    import chunkbook.storage.remote
 
     # imagecodecs imports each codec on first use.
     for name in ("deflate_decode", "h5checksum_lookup3", "zstd_encode"):
@@ -47,19 +54,27 @@ def chunkbook_job():
     return lambda files, output: chunkbook.build(files, quiet=True).save(output)
 
 
-def virtualizarr_file(path):
+@cache
+def registry_for(host):
     from obspec_utils.registry import ObjectStoreRegistry
-    from obstore.store import LocalStore
+    from obstore.store import HTTPStore, LocalStore
+
+    store = LocalStore() if host == "file://" else HTTPStore.from_url(host, client_options={"allow_http": True})
+    return ObjectStoreRegistry({host: store})
+
+
+def virtualizarr_file(path):
     from virtual_tiff import VirtualTIFF
     from virtualizarr import open_virtual_dataset
     from virtualizarr.parsers import HDFParser, NetCDF3Parser
 
-    registry = ObjectStoreRegistry({"file://": LocalStore()})
+    url = path if "://" in path else Path(path).as_uri()
+    registry = registry_for("/".join(url.split("/")[:3]))
     if path.endswith(".tif"):
-        return open_virtual_dataset(Path(path).as_uri(), registry, VirtualTIFF(ifd=0))
+        return open_virtual_dataset(url, registry, VirtualTIFF(ifd=0))
     parser = NetCDF3Parser() if is_netcdf3(path) else HDFParser()
     # Only time is loaded. The other coordinates are taken from the first file, unchecked.
-    return open_virtual_dataset(Path(path).as_uri(), registry, parser, loadable_variables=["time"], decode_times=False)
+    return open_virtual_dataset(url, registry, parser, loadable_variables=["time"], decode_times=False)
 
 
 def virtualizarr_job(pool, store):
@@ -100,10 +115,13 @@ def kerchunk_file(path):
             ".zgroup": '{"zarr_format":2}',
             **{f"band_data/{key}": value for key, value in tiff_to_zarr(path).items()},
         }
+    if "://" in path:  # small blocks, and time inlined so that combining fetches nothing
+        return SingleHdf5ToZarr(path, inline_threshold=100, storage_options={"block_size": 1 << 16}).translate()
     return (NetCDF3ToZarr if is_netcdf3(path) else SingleHdf5ToZarr)(path, inline_threshold=0).translate()
 
 
 def kerchunk_job(pool):
+    import fsspec.implementations.http  # noqa: F401
     import ujson
     from kerchunk.combine import MultiZarrToZarr
 
@@ -112,7 +130,8 @@ def kerchunk_job(pool):
         if files[0].endswith(".tif"):
             parts = [MultiZarrToZarr(parts, concat_dims=["time"], coo_map={"time": "INDEX"}).translate()]
         elif len(parts) > 1:
-            parts = [MultiZarrToZarr(parts, concat_dims=["time"], identical_dims=["zlev", "lat", "lon"]).translate()]
+            options = {"identical_dims": ["zlev", "lat", "lon"], **(OVER_HTTP if "://" in files[0] else {})}
+            parts = [MultiZarrToZarr(parts, concat_dims=["time"], **options).translate()]
         Path(output).write_text(ujson.dumps(parts[0]))
 
     return job
@@ -132,11 +151,12 @@ CONTENDERS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    name, folder, output = sys.argv[1:]
+    name, folder, output, url = sys.argv[1:]
     run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.*")))
     # Neither a cold page cache nor the collection of what the imports left behind is part of the job.
     for path in paths:
         Path(path).read_bytes()
+    paths = [f"{url}/{Path(path).name}" for path in paths] if url else paths
     gc.collect()
     start = time.perf_counter()
     run(paths, output)

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 import rasterio
 import xarray as xr
-from contenders import CONTENDERS
+from contenders import CONTENDERS, OVER_HTTP
 from workloads import HERE, workload
 
 OURS = "chunkbook serial recipe"
@@ -19,9 +19,9 @@ TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1,
 PEER_RUNS = 3
 
 
-def timed(name, folder, scratch):
+def timed(name, folder, scratch, url):
     output = Path(tempfile.mkdtemp(dir=scratch)) / f"result.{name.split()[-1]}"
-    command = [sys.executable, HERE / "contenders.py", name, folder, output]
+    command = [sys.executable, HERE / "contenders.py", name, folder, output, url]
     try:
         return float(subprocess.run(command, check=True, capture_output=True, timeout=90).stdout), output
     except subprocess.SubprocessError:
@@ -40,7 +40,7 @@ def check_tiffs(folder, outputs):
             assert references[f"band_data/{step}.1.2"][1] == int(tiff.get_tag_item("BLOCK_OFFSET_2_1", "TIFF", 1))
 
 
-def check_values(folder, outputs):
+def check_values(folder, outputs, peers=("kerchunk serial json", "VirtualiZarr serial json"), remote=False):
     """Ours against netCDF4 in every file, and each peer's against ours at the first, middle and last step."""
     ours, at = xr.open_dataset(outputs[OURS], decode_times=False, cache=False), 0
     for path in sorted(folder.glob("*.nc")):
@@ -48,38 +48,53 @@ def check_values(folder, outputs):
         xr.testing.assert_equal(ours.isel(time=slice(at, at + expected.sizes["time"])), expected)
         at += expected.sizes["time"]
     assert at == ours.sizes["time"]
-    for name in ("kerchunk serial json", "VirtualiZarr serial json"):
-        theirs = xr.open_dataset(str(outputs[name]), engine="kerchunk", decode_times=False)
+    for name in peers:
+        theirs = xr.open_dataset(
+            str(outputs[name]),
+            engine="kerchunk",
+            decode_times=False,
+            storage_options=dict(OVER_HTTP) if remote else None,
+        )
         for variable in ours.data_vars:
             for step in (0, at // 2, at - 1):
                 # JSON turns a float32 scale into a float64, which moves the last digit.
                 np.testing.assert_allclose(theirs[variable][step], ours[variable][step], rtol=1e-6)
 
 
-def compare(name, scratch):
-    count, must, aim = TARGETS[name]
-    folder = workload(name, count)
-    print(f"\n{name}: {count} file{'s' * (count > 1)}")
+def race(peers, folder, scratch, url=""):
+    """Each contender's times and output. With `url`, the folder's files are read from there."""
     times, outputs = {}, {}
 
     def run_with_ours(peer):
         """In turns, so that a slow spell of the machine falls on both."""
         for contender in (peer, OURS):
-            seconds, outputs[contender] = timed(contender, folder, scratch)
+            seconds, outputs[contender] = timed(contender, folder, scratch, url)
             times.setdefault(contender, []).append(seconds)
 
-    for peer in CONTENDERS:
-        if peer != OURS and (count > 1 or "serial" in peer):
-            run_with_ours(peer)
+    for peer in peers:
+        run_with_ours(peer)
     best = min(times.keys() - {OURS}, key=times.get)
     for _ in range(PEER_RUNS - 1):
         run_with_ours(best)
     for contender, seconds in sorted(times.items(), key=lambda item: median(item[1])):
         spread = f"  (median of {len(seconds)}, {min(seconds):.4g} to {max(seconds):.4g})" if len(seconds) > 1 else ""
         print(f"  {contender:34}{median(seconds):9.4f} s{spread}".replace("inf s", "fails"))
-    (check_tiffs if name == "geotiff" else check_values)(folder, outputs)
+    return times, outputs
+
+
+def verdict(times, recipe, must, aim):
     ratio = min(median(seconds) for contender, seconds in times.items() if contender != OURS) / median(times[OURS])
-    verdict = "met" if ratio >= must else "MISSED"
-    print(f"  {ratio:.0f}x the fastest peer; must {must}x ({verdict}), aim {aim}x")
-    print(f"  values agree; the recipe has {outputs[OURS].stat().st_size:,} bytes", flush=True)
+    outcome = "met" if ratio >= must else "MISSED"
+    print(f"  {ratio:.0f}x the fastest peer; must {must}x ({outcome}), aim {aim}x")
+    print(f"  values agree; the recipe has {recipe.stat().st_size:,} bytes", flush=True)
     return ratio >= must
+
+
+def compare(name, scratch):
+    count, must, aim = TARGETS[name]
+    folder = workload(name, count)
+    print(f"\n{name}: {count} file{'s' * (count > 1)}")
+    peers = [peer for peer in CONTENDERS if peer != OURS and "spread" not in peer and (count > 1 or "serial" in peer)]
+    times, outputs = race(peers, folder, scratch)
+    (check_tiffs if name == "geotiff" else check_values)(folder, outputs)
+    return verdict(times, outputs[OURS], must, aim)

@@ -10,10 +10,13 @@ from importlib.metadata import version
 
 import converting
 import indexing
+import remote
 from workloads import DATA
 
 BENCHMARKS = {
     **{name: partial(indexing.compare, name) for name in indexing.TARGETS},
+    "http": remote.compare,
+    "scattered": remote.check_scattered,
     "convert": converting.compare,
     "memory": converting.check_memory,
 }

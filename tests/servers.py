@@ -105,7 +105,7 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
     honours_range = sends_validators = True
-    content_type = None
+    content_type = tls = None
     latency = running = most_running = 0
 
     def __init__(self, folder):
@@ -113,6 +113,9 @@ class Server(ThreadingHTTPServer):
         self.url, self.lock, self.closing = f"http://127.0.0.1:{self.server_port}", threading.Lock(), threading.Event()
         self.fault = lambda request, name, nth: None
         self.forget()
+
+    def finish_request(self, request, address):
+        super().finish_request(self.tls.wrap_socket(request, server_side=True) if self.tls else request, address)
 
     def forget(self):
         self.requests, self.served, self.tries = [], [], Counter()

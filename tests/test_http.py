@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -115,6 +116,25 @@ def test_urls_as_people_paste_them(server, form):
 def test_a_glob_of_any_depth(server):
     write("data/2020/01/later.nc", day(7))
     xr.testing.assert_identical(opened(f"{server.url}/**/*.nc"), xr.decode_cf(day(*range(8))))
+
+
+def test_a_glob_takes_a_store_as_one_input(server):
+    for step in range(2):
+        day(step).to_zarr(f"stores/{step}.zarr", zarr_format=2)
+    xr.testing.assert_equal(opened(f"{server.url}/stores/*.zarr"), xr.decode_cf(day(0, 1)))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_https_with_a_certificate_that_must_be_trusted(server, monkeypatch):
+    subject = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    command = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem {subject}"
+    subprocess.run(command.split(), check=True, capture_output=True)
+    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.tls.load_cert_chain("cert.pem", "key.pem")
+    url = server.url.replace("http", "https")
+    assert "certificate is not trusted" in cli("build", f"{url}/data/plain.nc", "-o", "r.recipe").stderr
+    monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("cert.pem"))
+    assert cli("build", f"{url}/data/*.nc", "-o", "r.recipe").returncode == 0
 
 
 def round_trips(server):

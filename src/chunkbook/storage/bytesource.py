@@ -23,7 +23,7 @@ _CHECKSUM_GAP = 2 << 10
 _SPACED_BLOCK = 1 << 20
 _SIDECAR_BYTES = 16 << 20
 _FEW = 8
-_GUESSED_BYTES, _LEAST_GUESS = 128 << 10, 4 << 10
+_GUESSED_BYTES, _LEAST_GUESS = 192 << 10, 4 << 10
 _SHRANK = "the file became shorter while it was being read"
 
 
@@ -71,7 +71,8 @@ class ByteSource:
     def prefetch_starts(self, offsets: Sequence[int]) -> None:
         """Likewise for structures whose length is not known yet."""
         absent = [at for at in offsets if self._cached(at, _LEAST_GUESS // 4) is None] if self.is_remote else []
-        self.prefetch((at, max(_GUESSED_BYTES // max(len(absent), 8), _LEAST_GUESS)) for at in absent)
+        guess = max(_GUESSED_BYTES // max(len(absent), 8), _LEAST_GUESS)
+        self.prefetch([self._widened(at, 1, guess) for at in absent if 0 <= at < self.size])
 
     def read_spaced(self, offsets: range, length: int) -> bytes:
         """Evenly spaced records, joined. They may run through the whole file, so only a sample is logged."""
@@ -166,9 +167,15 @@ class ByteSource:
                 return self._blocks[start][offset - start : offset - start + length]
         return None
 
+    def _widened(self, offset: int, length: int, least: int) -> Range:
+        """Writers put related structures on both sides of one, though mostly after it."""
+        spare = max(least - length, 0)
+        start = max(min(offset - spare // 4, self.size - length - spare), min(offset, len(self.head)))
+        return start, min(length + spare, self.size - start)
+
     def _fetch(self, ranges: list[Range]) -> None:
-        least = self._handle.readahead if len(ranges) == 1 else 0
-        ranges = [(offset, max(length, least)) for offset, length in ranges]
+        if len(ranges) == 1:
+            ranges = [self._widened(*ranges[0], self._handle.readahead)]
         for (offset, _), block in zip(ranges, self._handle.read_each(ranges), strict=True):
             # Blocks inside the new one go, so that the last block to start before a byte reaches furthest.
             inside = slice(bisect_right(self._starts, offset - 1), bisect_right(self._starts, offset + len(block)))

@@ -54,11 +54,12 @@ def cloud_config(scheme: str, options: Mapping[str, str]) -> dict[str, str]:
     profile = options.get("profile") or given.pop("profile", None)
     if scheme == "s3" and (name := profile or ("access_key_id" not in given | ambient and ambient.get("profile"))):
         given = _profile(name, needs_keys=not is_true(options.get("anonymous"))) | given
-    known = {key: value for key, value in ambient.items() if key in CLOUD_KEYS[scheme]}
+    usable = {*CLOUD_KEYS[scheme]}.union(*_CREDENTIALS[scheme])
+    known = {key: value for key, value in ambient.items() if key in usable}
     if "access_key_id" in given:  # another account's session token is not to go with these keys
         known = {key: value for key, value in known.items() if key not in S3_KEYS}
     config = known | given
-    signs = any(map({*ambient, *config}.issuperset, _CREDENTIALS[scheme])) or is_true(config.get("use_azure_cli"))
+    signs = any(map(set(config).issuperset, _CREDENTIALS[scheme])) or is_true(config.get("use_azure_cli"))
     signs = signs or is_true(options.get("instance_role")) or is_true(config.get("use_emulator"))
     anonymous = not signs or is_true(options.get("anonymous") or (ambient | given).get("skip_signature"))
     if scheme == "s3" and not anonymous and ("access_key_id" in config) != ("secret_access_key" in config):

@@ -104,7 +104,7 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
 
         location = location.removesuffix("/") + "/"
         everything = "**" if locations.is_object(location) else "*"  # a web page may link to a whole site
-        for url in _natural(match_pages(location, (pattern or everything).split("/"))):
+        for url in _natural(match_pages(location, (pattern or everything).split("/"), kinds.is_store)):
             wanted = not _is_stray(url, pattern) if pattern else url.lower().endswith(kinds.endings)
             (found.files if wanted else found.passed_over).append(url)
     elif pattern:

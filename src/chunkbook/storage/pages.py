@@ -1,6 +1,6 @@
 """Globs over a web server's directory listings and an object store's prefixes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin
@@ -43,8 +43,8 @@ def children(folder: str) -> list[str]:
     return [folder + name for name in names.values()]
 
 
-def match_pages(folder: str, patterns: Sequence[str]) -> list[str]:
-    """The files that match, with all folders of one depth listed at once. '**' stands for any depth."""
+def match_pages(folder: str, patterns: Sequence[str], is_store: Callable[[str], bool]) -> list[str]:
+    """The files and stores that match, with all folders of one depth listed at once. '**' stands for any depth."""
     patterns = [unquote(pattern) for pattern in patterns] + ["*"] * (patterns[-1] in ("**", ""))
     patterns = [pattern for pattern in patterns if pattern]
     level, files = {folder: _reached(patterns, {0})}, list[str]()
@@ -55,8 +55,8 @@ def match_pages(folder: str, patterns: Sequence[str]) -> list[str]:
                 name = unquote(url.removesuffix("/").rpartition("/")[2])
                 matched = [n for n in steps if fnmatchcase(name, patterns[n]) and not name.startswith(".")]
                 after = {n if patterns[n] == "**" else n + 1 for n in matched}
-                if not url.endswith("/"):
-                    files += [url] * (len(patterns) in after)
+                if not url.endswith("/") or is_store(url):
+                    files += [url.removesuffix("/")] * (len(patterns) in after)
                 elif onward := _reached(patterns, after - {len(patterns)}):
                     below[url] = onward
         if not (level := below):
