@@ -253,6 +253,14 @@ def test_damage_is_refused_by_name(edition):
         assert "bad.grib" in refusal(grib("bad.grib", data))
 
 
+@pytest.mark.parametrize("octet", [19, 32, 35, 36, 45, 46, 48])
+def test_damaged_complex_packing_raises(octet):
+    parts = sections(message(packingType="grid_complex_spatial_differencing", values=np.arange(12) ** 3))
+    parts[5] = parts[5][:octet] + b"\xf0" + parts[5][octet + 1 :]
+    with pytest.raises(chunkbook.SourceError, match=r"bad\.grib"):
+        opened(grib("bad.grib", framed(*parts.values()))).load()
+
+
 def test_choosing_and_renaming():
     heights = [message(sample="regular_ll_sfc", shortName=name) for name in ("2t", "10u")]
     later = [message(sample="regular_ll_sfc", shortName=name, step=6) for name in ("2t", "10u")]
@@ -296,6 +304,7 @@ def test_remote_files_are_indexed_from_their_headers(serve, tmp_path, inventory)
     server = serve(tmp_path)
     recipe = saved(f"{server.url}/a.grib2")
     fetched = sum(length for name, _, length in server.served if name == path)
+    assert len(server.served) <= 16
     assert fetched < (150_000 if inventory in ("wgrib2", "ecmwf") else 500_000)
     assert_matches_eccodes([path], recipe)
 

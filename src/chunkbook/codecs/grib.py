@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from chunkbook.codecs.eccodes import HAS_GRID, Keys, blank_grib1, blank_grib2, grib2_message, opened
+from chunkbook.codecs.grib_checks import check_packing
 from chunkbook.errors import FormatError
 from chunkbook.model.layout import Codec
 
@@ -35,6 +36,14 @@ def _last_sections(data: memoryview) -> dict[int, memoryview]:
     return sections
 
 
+def _single_field(data: memoryview, points: int) -> bytes:
+    sections = _last_sections(data)
+    if not sections.keys() >= {5, 6, 7}:
+        raise FormatError("it lacks a GRIB section")
+    check_packing(sections[5], sections[7], points)
+    return grib2_message(data[6], sections)
+
+
 def _edition(data: memoryview) -> int:
     if len(data) < 16 or bytes(data[:4]) != b"GRIB":
         raise FormatError("it is no GRIB message")
@@ -50,7 +59,7 @@ def _require_size(keys: Keys, codec: Codec, limit: int) -> None:
 
 def _field(data: Any, codec: Codec, limit: int) -> Any:
     data = memoryview(data)
-    with opened(bytes(data) if _edition(data) == 1 else grib2_message(data[6], _last_sections(data))) as keys:
+    with opened(bytes(data) if _edition(data) == 1 else _single_field(data, prod(codec.params))) as keys:
         _require_size(keys, codec, limit)
         if keys.integer("bitmapPresent") and "bitmap" not in keys:
             raise FormatError("its bitmap is one that only its centre knows")

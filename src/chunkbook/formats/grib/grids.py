@@ -18,7 +18,7 @@ LONGITUDE = {"units": "degrees_east", "standard_name": "longitude", "long_name":
 
 _MOST_POINTS, _LONGEST_AXIS, _MOST_PARALLELS, _TRIED_POINTS = 1 << 30, 1 << 20, 8000, 1 << 21
 _ANGULAR = ("regular_ll", "regular_gg", "rotated_ll", "rotated_gg")
-_CORNERS = ("latitudeOfFirst", "longitudeOfFirst", "latitudeOfLast")
+_CORNERS = ("latitudeOfFirst", "longitudeOfFirst", "latitudeOfLast", "longitudeOfLast")
 _EAST_THEN_NORTH, _DIRECTIONS, _STAGGERED = 0x40, 0xC0, 0x0F
 _SOME_IDENTIFICATION = b"\0\0\0\x15\1\0\7\0\0\2\0\1\x07\xd0\1\1\0\0\0\0\1"
 _SOME_PRODUCT = b"\0\0\0\x22\4" + bytes(12) + b"\1\0\0\0\0\1" + bytes(5) + b"\xff" * 6
@@ -65,6 +65,8 @@ def _grib1_grid(centre: int, number_and_flags: bytes, section: bytes) -> Grid:
 def _grid(message: bytes, definition: bytes) -> Grid:
     with opened(message) as keys:
         kind = keys.text("gridType", "unknown")
+        if kind.endswith("_gg"):
+            _check_gaussian(keys)
         is_spectral = kind.endswith("sh") and keys.integer("edition") == 1
         points = (keys.integer("J") + 1) * (keys.integer("J") + 2) if is_spectral else keys.integer("numberOfPoints")
         if not 0 < points <= _MOST_POINTS:
@@ -72,7 +74,7 @@ def _grid(message: bytes, definition: bytes) -> Grid:
         if kind not in (*_ANGULAR, *projections.KINDS) or not (keys.has_value("Ni") and keys.has_value("Nj")):
             crs = projections.geographic() if kind in ("reduced_gg", "reduced_ll") else {}
             if kind == "reduced_gg":  # which either edition may describe
-                corners = [round(keys.real(f"{key}GridPointInDegrees"), 2) for key in _CORNERS]
+                corners = [round(keys.real(f"{key}GridPointInDegrees"), 2) for key in _CORNERS[:3]]
                 definition = repr((points, corners)).encode() + keys.array("pl").tobytes()
             name = f"{kind}_{zlib.crc32(definition):08x}"
             return Grid(name, kind, ("values",), (points,), {}, crs, _has_positions(keys, kind, points))
@@ -111,18 +113,20 @@ def _axes(kind: str, y: Array, x: Array) -> dict[str, tuple[Attrs, Array]]:
 def _has_positions(keys: Keys, kind: str, points: int) -> bool:
     if "latitudes" not in keys or kind == "unstructured_grid":
         return False
-    if kind.endswith("_gg"):
-        _parallels(keys)
     try:
         return points > _TRIED_POINTS or len(keys.array("latitudes")) == points
     except keys.error:  # there are grids whose values it reads but cannot place
         return False
 
 
-def _parallels(keys: Keys) -> int:
+def _check_gaussian(keys: Keys) -> None:
+    """For what would take ecCodes hours, or make it end the process."""
     if not 0 < (parallels := keys.integer("N")) <= _MOST_PARALLELS:
         raise FormatError(f"damaged: a Gaussian grid claims {parallels:,} parallels")
-    return parallels
+    if "pl" in keys and (keys.array("pl") == 1).any():
+        raise FormatError("damaged: a Gaussian grid has a row of one point")
+    if any(abs(keys.real(f"{key}GridPointInDegrees")) > 720 for key in _CORNERS):
+        raise FormatError("damaged: a Gaussian grid has a corner that is nowhere on Earth")
 
 
 def _latitudes(keys: Keys, kind: str, count: int) -> Array:
@@ -130,7 +134,7 @@ def _latitudes(keys: Keys, kind: str, count: int) -> Array:
     if count > 1 and (first == last or (last > first) != bool(keys.integer("jScansPositively"))):
         raise FormatError(f"a GRIB grid runs from latitude {first:g} to {last:g}, against its scanning mode")
     if kind.endswith("_gg"):
-        rows = np.array(keys.gaussian_latitudes(_parallels(keys)))[:: -1 if last > first else 1]
+        rows = np.array(keys.gaussian_latitudes(keys.integer("N")))[:: -1 if last > first else 1]
         rows = rows[np.abs(rows - first).argmin() :][:count]
         if len(rows) < count or abs(rows[-1] - last) > 45 / keys.integer("N"):
             raise FormatError(f"damaged: a Gaussian grid does not have {count:,} rows from {first:g} to {last:g}")

@@ -97,8 +97,7 @@ def _listed_offsets(source: ByteSource) -> list[int]:
     url = urlsplit(source.location)
     stem = re.sub(r"\.gri?b[12]?$", "", url.path)
     for path in dict.fromkeys([f"{url.path}.idx", f"{stem}.index", f"{stem}.idx"]):
-        location = source.location.replace(url.path, path, 1)
-        if listed := _LISTED_OFFSET.findall(source.sidecar(location) or b""):
+        if listed := _LISTED_OFFSET.findall(source.sidecar(url._replace(path=path).geturl()) or b""):
             return sorted({int(text or json) for text, json in listed})
     return []
 

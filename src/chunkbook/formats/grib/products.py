@@ -43,6 +43,9 @@ _SCALED = {
     "LowerWavePeriodLimit": "period", "UpperWavePeriodLimit": "to",
 }  # fmt: skip
 
+_WORDING: dict[tuple[object, ...], dict[str, str]] = {}
+"""By parameter. For each of these keys ecCodes searches all its tables."""
+
 Items = tuple[tuple[str, Any], ...]
 
 
@@ -169,8 +172,13 @@ def _product(message: bytes, grib1_unit: int | None) -> Product:
 
 
 def _parameter_attrs(keys: Keys) -> dict[str, Any]:
-    attrs: dict[str, Any] = {"GRIB_paramId": np.int64(keys.integer("paramId"))}
-    attrs |= {f"GRIB_{key}": keys.text(key, "unknown") for key in ("shortName", "cfVarName", "name", "units", "cfName")}
+    number, name = keys.integer("paramId"), keys.text("cfVarName", "unknown")
+    parameter = number, name, *[keys.text(key) for key in ("edition", "centre", "subCentre", "tablesVersion")]
+    if not number or parameter not in _WORDING:
+        _WORDING[parameter] = {
+            f"GRIB_{key}": keys.text(key, "unknown") for key in ("shortName", "name", "units", "cfName")
+        }
+    attrs: dict[str, Any] = {"GRIB_paramId": np.int64(number), "GRIB_cfVarName": name, **_WORDING[parameter]}
     attrs |= {f"GRIB_{key}": keys.text(key) for key in ("typeOfLevel", "stepType", "dataType") if key in keys}
     if "uvRelativeToGrid" in keys:
         attrs["GRIB_uvRelativeToGrid"] = np.int64(keys.integer("uvRelativeToGrid"))
