@@ -91,8 +91,9 @@ def _grid(message: bytes, definition: bytes) -> Grid:
     axes = _axes(kind, y, x)
     # ecCodes places the points of a projection as if they always ran east, then north.
     has_positions = not scanning & ~_DIRECTIONS if kind in _ANGULAR else scanning == _EAST_THEN_NORTH
-    digest = zlib.crc32(y.tobytes() + x.tobytes() + repr((shape, crs)).encode())
-    return Grid(f"{kind}_{digest:08x}", kind, tuple(axes), shape, axes, crs, has_positions and "x" in axes)
+    has_positions &= "x" in axes
+    digest = zlib.crc32(y.tobytes() + x.tobytes() + repr((shape, crs, has_positions)).encode())
+    return Grid(f"{kind}_{digest:08x}", kind, tuple(axes), shape, axes, crs, has_positions)
 
 
 def _axes(kind: str, y: Array, x: Array) -> dict[str, tuple[Attrs, Array]]:
