@@ -21,7 +21,6 @@ POOLS = {
     # h5py holds a lock while it waits for the network, so only more processes than cores overlap the waits.
     "spread": partial(ProcessPoolExecutor, 16, mp_context=get_context("fork")),
 }
-OVER_HTTP = {"remote_protocol": "http", "remote_options": {"asynchronous": True}}
 
 
 def is_netcdf3(path):
@@ -130,8 +129,7 @@ def kerchunk_job(pool):
         if files[0].endswith(".tif"):
             parts = [MultiZarrToZarr(parts, concat_dims=["time"], coo_map={"time": "INDEX"}).translate()]
         elif len(parts) > 1:
-            options = {"identical_dims": ["zlev", "lat", "lon"], **(OVER_HTTP if "://" in files[0] else {})}
-            parts = [MultiZarrToZarr(parts, concat_dims=["time"], **options).translate()]
+            parts = [MultiZarrToZarr(parts, concat_dims=["time"], identical_dims=["zlev", "lat", "lon"]).translate()]
         Path(output).write_text(ujson.dumps(parts[0]))
 
     return job

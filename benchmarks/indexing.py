@@ -10,13 +10,14 @@ from statistics import median
 import numpy as np
 import rasterio
 import xarray as xr
-from contenders import CONTENDERS, OVER_HTTP
+from contenders import CONTENDERS
 from workloads import HERE, workload
 
 OURS = "chunkbook serial recipe"
 # Files, and the ratios to the fastest peer that must be reached and that are aimed at.
 TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
 PEER_RUNS = 3
+OVER_HTTP = {"remote_protocol": "http", "remote_options": {"asynchronous": True}}
 
 
 def timed(name, folder, scratch, url):

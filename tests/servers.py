@@ -77,16 +77,16 @@ class Handler(SimpleHTTPRequestHandler):
         """In chunks of unstated total length, as Apache and nginx do."""
         names = ["../", "/", "?C=N;O=D", *[quote(item.name) + "/" * item.is_dir() for item in path.iterdir()]]
         page = "".join(f'<a href="{name}">{name}</a>\n' for name in names).encode()
-        self.send_response(200)
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        self.wfile.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(page), page))
+        self.answer(200, page, fault="no length")
 
     def answer(self, status, body, headers=None, fault=None):
         if fault == "short and says so":
             body = body[: len(body) // 2]
         self.send_response(status)
-        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+        length = {"Content-Length": len(body)}
+        if fault == "no length":
+            body, length = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body), {"Transfer-Encoding": "chunked"}
+        for name, value in {**length, **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
         if fault in ("short", "stall midway"):

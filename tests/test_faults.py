@@ -73,11 +73,12 @@ def test_retries_are_bounded(server, fault, cause):
     assert server.tries == {"f0.nc": 3}
 
 
-def test_a_dead_server_ends_the_build_early(server):
-    server.fault = lambda request, name, nth: 500
+@pytest.mark.parametrize(("status", "retries"), [(500, 0), (503, 1)])
+def test_a_dead_server_ends_the_build_early(server, status, retries):
+    server.fault = lambda request, name, nth: status
     urls = [f"{server.url}/{n}.nc" for n in range(2000)]
-    assert "gave up" in refusal(urls, on_error="skip", storage_options={"retries": 0})
-    assert len(server.requests) < 500
+    assert "gave up" in refusal(urls, on_error="skip", storage_options={"retries": retries})
+    assert len(server.tries) < 500
 
 
 def test_the_limit_falls_when_the_server_asks(server):
@@ -88,6 +89,13 @@ def test_the_limit_falls_when_the_server_asks(server):
     assert refused and len(recipe.sources) == DAYS
     server.fault, server.most_running = lambda request, name, nth: None, 0
     assert not recipe.verify() and server.most_running < DAYS
+
+
+def test_ranges_of_unstated_length_are_no_reason_to_download(server):
+    server.fault = lambda request, name, nth: "no length"
+    recipe = chunkbook.build(server.urls)
+    assert all(headers["Range"] for _, _, headers, _ in server.requests)
+    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED)
 
 
 def test_max_requests(server):

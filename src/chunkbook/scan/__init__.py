@@ -18,7 +18,7 @@ from chunkbook.storage.handle import Unavailable
 from chunkbook.storage.threads import cores, in_threads
 
 _REMOTE_FILES = 64
-_FILES_PER_PROCESS = 2500
+_FILES_PER_PROCESS = 5000
 """Fewer do not repay its start."""
 _LARGEST_BATCH, _LEAST_BATCHES = 256, 32
 _HOPELESS = 100

@@ -35,8 +35,8 @@ class Client:
         self.config = {} if self.is_web else cloud_config(scheme, options)
         self.withheld_login = self.is_web and access.has_unplaced_login and not self.authorization
         self.access, self.cookies = access, CookieJar()
-        self.logs_in = bool(self.authorization)
-        """If so, obstore is not used: after two redirects in a row it sends a login to a host that it is not for."""
+        self.by_urllib = bool(self.authorization)
+        """After two redirects in a row, obstore would send a login to a host that it is not for."""
 
     def locate(self, url: str, writing: bool = False) -> tuple[Any, str]:
         """The store, and the URL's key in it."""

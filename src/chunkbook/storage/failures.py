@@ -10,6 +10,8 @@ from chunkbook.storage.handle import Unavailable
 
 NO_RANGES = 416
 """Also stands for a server that ignores Range, or whose ranges are not those asked for."""
+ODD_HEADERS = 411
+"""Stands for an answer that obstore refuses, although it may be sound: of unstated length, or oddly dated."""
 
 _STATUSES = {
     FileNotFoundError: 404,
@@ -19,9 +21,11 @@ _STATUSES = {
     exceptions.PreconditionError: 412,
     exceptions.NotSupportedError: NO_RANGES,
 }
-_BAD_RANGE = re.compile(r"Content-Range|Content-Length Header|non-partial|Requested \d+\.\.|Wanted range|last modified")
+_BAD_RANGE = re.compile(r"Content-Range|non-partial|Requested \d+\.\.|Wanted range")
+_ODD_HEADERS = re.compile(r"Content-Length Header|last modified")
 _REASONS = {
     "timed ?out": "the server stopped answering",
+    "no space left": "the temporary folder is full",
     "refused": "the connection was refused",
     "dns|lookup|name or service|name resolution|nodename": "the host name is not known",
     "certificate": "the server's certificate is not trusted",
@@ -29,7 +33,12 @@ _REASONS = {
     "invalid ?path|bad ?segment|empty ?segment|builder|invalid ?ur[il]": "the URL is malformed",
     "token request|credential": "the credentials could not be used",
 }
-_LASTING = ("the server's certificate is not trusted", "its redirects lead nowhere", "the URL is malformed")
+_LASTING = (
+    "the temporary folder is full",
+    "the server's certificate is not trusted",
+    "its redirects lead nowhere",
+    "the URL is malformed",
+)
 
 
 class Failure(Exception):
@@ -59,6 +68,8 @@ def failure_of(error: Exception) -> Failure:
         return Failure(status)
     if "redirect without LOCATION" in text:
         return Failure(301)
+    if _ODD_HEADERS.search(text):
+        return Failure(ODD_HEADERS)
     if _BAD_RANGE.search(text):
         return Failure(NO_RANGES)
     reasons = (reason for pattern, reason in _REASONS.items() if re.search(pattern, text, re.I))

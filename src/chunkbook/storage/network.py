@@ -1,6 +1,7 @@
 """Requests. They all run on one background event loop, which limits, retries and cancels them."""
 
 import asyncio
+import math
 import os
 import random
 import threading
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 _FIRST_LIMIT = 32
 _FIRST_WAIT, _FIRST_THROTTLED_WAIT, _LONGEST_WAIT = 0.1, 1.0, 120.0
+_FORGIVEN_AFTER = 30.0
 
 
 class _Host:
@@ -31,8 +33,9 @@ class _Host:
     def __init__(self, most: int) -> None:
         self._most, self._limit = most, float(min(most, _FIRST_LIMIT))
         self._running, self._waiting = 0, deque[asyncio.Future[None]]()
-        self._halved_at = 0.0
-        self.quiet_until = 0.0
+        self._halved_at = self._refused_at = -math.inf
+        self._refusing_since: float | None = None
+        self.quiet_until = self.asked_wait = 0.0
         self.answers = 0
 
     async def __aenter__(self) -> None:
@@ -58,12 +61,19 @@ class _Host:
                 turn.set_result(None)
 
     def answered(self) -> None:
-        self.answers += 1
-        self._limit = min(self._limit + (1 / self._limit**2 if self._halved_at else 1), self._most)
+        self.answers, self._refusing_since, self.asked_wait = self.answers + 1, None, 0
+        is_wary = time.monotonic() < self._refused_at + _FORGIVEN_AFTER
+        self._limit = min(self._limit + (1 / self._limit if is_wary else 1), self._most)
 
-    def throttled(self, sent_at: float) -> None:
+    def throttled(self, sent_at: float) -> float:
+        """Returns for how long the server has done nothing but refuse."""
+        now = time.monotonic()
         if sent_at > self._halved_at:  # those sent before were refused for the same excess
-            self._limit, self._halved_at = max(min(self._limit, self._running) / 2, 1), time.monotonic()
+            self._limit, self._halved_at = max(min(self._limit, self._running) / 2, 1), now
+        if self._refusing_since is None or now > self._refused_at + _LONGEST_WAIT + _FORGIVEN_AFTER:
+            self._refusing_since = now
+        self._refused_at = now
+        return now - self._refusing_since
 
 
 class _Loop:
@@ -153,8 +163,11 @@ async def request(client: Client, url: str, send: Callable[[], Awaitable[T]]) ->
                 raise failure from None
             wait = (_FIRST_THROTTLED_WAIT if failure.is_throttling else _FIRST_WAIT) * 2 ** min(failures, 8)
             if failure.is_throttling:
-                host.throttled(sent_at)
-                await _heed_retry_after(client, url, host, failure, is_repeated=failures > 0)
+                # Under a low limit requests wait in turn, so their own counts would take hours to run out.
+                refusing_for = host.throttled(sent_at)
+                if refusing_for > 2 ** min(client.retries, 12) + client.retries * host.asked_wait:
+                    raise failure from None
+                await _heed_retry_after(client, url, host, failure, refusing_for >= _FIRST_THROTTLED_WAIT)
             failures, answers = failures + 1, host.answers
             # Waiting inside the limit keeps new requests from taking this one's place.
             await asyncio.sleep(min(wait * random.uniform(1, 1.25), _LONGEST_WAIT))
@@ -166,7 +179,9 @@ async def _heed_retry_after(client: Client, url: str, host: _Host, failure: Fail
     if not seconds and is_repeated and client.is_web and host.quiet_until < time.monotonic():
         host.quiet_until = time.monotonic() + _FIRST_THROTTLED_WAIT
         seconds = http.retry_after(await in_background(http.headers_of, client, url))
-    host.quiet_until = max(host.quiet_until, time.monotonic() + min(seconds, _LONGEST_WAIT))
+    if seconds:
+        host.asked_wait = min(seconds, _LONGEST_WAIT)
+        host.quiet_until = max(host.quiet_until, time.monotonic() + host.asked_wait)
 
 
 async def _found_region(client: Client, tried: dict[str, str]) -> bool:

@@ -4,16 +4,17 @@ import io
 import tempfile
 import threading
 import weakref
-import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import IO, TypeVar
+
+from imagecodecs import deflate_crc32
 
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.source import Stamp
 from chunkbook.storage import http
 from chunkbook.storage.clients import Client, client_for
-from chunkbook.storage.failures import NO_RANGES, Failure, explained, login_remedy
+from chunkbook.storage.failures import NO_RANGES, ODD_HEADERS, Failure, explained, login_remedy
 from chunkbook.storage.handle import REMOTE_GAP, Handle, Range, changed
 from chunkbook.storage.http import Answer
 from chunkbook.storage.network import each, in_background, request, wait_for
@@ -90,7 +91,7 @@ class RemoteHandle(Handle):
         for span, (data, stamp, may_be_page) in zip(wanted, self._fetch(wanted), strict=True):
             if may_be_page and not self._is_data:
                 self._refuse_page(data if span[0] == 0 and span[1] >= _SNIFFED else None)
-            self._stamp, checksum = self._stamp or stamp, zlib.crc32(data)
+            self._stamp, checksum = self._stamp or stamp, deflate_crc32(data)
             if stamp.size != self._stamp.size or self._seen.setdefault(span, checksum) != checksum:
                 raise changed(self.location)
             # Mirrors and some proxies give one file several ETags and times, so the bytes will decide.
@@ -111,12 +112,12 @@ class RemoteHandle(Handle):
         return [self._download.read(*span) for span in ranges] if self._download else []
 
     async def _request(self, span: Range) -> Answer:
-        logged_in = self._client.logs_in
+        was_by_urllib = self._client.by_urllib
         try:
             return await request(self._client, self.location, partial(self._get, *span))
         except Failure as failure:
-            if failure.status == 401 and self._client.is_web and not logged_in:
-                self._client.logs_in = True  # it may have sent us on to a host that we have a login for
+            if failure.status in (401, ODD_HEADERS) and self._client.is_web and not was_by_urllib:
+                self._client.by_urllib = True  # a 401 may come from another host, which we have a login for
                 return await self._request(span)
             if failure.status != NO_RANGES or self._client.is_web:
                 raise
@@ -128,7 +129,7 @@ class RemoteHandle(Handle):
 
     async def _get(self, offset: int, length: int) -> Answer:
         fetch = partial(in_background, http.read_range, self._client, self.location)
-        answer = await (fetch if self._client.logs_in else self._from_obstore)(offset, length)
+        answer = await (fetch if self._client.by_urllib else self._from_obstore)(offset, length)
         if len(answer.data) != min(length, answer.stamp.size - offset):
             raise Failure(0, "the connection broke")
         return answer
