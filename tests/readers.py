@@ -22,7 +22,7 @@ ENVIRONMENT = {
 
 def run(program, *arguments):
     done = subprocess.run(
-        [PREFIX / "bin" / program, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True
+        [PREFIX / "bin" / program, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -180,8 +180,9 @@ def test_steps_through_a_tiff_vrt_are_warned_of_and_mended():
     with pytest.warns(chunkbook.ChunkbookWarning, match="wrong values for a step"):
         recipe.export("a.vrt")
     assert not recipe.export("b.vrt", reencode=True)["reencoded_bytes"]
-    readers.run("gdalmdimtranslate", "b.vrt", "b.nc", "-array", "name=band_data,view=[:,::3,5]")
-    np.testing.assert_array_equal(xr.open_dataset("b.nc").band_data, recipe.to_xarray().band_data[:, ::3, 5])
+    array = "gdal.OpenEx('b.vrt', gdal.OF_MULTIDIM_RASTER).GetRootGroup().OpenMDArray('band_data')"
+    seen = readers.run("python", "-c", f"from osgeo import gdal; print({array}[:, ::3, 5].ReadAsArray().tolist())")
+    np.testing.assert_array_equal(json.loads(seen), recipe.to_xarray().band_data[:, ::3, 5])
 
 
 def test_a_refusal_names_the_files_the_reason_and_what_fits():

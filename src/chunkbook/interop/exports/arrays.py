@@ -78,7 +78,7 @@ class ZarrArray:
         """Whether another file holds the array's fill value as a real value."""
         if not self._is_repacked or not self._fitting:
             return False
-        markers = [np.ravel(value) for name in MARKERS if is_number(value := self.grid.attrs.get(name))]
+        markers = [np.ravel(value) for name in MARKERS if is_number(value := self.grid.attrs.get(name, ""))]
         variable, model = self.grid.variable, self.grid.model
         for layout in variable.layouts if markers else ():
             stored = fill_value(layout)
@@ -87,7 +87,7 @@ class ZarrArray:
             if is_other and shown == shown and np.isin(shown if self._is_bare else stored, np.concatenate(markers)):
                 return True
         for slab in self.slabs(reencode=True) if markers else ():
-            for number in slab.first + np.flatnonzero(slab.source == ANEW):
+            for number in (slab.first + np.flatnonzero(slab.source == ANEW)).tolist():
                 stored, missing = self._read(self.box(number))
                 if missing is not None and np.isin(stored[~missing], np.concatenate(markers)).any():
                     return True
@@ -113,7 +113,7 @@ class ZarrArray:
     def _read(self, box: list[range]) -> tuple[Array, Array | None]:
         variable = self.grid.variable
         if variable.values is not None:
-            return variable.values[*[slice(cells.start, cells.stop) for cells in box], ...], None
+            return np.asarray(variable.values[tuple(slice(cells.start, cells.stop) for cells in box)]), None
         shown = self.reader.outer(variable, box)
         if not self._is_repacked:
             return shown, None

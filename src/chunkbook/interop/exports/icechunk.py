@@ -154,6 +154,7 @@ def _manifest_splitting(arrays: list[ZarrArray]) -> Any:
 
 def _create(store: Any, array: ZarrArray, names: dict[str, str]) -> Any:
     import zarr
+    from zarr.codecs import BytesCodec, TransposeCodec
 
     grid, dtype, attrs = array.grid, array.dtype, dict(array.attrs)
     is_text, fill = dtype.kind == "U", array.marker
@@ -165,8 +166,8 @@ def _create(store: Any, array: ZarrArray, names: dict[str, str]) -> Any:
     is_turned = list(grid.order) != sorted(grid.order)
     steps = [{"name": f"numcodecs.{step['id']}", "configuration": step} for step in grid.chain.steps]
     options: dict[str, Any] = {
-        "filters": [zarr.codecs.TransposeCodec(order=grid.order)] if is_turned else None,
-        "serializer": "auto" if is_text else zarr.codecs.BytesCodec(endian="big" if dtype.str[0] == ">" else "little"),
+        "filters": [TransposeCodec(order=grid.order)] if is_turned else None,
+        "serializer": "auto" if is_text else BytesCodec(endian="big" if dtype.str[0] == ">" else "little"),
         "compressors": steps or None,
     }
     return zarr.create_array(
@@ -203,7 +204,7 @@ def _store(job: Job, stored: Any, array: ZarrArray, slab: Slab) -> None:
     for state, layout in set(zip(slab.source[is_constant].tolist(), slab.offset[is_constant].tolist(), strict=True)):
         value = array.constant(state, layout)
         if not np.array_equal(value, stored.fill_value, equal_nan=value.dtype.kind in "fc"):
-            for row in np.flatnonzero((slab.source == state) & (slab.offset == layout)):
+            for row in np.flatnonzero((slab.source == state) & (slab.offset == layout)).tolist():
                 stored[_slices(array, slab.first + row)] = value
     for size in in_threads(partial(_store_chunk, stored, array), slab.first + np.flatnonzero(is_native), cores()):
         if not array.is_held and (slab.source == ANEW).any():

@@ -125,7 +125,7 @@ def rows(job: Job, array: ZarrArray, size: int, keep: Keep | None) -> Iterator[R
             blobs.append(job.addresses.sources[address[row]].data[offset[row] : offset[row] + length[row]])
         job.references += int((blob[referring] < 0).sum())
         anew = np.flatnonzero(address == ANEW)
-        encoded = in_threads(lambda number: array.encode(array.values(number)), anew + slab.first, cores())
+        encoded = in_threads(lambda number: array.encode(array.values(number)), (anew + slab.first).tolist(), cores())
         for row, data in zip(anew.tolist(), encoded, strict=True):
             if keep and not array.is_held:
                 address[row], offset[row], length[row] = len(job.addresses.sources), keep(data), len(data)
