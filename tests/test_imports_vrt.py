@@ -123,6 +123,12 @@ def test_views_and_slabs_as_gdal_reads_them(shape, contents, encoding):
     np.testing.assert_array_equal(ours, by_gdal(name))
 
 
+def test_constants_in_a_vast_array():
+    cube()
+    name = vrt((10**9, 5, 6), "<ConstantValue>7</ConstantValue>", source('<DestSlab offset="2,0,0"/>'))
+    assert opened(name).v[[0, 3, -1], 0, 0].values.tolist() == [7, CUBE[1, 0, 0], 7]
+
+
 def test_bands_of_tiffs():
     grid = {"width": 6, "height": 5, "crs": "EPSG:32633", "transform": rasterio.Affine(1, 0, 9, 0, -1, 9)}
     for name, bands in (("many.tif", CUBE), ("one.tif", CUBE[:1])):

@@ -98,6 +98,12 @@ def test_types_that_zarr_wrote(version, dtype):
     assert ours.dtype.kind == array.dtype.kind or dtype[0] in "ST"
 
 
+def test_a_vast_array_with_few_chunks():
+    array = zarr.create_array("a.zarr", shape=(30_000_000, 2), chunks=(1, 1), dtype="i2", fill_value=3)
+    array[5, 1] = array[20_000_000, 0] = 7
+    assert opened("a.zarr").data[[4, 5, 20_000_000]].values.tolist() == [[3, 3], [3, 7], [7, 3]]
+
+
 def test_a_lone_array_without_names():
     zarr.create_array("a.zarr", data=VALUES[:, :5], chunks=(2, 2, 2), attributes={"deep": {"a": [1]}})
     ours = opened("a.zarr").data
@@ -124,11 +130,22 @@ def test_stores_join_like_files():
 
 @pytest.mark.parametrize(("version", "options"), [(2, {}), (3, {}), (3, {"shards": (4, 6, 4)})])
 def test_over_http(serve, tmp_path, version, options):
-    array, url = store(version=version, fill_value=-1, **options), serve(tmp_path).url
-    assert "no consolidated metadata" in refusal(f"{url}/a.zarr")
+    array, server = store(version=version, fill_value=-1, **options), serve(tmp_path)
+    url = server.url
+    np.testing.assert_array_equal(opened(f"{url}/a.zarr").v.fillna(-1), array[...])
+    server.fault = lambda request, *_: 404 if request.path.endswith("/") else None
+    assert "consolidated metadata" in refusal(f"{url}/a.zarr")
     zarr.consolidate_metadata("a.zarr")
     for name in ("a.zarr", "a.zarr/", "a.zarr/zarr.json" if version == 3 else "a.zarr/.zmetadata"):
         np.testing.assert_array_equal(opened(f"{url}/{name}").v.fillna(-1), array[...])
+
+
+def test_in_a_bucket(bucket):
+    array = store(name="a b.zarr", fill_value=-1)
+    for path in filter(Path.is_file, Path("a b.zarr").rglob("*")):
+        bucket.store.put(path.as_posix(), path)
+    recipe = chunkbook.build(f"{bucket.url}/a b.zarr", storage_options=bucket.options)
+    np.testing.assert_array_equal(recipe.to_xarray().v, array[...])
 
 
 def test_a_rewritten_shard_is_noticed_and_updated():

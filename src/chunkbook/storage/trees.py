@@ -1,4 +1,4 @@
-"""The keys of a store that someone else wrote: a folder, or a URL that cannot be listed."""
+"""The keys of a store that someone else wrote: in a folder, in an object store or on a web server."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ _BLOCK = 64 << 20
 def below(root: str, key: str) -> str:
     if locations.is_url(root):
         base, mark, query = root.partition("?")
-        return f"{base.rstrip('/')}/{quote(key) if root.startswith('http') else key}{mark}{query}"
+        escaped = locations.object_url("", key) if locations.is_object(root) else f"/{quote(key)}"
+        return base.rstrip("/") + escaped + mark + query
     return os.path.join(root, *key.split("/"))
 
 
@@ -22,6 +23,14 @@ def above(location: str) -> str:
         base, mark, query = location.partition("?")
         return base.rpartition("/")[0] + mark + query
     return os.path.dirname(location)
+
+
+def from_literal(url: str) -> str:
+    """fsspec and GDAL take an object's key letter for letter, where our URLs have escapes."""
+    scheme, _, rest = url.partition("://")
+    name, _, key = rest.partition("/")
+    bucket = locations.from_user(f"{scheme}://{name}")
+    return locations.object_url(bucket, key) if locations.is_object(bucket) else url
 
 
 def is_folder(location: str) -> bool:
@@ -52,11 +61,22 @@ def read_key(root: str, key: str) -> bytes | None:
 
 
 def subfolders(folder: str) -> list[str]:
+    """A web server must have an index page for this."""
+    if locations.is_url(folder):
+        from chunkbook.storage.pages import children
+
+        return sorted(locations.file_name(url[:-1]) for url in children(below(folder, "")) if url.endswith("/"))
     return sorted(entry.name for entry in _entries(folder) if entry.is_dir())
 
 
 def keys_below(folder: str, depth: int) -> Iterator[str]:
-    """The files at most `depth` folders down, with '/' between names."""
+    """The files down to `depth` folders at least, with '/' between names. Not for a web server."""
+    if locations.is_object(folder):
+        from chunkbook.storage.objects import descendants
+
+        prefix = locations.object_key(folder := below(folder, ""))
+        yield from (locations.object_key(url).removeprefix(prefix) for url in descendants(folder))
+        return
     for entry in _entries(folder):
         if not entry.is_dir():
             yield entry.name

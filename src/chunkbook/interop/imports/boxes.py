@@ -1,6 +1,5 @@
 """From one reference per chunk to one piece per box of chunks that a file holds."""
 
-from math import prod
 
 import numpy as np
 
@@ -19,11 +18,8 @@ def to_pieces(shape: tuple[int, ...], chunks: tuple[int, ...], rows: Array, firs
     if 0 in shape:
         return no_pieces(len(shape)), np.empty((0, 3), np.int64)
     grid, rank = chunk_grid(shape, chunks) or (1,), len(shape)
-    owners, spans = np.full(prod(grid), NOBODY), np.zeros((prod(grid), 3), np.int64)
-    owners[rows[:, 0]], spans[rows[:, 0], :2] = rows[:, 1], rows[:, 2:]
-    if 0 < len(rows) < len(owners):
-        _adopt_holes(owners.reshape(grid), rows)
-    source, corner, extent = _boxes(owners, grid)
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    source, corner, extent = _boxes(grid, np.column_stack(np.unravel_index(rows[:, 0], grid)), rows[:, 1])
 
     sizes = extent.prod(axis=1) * (source != NOBODY)
     bases = np.cumsum(sizes) - sizes
@@ -34,29 +30,50 @@ def to_pieces(shape: tuple[int, ...], chunks: tuple[int, ...], rows: Array, firs
         along, left = np.divmod(left, strides[box, axis])
         numbers += (corner[box, axis] + along) * stride
 
+    row = np.searchsorted(rows[:, 0], numbers).clip(max=len(rows) - 1)
+    table = np.zeros((len(numbers), 3), np.int64)
+    table[:, :2] = rows[row, 2:] * (rows[row, :1] == numbers[:, None])
+
     lengths = np.array(chunks, np.int64)
     start = corner[:, :rank] * lengths
     count = np.minimum(extent[:, :rank] * lengths, np.array(shape, np.int64) - start)
     base = np.where(sizes, bases + first_row, NOWHERE)
     origin, step = np.zeros_like(start), np.ones_like(start)
     pieces = Pieces(source, np.zeros_like(source), base, sizes, start, count, origin, step, strides[:, :rank])
-    return pieces, spans[numbers]
+    return pieces, table
 
 
-def _adopt_holes(owners: Array, rows: Array) -> None:
+def _boxes(grid: tuple[int, ...], cells: Array, sources: Array) -> tuple[Array, Array, Array]:
+    """The source, corner and extent of each box, in chunks."""
+    # An empty stretch of an axis counts as one cell, so that a vast sparse array costs little.
+    edges = [np.unique(np.r_[0, length, along, along + 1]) for length, along in zip(grid, cells.T, strict=True)]
+    places = np.column_stack([np.searchsorted(cuts, along) for cuts, along in zip(edges, cells.T, strict=True)])
+    owners = np.full([len(cuts) - 1 for cuts in edges], NOBODY, np.int32)
+    owners[tuple(places.T)] = sources
+    if 0 < len(cells) < owners.size:
+        _adopt_holes(owners, cells, places, sources)
+    source, corner, extent = _joined_runs(owners.ravel(), owners.shape)
+    low, high = (np.column_stack(list(map(np.take, edges, ends.T))) for ends in (corner, corner + extent))
+    return source.astype(np.int64), low, high - low
+
+
+def _adopt_holes(owners: Array, cells: Array, places: Array, sources: Array) -> None:
     """Unwritten chunks among those of one file go to that file, so that its box stays whole."""
-    rows = rows[np.argsort(rows[:, 1], kind="stable")]
-    sources, firsts, counts = np.unique(rows[:, 1], return_index=True, return_counts=True)
-    cells = np.column_stack(np.unravel_index(rows[:, 0], owners.shape))
-    low, high = np.minimum.reduceat(cells, firsts), np.maximum.reduceat(cells, firsts) + 1
-    volumes = (high - low).prod(axis=1)
+    order = np.argsort(sources, kind="stable")
+    distinct, firsts, counts = np.unique(sources[order], return_index=True, return_counts=True)
+
+    def bounds(points: Array) -> tuple[Array, Array]:
+        return np.minimum.reduceat(points[order], firsts), np.maximum.reduceat(points[order], firsts) + 1
+
+    (first, end), (low, high) = bounds(cells), bounds(places)
+    volumes = (end - first).prod(axis=1)
     for n in np.flatnonzero((counts < volumes) & (volumes <= counts * _SPARSEST)):
         box = owners[tuple(map(slice, low[n], high[n]))]
-        if ((box == NOBODY) | (box == sources[n])).all():
-            box[...] = sources[n]
+        if ((box == NOBODY) | (box == distinct[n])).all():
+            box[...] = distinct[n]
 
 
-def _boxes(owners: Array, grid: tuple[int, ...]) -> tuple[Array, Array, Array]:
+def _joined_runs(owners: Array, grid: tuple[int, ...]) -> tuple[Array, Array, Array]:
     """Runs along the last axis, then joined along each axis before it: their owners, corners and extents."""
     is_first = np.append(True, owners[1:] != owners[:-1])
     is_first[:: grid[-1]] = True

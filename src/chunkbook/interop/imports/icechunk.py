@@ -142,8 +142,7 @@ class _Repository:
             url = f"{self._containers[name].rstrip('/')}/{key}"
         if not locations.is_url(url):
             raise FormatError(f"damaged: a chunk is said to be at {url!r}, which is no URL")
-        scheme, _, rest = url.partition("://")
-        return locations.from_user(url) if scheme == "file" else f"gs://{rest}" if scheme == "gcs" else url
+        return locations.from_user(url)
 
 
 def _unpacker(manifest: Tables) -> Callable[[bytes], bytes]:

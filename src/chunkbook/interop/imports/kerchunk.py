@@ -93,7 +93,9 @@ def _target(path: str, neighbours: Sequence[str]) -> Target:
         raise UnsupportedError(f"its chunks are in {path!r}, and chained URLs are not supported")
     if path.startswith("file://"):  # some writers quote these and some do not
         names = [path.removeprefix("file://"), locations.from_user(path)]
-    elif locations.is_url(path) or locations.is_url(neighbours[0]):
+    elif locations.is_url(path):
+        return Target(trees.from_literal(path))
+    elif locations.is_url(neighbours[0]):
         return Target(locations.resolve(neighbours[0], path))
     else:
         names = [path]

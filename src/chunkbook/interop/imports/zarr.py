@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from chunkbook.errors import FormatError, UnsupportedError
+from chunkbook.errors import FormatError, SourceError, UnsupportedError
 from chunkbook.interop.imports.hierarchy import Documents, make_dataset
 from chunkbook.interop.imports.metadata import ZarrArray
 from chunkbook.interop.imports.references import WHOLE, References, Target
 from chunkbook.model.dataset import Dataset
 from chunkbook.storage import locations, trees
 
-_MOST_REQUESTS = 1 << 20
+_MOST_REQUESTS, _DEEPEST = 1 << 20, 32
+_CONSOLIDATE = "Run zarr.consolidate_metadata on it, or index a local copy."
 
 
 def find_documents(root: str, consolidated: Mapping[str, Any]) -> Documents:
@@ -26,19 +27,25 @@ def find_documents(root: str, consolidated: Mapping[str, Any]) -> Documents:
         return documents | {f"{path}/zarr.json": node for path, node in inside["metadata"].items()}
     if consolidated and not top:
         return consolidated["metadata"]
-    if _is_group(documents, "") and locations.is_url(root):
-        raise FormatError(
-            "it has no consolidated metadata, so its arrays cannot be found; run zarr.consolidate_metadata"
-        )
     waiting, seen = [""] * _is_group(documents, ""), {locations.canonical(root)}
     for group in waiting:
-        for name in trees.subfolders(trees.below(root, group)):
+        for name in _members(root, group):
             prefix = f"{group}{name}/"
             documents |= _documents_at(root, prefix)
             if _is_group(documents, prefix) and (real := locations.canonical(trees.below(root, prefix))) not in seen:
                 seen.add(real)
                 waiting.append(prefix)
     return documents
+
+
+def _members(root: str, group: str) -> list[str]:
+    if group.count("/") > _DEEPEST:
+        raise FormatError(f"its groups are nested more than {_DEEPEST} deep")
+    try:
+        return trees.subfolders(trees.below(root, group))
+    except SourceError as error:
+        cause = f"it has no consolidated metadata, and cannot be listed: {error.cause}"
+        raise SourceError(root, cause, _CONSOLIDATE) from error
 
 
 def _documents_at(root: str, prefix: str) -> dict[str, Any]:
@@ -54,11 +61,13 @@ def _is_group(documents: Documents, prefix: str) -> bool:
 
 
 def load(root: str, documents: Documents) -> Dataset:
+    if locations.is_web(root) and _is_group(documents, "") and not any("/" in key for key in documents):
+        raise SourceError(root, "no array is found in its consolidated metadata or its index page", _CONSOLIDATE)
     return make_dataset(root, documents, partial(_references, root))
 
 
 def _references(root: str, array: ZarrArray) -> References:
-    if not locations.is_url(root):
+    if not locations.is_web(root):
         keys = sorted(trees.keys_below(trees.below(root, array.prefix), len(array.shape)))
     elif (count := prod(array.grid)) <= _MOST_REQUESTS:
         keys = list(map(array.key, np.ndindex(array.grid))) if count else []

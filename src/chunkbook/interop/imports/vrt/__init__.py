@@ -13,7 +13,8 @@ from chunkbook.edit.cutting import compact
 from chunkbook.errors import FormatError, SourceError, UnsupportedError
 from chunkbook.interop.imports.vrt import restoring
 from chunkbook.interop.imports.vrt.assembling import Assembler
-from chunkbook.interop.imports.vrt.document import Block, Document, Reference, parse
+from chunkbook.interop.imports.vrt.document import Block, Document, parse
+from chunkbook.interop.imports.vrt.references import Reference
 from chunkbook.interop.imports.vrt.uses import REMEDY, Use, find_use, index_sources
 from chunkbook.model import naming, paths
 from chunkbook.model.attrs import text
@@ -40,7 +41,7 @@ def load(location: str, data: bytes, load_source: Callable[[str], Dataset]) -> D
         return _joined_anew(contents, coordinates, parts, odd)
     companions = restoring.companions(document, contents) if coordinates else {}
     arrays = {path: restoring.Restored(document.arrays[path], items) for path, items in contents.items()}
-    assembler, variables = Assembler(), {}
+    assembler, variables = Assembler(location), {}
     for path, (array, used) in (arrays | coordinates | companions).items():
         try:
             variables[path] = assembler.variable(array, used, must_agree=path in companions)

@@ -1,21 +1,17 @@
 """The XML of a multidimensional VRT, as plain values."""
 
-import os
-import re
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from defusedxml.ElementTree import fromstring
 
 from chunkbook.errors import FormatError
-from chunkbook.interop.imports.vrt.windows import Slab, Step
+from chunkbook.interop.imports.vrt.elements import integers, only, parse_xml
+from chunkbook.interop.imports.vrt.references import Reference, read_reference
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, from_array
-from chunkbook.storage import locations
-from chunkbook.storage.bytesource import referred_source
 
 MOST_HELD = 1 << 25
 
@@ -24,26 +20,11 @@ _TYPES = {
     "UInt64": "u8", "Int64": "i8", "Float16": "f2", "Float32": "f4", "Float64": "f8", "CFloat32": "c8",
     "CFloat64": "c16", "CInt16": "c8", "CInt32": "c16", "String": "O",
 }  # fmt: skip
-_SCHEMES = {"/vsicurl/": "", "/vsis3/": "s3://", "/vsigs/": "gs://", "/vsiaz/": "az://"}
 _INLINE = ("RegularlySpacedValues", "ConstantValue", "InlineValues", "InlineValuesWithValueElement")
 _OF_AN_ARRAY = (
     "DataType", "Dimension", "DimensionRef", "BlockSize", "SRS", "Unit", "NoDataValue", "Offset", "Scale",
     "Attribute", "Source", *_INLINE,
 )  # fmt: skip
-_OF_A_SOURCE = (
-    "SourceFilename", "SourceArray", "SourceBand", "SourceTranspose", "SourceView", "SourceSlab", "DestSlab",
-)  # fmt: skip
-
-
-class Reference(NamedTuple):
-    """A Source element."""
-
-    location: str
-    array: str | int
-    """A path, or the number of a band."""
-    steps: tuple[Step, ...] = ()
-    is_unscaled: bool = False
-    slab: Slab | None = None
 
 
 class Block(NamedTuple):
@@ -53,6 +34,10 @@ class Block(NamedTuple):
     values: Array
     tolerance: float = 0
     """How far GDAL lets a coordinate stray from a regular spacing."""
+
+    @property
+    def is_constant(self) -> bool:
+        return not any(self.values.strides) and self.values.dtype.kind != "O"
 
 
 class VrtArray(NamedTuple):
@@ -78,26 +63,12 @@ class Document:
 
 
 def parse(location: str, data: bytes) -> Document:
-    root = _xml(data)
+    root = parse_xml(data)
     if root.find("Group") is None:
         raise FormatError("a VRT of raster bands is not supported, only a multidimensional one; give its files instead")
     document = Document(location)
-    _add_group(document, _only(root, "Group")[0], "/")
+    _add_group(document, only(root, "Group")[0], "/")
     return document
-
-
-def _xml(data: bytes | str) -> Element:
-    try:
-        return fromstring(data)
-    except ParseError as error:
-        raise FormatError(f"damaged: its XML cannot be parsed ({error})") from error
-
-
-def _only(element: Element, *tags: str) -> Element:
-    for child in element:
-        if child.tag not in tags:
-            raise FormatError(f"<{child.tag}> in <{element.tag}> is not supported; write it out with gdal mdim convert")
-    return element
 
 
 def _name(element: Element) -> str:
@@ -107,13 +78,13 @@ def _name(element: Element) -> str:
 
 
 def _add_group(document: Document, element: Element, path: str) -> None:
-    document.groups[path] = _attributes(_only(element, "Dimension", "Attribute", "Array", "Group"))
+    document.groups[path] = _attributes(only(element, "Dimension", "Attribute", "Array", "Group"))
     for child in element.findall("Dimension"):
         _add_dimension(document, child, path)
     for child in element.findall("Group"):
         _add_group(document, child, paths.join(path, _name(child)))
     for child in element.findall("Array"):
-        _add_array(document, _only(child, *_OF_AN_ARRAY), path)
+        _add_array(document, only(child, *_OF_AN_ARRAY), path)
 
 
 def _add_dimension(document: Document, element: Element, group: str) -> str:
@@ -142,7 +113,7 @@ def _add_array(document: Document, element: Element, group: str) -> None:
             attrs[name] = _numbers([given], dtype if tag == "NoDataValue" else np.dtype(float), strict=False)[0]
     document.arrays[path] = VrtArray(path, tuple(dims), shape, dtype, attrs, element.findtext("SRS", "").strip())
     document.contents[path] = [
-        _block(child, shape, dtype) if child.tag in _INLINE else _reference(child, document.location)
+        _block(child, shape, dtype) if child.tag in _INLINE else read_reference(child, document.location)
         for child in element
         if child.tag in (*_INLINE, "Source")
     ]
@@ -178,20 +149,16 @@ def _attributes(element: Element) -> dict[str, Any]:
     return attrs
 
 
-def _integers(element: Element | None, name: str) -> tuple[int, ...]:
-    return tuple(map(int, ("" if element is None else element.get(name, "")).replace(",", " ").split()))
-
-
 def _block(element: Element, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Block:
-    if prod(shape) > MOST_HELD:
+    if prod(shape) > MOST_HELD and element.tag != "ConstantValue":
         raise FormatError(f"<{element.tag}> is not supported in an array of more than {MOST_HELD:,} cells")
     if element.tag == "RegularlySpacedValues":
         (length,), start, step = shape, float(element.attrib["start"]), float(element.attrib["increment"])
         values = start + step * np.arange(length)
         return Block((0,), (values.round() if dtype.kind in "iu" else values).astype(dtype), abs(step) / 100)
-    at = (_integers(element, "offset") or (0,) * len(shape)) if shape else ()
+    at = (integers(element, "offset") or (0,) * len(shape)) if shape else ()
     room = tuple(size - first for size, first in zip(shape, at, strict=True))
-    count = (_integers(element, "count") or room) if shape else ()
+    count = (integers(element, "count") or room) if shape else ()
     if not all(first >= 0 and 0 < n <= most for first, n, most in zip(at, count, room, strict=True)):
         raise FormatError(f"damaged: its <{element.tag}> lie outside their array")
     if element.tag == "ConstantValue":
@@ -201,50 +168,3 @@ def _block(element: Element, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Bl
     else:
         words = [value.text or "" for value in element]
     return Block(at, _numbers(words, dtype).reshape(count))
-
-
-def _reference(element: Element, vrt: str) -> Reference:
-    reference = _named_array(_only(element, *_OF_A_SOURCE), vrt)
-    steps = list(reference.steps)
-    if order := element.findtext("SourceTranspose"):
-        steps.append(tuple(map(int, order.split(","))))
-    if view := element.findtext("SourceView"):
-        steps.append(view)
-    offset, count, step = (_integers(element.find("SourceSlab"), name) for name in ("offset", "count", "step"))
-    slab = Slab(offset, count, step, _integers(element.find("DestSlab"), "offset"))
-    return reference._replace(steps=tuple(steps), slab=slab)
-
-
-def _named_array(element: Element, vrt: str) -> Reference:
-    name, band = element.findtext("SourceFilename", "").strip(), element.findtext("SourceBand")
-    if band and name.startswith("<VRTDataset"):
-        return _derived_band(_xml(name), int(band), vrt)
-    flags = {key.lower(): value for child in element.findall("SourceFilename") for key, value in child.items()}
-    location = _location(name, flags.get("relativetovrt", "0") != "0", vrt)
-    return Reference(location, int(band) if band else paths.absolute(element.findtext("SourceArray", "").strip()))
-
-
-def _derived_band(dataset: Element, band: int, vrt: str) -> Reference:
-    """A VRT within the VRT, whose band shows an array through some steps."""
-    (element,) = [child for n, child in enumerate(_only(dataset, "VRTRasterBand"), 1) if n == band]
-    (source,) = _only(element, "ArraySource", "NoDataValue").findall("ArraySource")
-    (array,) = _only(source, "DerivedArray", "SingleSourceArray")
-    if array.tag == "SingleSourceArray":
-        return _named_array(array, vrt)
-    first, *rest = _only(array, "SingleSourceArray", "Step")
-    steps = [step for wrapper in rest for step in _only(wrapper, "View", "Transpose", "GetUnscaled")]
-    cuts = [s.attrib["expr"] if s.tag == "View" else _integers(s, "newOrder") for s in steps if s.tag != "GetUnscaled"]
-    return _named_array(first, vrt)._replace(steps=tuple(cuts), is_unscaled=len(cuts) < len(steps))
-
-
-def _location(name: str, is_relative: bool, vrt: str) -> str:
-    name = re.sub(r'^(?:ZARR|NETCDF|HDF5):"([^"]*)"$', r"\1", name)
-    for prefix, scheme in _SCHEMES.items():
-        if name.startswith(prefix):
-            name = scheme + name.removeprefix(prefix)
-    if not name or re.match(r"/vsi|vrt://|<|\w\w+:(?!//)", name):
-        raise FormatError(f"the source {name[:100]!r} is not supported; name a file or URL, and its SourceArray")
-    location = locations.resolve(vrt, name) if is_relative or locations.is_url(name) else os.path.abspath(name)
-    if locations.is_url(location) or locations.is_url(vrt):
-        referred_source(location, vrt)  # which refuses credentials, and local files named from a URL
-    return location

@@ -1,7 +1,6 @@
 """What a VRT says of an array's type and packing, set against what its sources say."""
 
 from collections.abc import Sequence
-from math import isclose
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,13 @@ import numpy as np
 from chunkbook.combine.forms import Unified
 from chunkbook.errors import SourceError
 from chunkbook.interop.imports.vrt.document import VrtArray
+from chunkbook.interop.imports.vrt.packings import SCALING, is_marked, scales_alike
 from chunkbook.interop.imports.vrt.uses import REMEDY, Use
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, is_number
 from chunkbook.model.dataset import Form
-from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS, Layout
+from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS
 
-_SCALING = {"scale_factor": 1, "add_offset": 0}
-_MARKERS = ("_FillValue", "missing_value")
 _OF_THE_WHOLE_SOURCE = ("resolution", "actual_range", "GeoTransform")
 
 
@@ -27,10 +25,10 @@ def settle(array: VrtArray, uses: Sequence[Use], unified: Unified) -> tuple[Form
     plain = {name: value for name, value in declared.items() if name not in PACKING_ATTRS}
     layouts = [layout for header in dict.fromkeys(use.header for use in uses) for layout in header.layouts]
     is_unscaled = any(use.is_unscaled for use in uses)
-    own_scale = any(name in declared for name in _SCALING) and (
-        is_unscaled or not any(_scales_alike(declared, layout.packing.attrs) for layout in layouts)
+    own_scale = any(name in declared for name in SCALING) and (
+        is_unscaled or not any(scales_alike(declared, layout.packing.attrs) for layout in layouts)
     )
-    own_marker = "_FillValue" in declared and not any(_is_marked(declared["_FillValue"], each) for each in layouts)
+    own_marker = "_FillValue" in declared and not any(is_marked(declared["_FillValue"], each) for each in layouts)
 
     if form.unpack or is_unscaled:
         if own_scale or (own_marker and not form.time_units and not np.isnan(declared["_FillValue"])):
@@ -46,8 +44,8 @@ def settle(array: VrtArray, uses: Sequence[Use], unified: Unified) -> tuple[Form
 
     dtype = _type(array, uses[0], form.dtype, attrs)
     if own_scale:
-        attrs = {name: value for name, value in attrs.items() if name not in _SCALING}
-        attrs |= {name: declared[name] for name in _SCALING if name in declared}
+        attrs = {name: value for name, value in attrs.items() if name not in SCALING}
+        attrs |= {name: declared[name] for name in SCALING if name in declared}
     if "missing_value" in declared:
         attrs["missing_value"] = declared["missing_value"]
     if own_marker and dtype.kind in "iufc" and declared["_FillValue"].dtype == array.dtype:
@@ -57,21 +55,6 @@ def settle(array: VrtArray, uses: Sequence[Use], unified: Unified) -> tuple[Form
     if is_number(attrs.get("_FillValue")) and (dtype != form.dtype or own_marker):
         attrs["_FillValue"] = attrs["_FillValue"].astype(dtype)
     return Form(dtype), attrs | plain
-
-
-def _scales_alike(declared: Attrs, packing: Attrs) -> bool:
-    return all(
-        isclose(declared.get(name, usual), packing.get(name, usual), rel_tol=1e-7) for name, usual in _SCALING.items()
-    )
-
-
-def _is_marked(marker: Any, layout: Layout) -> bool:
-    attrs = layout.packing.attrs
-    if is_number(marker) and (layout.dtype.kind == "f" or ("_Unsigned" in attrs and marker.dtype.kind in "iu")):
-        with np.errstate(over="ignore"):
-            marker = marker.astype(layout.dtype)
-    known = [value for name in _MARKERS if name in attrs for value in np.ravel(attrs[name])]
-    return any(value == marker or (value != value and marker != marker) for value in known)
 
 
 def _type(array: VrtArray, use: Use, stored: np.dtype[Any], attrs: Attrs) -> np.dtype[Any]:

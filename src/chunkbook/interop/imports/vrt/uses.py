@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from chunkbook import formats
 from chunkbook.errors import FormatError, SourceError, UnsupportedError
 from chunkbook.interop import imports
-from chunkbook.interop.imports.vrt.document import Reference, VrtArray
+from chunkbook.interop.imports.vrt.document import VrtArray
+from chunkbook.interop.imports.vrt.packings import is_marked, scales_alike
+from chunkbook.interop.imports.vrt.references import Reference
 from chunkbook.interop.imports.vrt.windows import Window, find_window
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
@@ -74,6 +78,11 @@ def find_use(array: VrtArray, reference: Reference, part: Part) -> Use:
             raise FormatError(f"it has no array {paths.shown(path)!r}")
         if header.layout.dtype == "S1" and header.shape and array.dtype == object:
             raise UnsupportedError("characters that the VRT shows as strings are not supported")
+        if (packing := reference.packing) is not None:
+            layout = header.layouts[int(reference.array) - 1 if header.packings else 0]
+            is_masked_alike = "_FillValue" not in packing or is_marked(np.float64(packing["_FillValue"]), layout)
+            if not (scales_alike(packing, layout.packing.attrs) and is_masked_alike):
+                raise FormatError("a <ComplexSource> with another scale or nodata than the file's is not supported")
         return Use(part, path, find_window(header.shape, steps, reference.slab, array.shape), reference.is_unscaled)
     except UnsupportedError:
         raise

@@ -8,7 +8,6 @@ import numpy as np
 
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
-from chunkbook.model.pieces import Pieces
 
 Step: TypeAlias = str | tuple[int, ...]
 """A view such as '[0,::-1]', or a new order of axes in which -1 adds one."""
@@ -92,19 +91,3 @@ def _viewed(shown: list[_Along], view: str, gone: list[_Along]) -> list[_Along]:
                 raise FormatError(f"the view [{view}] lies outside the array")
             gone += [(axis, cells[int(item) :][:1])] * (axis is not None)
     return [*result, *left]
-
-
-def cut(pieces: Pieces, windows: Sequence[Window], which: Array) -> Pieces:
-    """Each piece as seen through windows[which], whose axes it already has."""
-    rank = len(windows[0].cells)
-    terms = [
-        [(c.start, c.step, len(c), at) for c, at in zip(w.cells, w.at + (0,) * rank, strict=False)] for w in windows
-    ]
-    first, stride, length, at = np.moveaxis(np.array(terms, np.int64).reshape(len(windows), rank, 4)[which], -1, 0)
-    start, count, origin, step = (c[:, :rank] for c in (pieces.start, pieces.count, pieces.origin, pieces.step))
-    near, far = np.where(stride > 0, [start, start + count - 1], [start + count - 1, start])
-    low, high = np.maximum(-((first - near) // stride), 0), np.minimum((far - first) // stride, length - 1)
-    origin += (first + low * stride - start) * step
-    step *= stride
-    start[:], count[:] = low + at, high - low + 1
-    return pieces.take((low <= high).all(axis=1))
