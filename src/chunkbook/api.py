@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from chunkbook import recipefile
-from chunkbook.building import Names, Pairs, make_options, run_build
+from chunkbook.building import Names, Pairs, make_options, make_ranges, run_build
 from chunkbook.combine import combine
 from chunkbook.combine.problems import counted
 from chunkbook.edit.cutting import compact
@@ -48,6 +48,8 @@ def build(
     overlap: str = "error",
     on_error: str = "fail",
     overview: int = 0,
+    range: Pairs = None,
+    lazy: bool = False,
     workers: int | None = None,
     quiet: bool = False,
     storage_options: StorageOptions = None,
@@ -61,9 +63,9 @@ def build(
 
     `dask` is a distributed client or a scheduler's address, and `executor` any of concurrent.futures.
     """
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error, overview)
+    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error, overview, range)
     with access.adding(storage_options), executor_of(dask, executor) as executor:
-        return _warned(build_with(inputs, options, workers, quiet, executor).recipe)
+        return _warned(build_with(inputs, options, workers, quiet, executor, lazy).recipe)
 
 
 def load(path: Path, *, allow_local: bool = False, storage_options: StorageOptions = None) -> Recipe:
@@ -81,6 +83,7 @@ def update(
     exclude: Names = None,
     overlap: str | None = None,
     on_error: str | None = None,
+    range: Pairs = None,
     workers: int | None = None,
     quiet: bool = False,
     allow_local: bool = False,
@@ -90,11 +93,12 @@ def update(
 ) -> Recipe:
     """Build the recipe at `path` again, in place, reading only new and changed files.
 
-    `inputs` and `exclude` add to the stored ones; `overlap` and `on_error` replace them.
+    `inputs` and `exclude` add to the stored ones; `overlap`, `on_error` and `range` replace them. A lazy recipe
+    is completed.
     """
     with access.adding(storage_options), executor_of(dask, executor) as executor:
         return _warned(
-            update_with(path, inputs, exclude, overlap, on_error, workers, quiet, allow_local, executor).recipe
+            update_with(path, inputs, exclude, overlap, on_error, workers, quiet, allow_local, executor, range).recipe
         )
 
 
@@ -109,12 +113,17 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
 
 
 def build_with(
-    inputs: Inputs, options: Options, workers: int | None, quiet: bool, executor: Executor | None = None
+    inputs: Inputs,
+    options: Options,
+    workers: int | None,
+    quiet: bool,
+    executor: Executor | None = None,
+    lazy: bool = False,
 ) -> Outcome:
     if not (parsed := parse_inputs(_each(inputs))):
         raise BuildError("no files were given\nGive files, a folder, a glob, URLs or @list.txt.")
     with access.using(access.current().naming(named_urls(parsed))):
-        dataset, origin, passed_over = run_build(parsed, options, None, workers, quiet, executor)
+        dataset, origin, passed_over = run_build(parsed, options, None, workers, quiet, executor, lazy)
         return Outcome(Recipe(dataset, origin), passed_over)
 
 
@@ -128,6 +137,7 @@ def update_with(
     quiet: bool,
     allow_local: bool = False,
     executor: Executor | None = None,
+    ranges: Pairs = None,
 ) -> Outcome:
     load(path)  # so that no lock is left beside something that is no recipe
     target = output_path(path, overwrite=True)
@@ -145,6 +155,8 @@ def update_with(
         given = make_options(exclude=exclude, overlap=overlap or stored.overlap, on_error=on_error or stored.on_error)
         excluded = tuple(dict.fromkeys(stored.exclude + given.exclude))
         options = stored._replace(exclude=excluded, overlap=given.overlap, on_error=given.on_error)
+        by_name = {spec.partition("=")[0]: spec for spec in (*stored.range, *make_ranges(ranges))}
+        options = options._replace(range=tuple(by_name.values()))
         known = {part.location: part for part in load_indexes(origin.indexes.get(), old)} if origin.indexes else {}
         all_inputs = list(dict.fromkeys([*origin.inputs.get(), *added]))
         dataset, new_origin, passed_over = run_build(all_inputs, options, known, workers, quiet, executor)
@@ -157,7 +169,7 @@ def update_with(
         recipe.save(target, overwrite=True)
 
         before, after = ({s.location: (s.stamp.size, s.checksum) for s in d.sources} for d in (old, recipe._dataset))
-    changed = sum(before[file] != after[file] for file in before.keys() & after.keys())
+    changed = sum(before[file] != after[file] for file in before.keys() & after.keys() if before[file][0] >= 0)
     changes = f"{len(after.keys() - before):,} new, {changed:,} changed, {len(before.keys() - after):,} gone"
     return Outcome(recipe, passed_over, changes)
 
@@ -181,7 +193,7 @@ def _each(inputs: Inputs) -> list[Path]:
 def _combined(recipes: Iterable[Recipe | Path], options: Options) -> Recipe:
     if isinstance(recipes, str | os.PathLike | Recipe) or not (given := list(recipes)):
         raise UsageError("give a list of recipes, or of their paths")
-    opened = [item if isinstance(item, Recipe) else load(item) for item in given]
+    opened = [(item if isinstance(item, Recipe) else load(item))._completed(quiet=False) for item in given]
     names = [f"recipes[{n}]" if isinstance(item, Recipe) else os.fspath(item) for n, item in enumerate(given)]
     parts = [recipe_part(name, recipe._dataset) for name, recipe in zip(names, opened, strict=True)]
     with access.using(reduce(Access.plus, [recipe._access.kept_to(recipe.sources) for recipe in opened])):

@@ -3,7 +3,7 @@
 import copy
 import uuid
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -16,9 +16,20 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.read import Reader
 
+if TYPE_CHECKING:
+    from chunkbook.lazy.reading import LazyReader
+
+
+def _reader(dataset: Dataset) -> "Reader | LazyReader":
+    if dataset.assumptions is None:
+        return Reader(dataset.sources, dataset.chunks)
+    from chunkbook.lazy.reading import LazyReader
+
+    return LazyReader(dataset)
+
 
 class _LazyArray(BackendArray):
-    def __init__(self, reader: Reader, variable: Variable) -> None:
+    def __init__(self, reader: "Reader | LazyReader", variable: Variable) -> None:
         self._reader, self._variable = reader, variable
         self.shape, self.dtype = variable.shape, variable.form.dtype
 
@@ -57,7 +68,7 @@ class Opened:
 
     def __init__(self, dataset: Dataset, location: str | None) -> None:
         self._dataset, self._location = dataset, location
-        self._reader = Reader(dataset.sources, dataset.chunks)
+        self._reader = _reader(dataset)
         self._token = uuid.uuid4().hex
         self._in_group: dict[str, dict[str, Variable]] = {group: {} for group in dataset.groups}
         for path, variable in dataset.variables.items():

@@ -10,18 +10,23 @@ from chunkbook.combine import Combined, combine
 from chunkbook.combine.filenames import NamePattern
 from chunkbook.errors import BuildError, FormatError, SourceError, UsageError
 from chunkbook.interop import imports
-from chunkbook.model import paths
+from chunkbook.model import paths, ranges
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Input, Options, Origin
 from chunkbook.model.part import Part, recipe_part
+from chunkbook.model.ranges import Label
 from chunkbook.recipefile.indexes import dump_indexes
 from chunkbook.scan.choose import Chooser
 from chunkbook.scan.resuming import ResumingScan
 from chunkbook.storage.clusters import check_workers
 from chunkbook.storage.listing import Kinds, list_files
+from chunkbook.storage.templates import fill_templates
 
 Names = str | Iterable[str] | None
 Pairs = Mapping[str, str] | Names
+
+
+_TOO_FEW_TO_BE_LAZY = 3
 
 
 class Built(NamedTuple):
@@ -42,6 +47,7 @@ def make_options(
     overlap: str = "error",
     on_error: str = "fail",
     overview: int = 0,
+    range: Pairs = None,
 ) -> Options:
     """Options may be written as on the command line ('a,b', 'old=new') or as lists and dicts."""
     for flag, value, choices in (
@@ -71,7 +77,15 @@ def make_options(
         overlap,
         on_error,
         overview,
+        make_ranges(range),
     )
+
+
+def make_ranges(given: Pairs) -> tuple[str, ...]:
+    specs = _pairs("--range", given if isinstance(given, Mapping) else _each(given), "time=2020-01-01/2020-12-31/1D")
+    if len({ranges.parse_range(spec).name for spec in specs}) < len(specs):
+        raise UsageError("--range is given twice for one name")
+    return specs
 
 
 def _each(names: Names) -> tuple[str, ...]:
@@ -97,27 +111,43 @@ def run_build(
     workers: int | None,
     quiet: bool,
     executor: Executor | None = None,
+    lazy: bool = False,
 ) -> Built:
     """`known` holds the indexes of an earlier build, or is None for a first one."""
     check_workers(workers)
-    listing = list_files(inputs, options.exclude, Kinds(formats.ENDINGS, formats.SIGNATURES, imports.is_store))
+    filled, labels = fill_templates(inputs, options.range)
+    listing = list_files(filled, options.exclude, Kinds(formats.has_known_ending, formats.SIGNATURES, imports.is_store))
+    labelled = {file: labels[item] for file, item in listing.inputs.items() if item in labels}
     files = [location for location in listing.files if not (recipefile.is_recipe(location) or imports.claims(location))]
     chooser = Chooser(options)
+    if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
+        from chunkbook.lazy.making import make_lazy
+
+        if files != listing.files:
+            raise UsageError("--lazy takes data files, not recipes or stores")
+        return Built(make_lazy(files, labelled, chooser), Origin(Lazy(list(inputs)), options), listing.passed_over)
     scanning = ResumingScan(files, chooser, workers, quiet, executor)
     found = scanning.run(known or {})
     unparsed = [file for file in listing.files if file not in found or _holds_references(found[file])]
     found |= {location: _open_dataset(location, chooser) for location in unparsed}
     if known is None:
         chooser.check_names()
-    dataset, used = _combined({location: found[location] for location in listing.files}, options, scanning)
+    dataset, used = _combined({location: found[location] for location in listing.files}, labelled, options, scanning)
     scanning.discard()
     origin = Origin(Lazy(list(inputs)), options, (), Lazy(load=partial(dump_indexes, used)))
     return Built(dataset, origin, listing.passed_over)
 
 
-def _combined(found: dict[str, Part | SourceError], options: Options, scanning: ResumingScan) -> Combined:
+def _combined(
+    found: dict[str, Part | SourceError],
+    labels: Mapping[str, Mapping[str, Label]],
+    options: Options,
+    scanning: ResumingScan,
+) -> Combined:
     """Files that an earlier run indexed are not refused or skipped until they are seen to be unchanged."""
     parts = [result for result in found.values() if isinstance(result, Part)]
+    for part in parts:
+        part.labels = labels.get(part.location, {})
     errors = [result for result in found.values() if isinstance(result, SourceError)]
     try:
         combined = combine(parts, errors, options)
@@ -127,7 +157,7 @@ def _combined(found: dict[str, Part | SourceError], options: Options, scanning: 
     else:
         if scanning.resumed.keys().isdisjoint(combined.dataset.report.skipped) or not (changed := scanning.recheck()):
             return combined
-    return _combined(found | changed, options, scanning)
+    return _combined(found | changed, labels, options, scanning)
 
 
 def _holds_references(result: Part | SourceError) -> bool:
@@ -138,6 +168,8 @@ def _open_dataset(location: str, chooser: Chooser) -> Part | SourceError:
     try:
         is_ours = recipefile.is_recipe(location)
         dataset = recipefile.load(location, allow_local=False).dataset if is_ours else imports.load(location)
+        if dataset.assumptions:
+            raise SourceError(location, "is a lazy recipe", "Complete it with `chunkbook update` first.")
         return chooser.apply(recipe_part(location, dataset))
     except FormatError as error:
         return SourceError(location, str(error), "Leave it out with --exclude or --on-error skip.")

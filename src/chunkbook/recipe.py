@@ -2,10 +2,12 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import wraps
+from functools import reduce, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
 
 from chunkbook import recipefile
 from chunkbook.describe import conversions, text
@@ -15,6 +17,7 @@ from chunkbook.edit import cutting, describing, labels
 from chunkbook.edit.relocating import mover
 from chunkbook.errors import UsageError
 from chunkbook.model import naming, paths
+from chunkbook.model.attrs import attribute_value
 from chunkbook.model.dataset import Dataset, Lazy
 from chunkbook.model.options import Edit, Input, Origin
 from chunkbook.recipefile.values import dump_attrs, load_attrs
@@ -103,11 +106,15 @@ class Recipe:
 
     def info(self) -> dict[str, Any]:
         """What `chunkbook info --json` prints. `print(recipe)` shows it as `chunkbook info` does."""
-        return facts(self._dataset, self._size)
+        from chunkbook.interop.exports import verdicts
+
+        return facts(self._dataset, self._size) | {
+            "exports": None if self._dataset.assumptions else verdicts(self._dataset)
+        }
 
     def summary(self) -> str:
         """What `chunkbook build` closes with."""
-        return text.summary(self.info())
+        return text.summary(facts(self._dataset, self._size))
 
     def __str__(self) -> str:
         return text.info(self.info())
@@ -144,7 +151,8 @@ class Recipe:
             chunks, shards, codec, _packs(pack), memory, zarr_format, workers, folder, overwrite, dry_run, quiet, dask
         )
         with access.adding(storage_options):
-            report = convert(self._dataset, open_output(output, settings), settings)
+            store = open_output(output, settings)
+            report = convert(self._completed(quiet)._dataset, store, settings)
         return conversions.Report(report, conversions.conversion)
 
     def export(
@@ -157,13 +165,25 @@ class Recipe:
         store: Path | None = None,
         overwrite: bool = False,
         quiet: bool = False,
+        storage_options: StorageOptions = None,
     ) -> dict[str, Any]:
         """Write kerchunk, Icechunk, a GDAL VRT or a STAC item, with the options of `chunkbook export`."""
         from chunkbook.interop import exports
 
         described = None if store is None else os.fspath(store)
-        request = exports.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
-        return conversions.Report(exports.export(self._dataset, request), exports.summary)
+        with access.adding(storage_options):
+            request = exports.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
+            return conversions.Report(exports.export(self._completed(quiet)._dataset, request), exports.summary)
+
+    def _completed(self, quiet: bool) -> "Recipe":
+        """A lazy recipe with every file indexed. Its own file stays as it is."""
+        if not (self._dataset.assumptions and self._origin):
+            return self
+        from chunkbook.building import run_build
+
+        with access.using(self._access.plus(access.current())):
+            dataset, origin, _ = run_build(self._origin.inputs.get(), self._origin.options, None, None, quiet)
+            return reduce(repeat_edit, self._origin.edits, Recipe(dataset, origin))
 
     def advise(
         self,
@@ -178,7 +198,8 @@ class Recipe:
         given: Any = chunks if isinstance(chunks, str | Mapping) else list(chunks)
         several = isinstance(given, list) and not any(isinstance(item, int) for item in given)
         return conversions.Report(
-            advise(self._dataset, variable, given if several else [given], _packs(pack)), conversions.advice
+            advise(self._completed(quiet=False)._dataset, variable, given if several else [given], _packs(pack)),
+            conversions.advice,
         )
 
     def plot(
@@ -227,7 +248,7 @@ class Recipe:
     ) -> dict[str, str]:
         """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""
         with access.adding(storage_options):
-            return verify(self._dataset, deep, workers, quiet)
+            return verify((self._completed(quiet) if deep else self)._dataset, deep, workers, quiet)
 
     def relocate(self, old: Path, new: Path) -> "Recipe":
         """Replace the start of the sources' paths or URLs."""
@@ -235,12 +256,12 @@ class Recipe:
         move = mover(os.fspath(old), os.fspath(new), self.sources)
         sources = [source._replace(location=move(source.location)) for source in dataset.sources]
         report = dataset.report._replace(skipped={move(file): why for file, why in dataset.report.skipped.items()})
+        if assumed := dataset.assumptions:
+            assumed = assumed._replace(anchors=tuple(s._replace(location=move(s.location)) for s in assumed.anchors))
         if origin:
-            origin = origin._replace(
-                inputs=Lazy([_moved_input(item, move(item.location)) for item in origin.inputs.get()])
-            )
+            origin = origin._replace(inputs=Lazy([_moved_input(item, move) for item in origin.inputs.get()]))
         with access.using(self._access.naming([locations.from_user(new)])):
-            return Recipe(replace(dataset, sources=sources, report=report), origin)
+            return Recipe(replace(dataset, sources=sources, report=report, assumptions=assumed), origin)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
         """Select by position: a number, any slice, or a list."""
@@ -272,7 +293,7 @@ class Recipe:
 
     def assign_attrs(self, attrs: Mapping[str, Any] | None = None, /, **by_name: Any) -> "Recipe":
         """Set global attributes."""
-        typed = {name: describing.attribute_value(name, value) for name, value in {**(attrs or {}), **by_name}.items()}
+        typed = {name: attribute_value(name, value) for name, value in {**(attrs or {}), **by_name}.items()}
         return self._edited(describing.assign_attrs(self._dataset, typed), "assign_attrs", dump_attrs(typed))
 
     def _edited(self, dataset: Dataset, method: str, arguments: dict[str, Any]) -> "Recipe":
@@ -325,8 +346,9 @@ def _dumped(indexers: Mapping[str, Any]) -> dict[str, Any]:
     return {name: labels.dump_indexer(indexer) for name, indexer in indexers.items()}
 
 
-def _moved_input(item: Input, location: str) -> Input:
-    """A web folder is known by its trailing slash."""
+def _moved_input(item: Input, move: Callable[[str], str]) -> Input:
+    """A web folder is known by its trailing slash, and a template's fields take no escapes."""
+    location = re.sub("%7B.*?%7D", lambda field: unquote(field[0]), move(item.location))
     is_folder = item.pattern not in ("", LIST) or os.path.isdir(item.location)
     needs_slash = locations.is_url(location) and is_folder and not location.endswith("/")
     return item._replace(location=location + "/" * needs_slash)

@@ -25,8 +25,9 @@ def pairs(flag: str, given: Many) -> dict[str, str]:
 
 def close(headline: str, outcome: "Outcome", quiet: bool) -> None:
     from chunkbook.describe import text
+    from chunkbook.describe.facts import facts as describe
 
-    facts = outcome.recipe.info()
+    facts = describe(outcome.recipe._dataset, outcome.recipe._size)
     if not quiet:
         say(f"{printable(headline)}\n{text.summary(facts, outcome.passed_over)}")
     elif left_out := text.left_out(facts):

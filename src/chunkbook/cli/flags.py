@@ -28,6 +28,7 @@ _COORD = (
 CHUNKS = "timeseries, maps, balanced, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
 CODEC = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, gzip or none."
 _PACK = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
+_RANGE = "Fill in templates such as 'https://host/{time:%Y%m%d}.nc', as in time=2020-01-01/today/1D. Repeatable."
 _STORAGE = (
     "For remote files: bearer_token, profile, endpoint, region, anonymous, requester_pays, timeout, retries and more. "
     "Put 'https://host:' or 's3://bucket:' before KEY to apply it there only. Repeatable."
@@ -42,6 +43,7 @@ Drop = Annotated[Many, Option(metavar="A,B", help="Leave out these variables.")]
 Rename = Annotated[Many, Option(metavar="OLD=NEW", help="Rename a variable or dimension in each file.")]
 Group = Annotated[str | None, Option(metavar="PATH", help="Take this group as the root.")]
 Overview = Annotated[int, Option(metavar="N", help="Read TIFFs' Nth overview; 0 is the full image.")]
+Range = Annotated[Many, Option("--range", metavar="NAME=START/END/STEP", help=_RANGE)]
 Pack = Annotated[Many, Option("--pack", metavar="TYPE:SCALE", help=_PACK)]
 Format = Annotated[
     str | None, Option("--format", metavar="NAME", help="parquet, json, icechunk, vrt or stac, whatever OUT's ending.")

@@ -25,6 +25,7 @@ from chunkbook.cli.flags import (
     Overview,
     Overwrite,
     Quiet,
+    Range,
     RecipePath,
     Reencode,
     Rename,
@@ -49,6 +50,10 @@ def build(
     exclude: Exclude = None,
     overlap: Annotated[Overlap, Option(help=OVERLAP)] = Overlap.error,
     on_error: Annotated[OnError, Option(help=ON_ERROR)] = OnError.fail,
+    ranges: Range = None,
+    lazy: Annotated[
+        bool, Option("--lazy", help="Read the first and last file now, and the others when needed.")
+    ] = False,
     target: Format = None,
     reencode: Reencode = False,
     rewrite: Rewrite = None,
@@ -66,7 +71,9 @@ def build(
     from chunkbook.recipefile import is_recipe
     from chunkbook.storage.clusters import executor_of
 
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
+    options = make_options(
+        dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview, ranges
+    )
     moves, is_export = pairs("--rewrite", rewrite), target or not is_recipe(output)
     with storage(storage_option):
         if is_export:
@@ -76,7 +83,7 @@ def build(
         else:
             output_path(output, overwrite)
         with executor_of(dask, None) as executor:
-            outcome = build_with(inputs, options, workers, quiet, executor)
+            outcome = build_with(inputs, options, workers, quiet, executor, lazy and not is_export)
         if is_export:
             close("Indexed", outcome, quiet)
             write_export(
@@ -93,19 +100,20 @@ def update(
     exclude: Exclude = None,
     overlap: Annotated[Overlap | None, Option(help=OVERLAP)] = None,
     on_error: Annotated[OnError | None, Option(help=ON_ERROR)] = None,
+    ranges: Range = None,
     workers: Workers = None,
     quiet: Quiet = False,
     allow_local: AllowLocal = False,
     dask: Dask = None,
     storage_option: StorageOption = None,
 ) -> None:
-    """Take in new and changed files, with the inputs and options of the build."""
+    """Take in new and changed files, with the inputs and options of the build. Completes a lazy recipe."""
     from chunkbook.api import update_with
     from chunkbook.storage.clusters import executor_of
 
     policies = overlap and overlap.value, on_error and on_error.value
     with storage(storage_option), executor_of(dask, None) as executor:
-        outcome = update_with(recipe, inputs or (), exclude, *policies, workers, quiet, allow_local, executor)
+        outcome = update_with(recipe, inputs or (), exclude, *policies, workers, quiet, allow_local, executor, ranges)
         close(f"Updated {recipe}: {outcome.changes}", outcome, quiet)
 
 

@@ -27,6 +27,7 @@ from chunkbook.cli.flags import (
     Overwrite,
     Pack,
     Quiet,
+    Range,
     RecipePath,
     Reencode,
     Rename,
@@ -80,6 +81,7 @@ def convert(
     rename: Rename = None,
     group: Group = None,
     overview: Overview = 0,
+    ranges: Range = None,
     exclude: Exclude = None,
     overlap: Annotated[Overlap, Option(help=OVERLAP)] = Overlap.error,
     on_error: Annotated[OnError, Option(help=ON_ERROR)] = OnError.fail,
@@ -98,7 +100,9 @@ def convert(
     from chunkbook.storage.clusters import executor_of
     from chunkbook.storage.locations import canonical
 
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview)
+    options = make_options(
+        dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview, ranges
+    )
     settings = Settings(
         chunks, shards, codec, pack or (), memory, zarr_format, workers, temp_dir, overwrite, dry_run, quiet, dask
     )

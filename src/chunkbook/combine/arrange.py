@@ -4,6 +4,8 @@ Time comes first. Another dimension is joined only if files would otherwise land
 other, so a file on another grid is refused instead of being taken for a tile.
 """
 
+from collections.abc import Container
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -32,6 +34,7 @@ def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
         name, _, how = spec.partition("=")
         dim = arranger.dims_named(name)[0]
         sources[dim] = apply_coord(collection, dim, how)
+    sources |= arranger.label_by_range(sources)
     if len(collection.parts) > 1 or options.dim:
         arranger.read_coordinates()
     for dim, source in sources.items():
@@ -83,6 +86,20 @@ class _Arranger:
                     problems.append(obstacles.lacking(self.collection, dim, labels.variant >= 0, lengths >= 0))
         if problems:
             raise Refusal(*problems)
+
+    def label_by_range(self, given: Container[str]) -> dict[str, str]:
+        """What filled in a template becomes a coordinate, unless the files have their own."""
+        collection, labelled = self.collection, {}
+        for name, example in collection.parts[0].labels.items():
+            is_own = any(paths.matches(path, name) for path in collection.members)
+            is_own |= (isinstance(example, datetime) or is_time_name(name)) and self._holds_time()
+            if is_own or not all(name in part.labels for part in collection.parts):
+                continue
+            dim = self.dims_named(name)[0]
+            if dim not in given and (dim not in collection.sizes or collection.sizes[dim].max() == 1):
+                set_labels(collection, dim, [[part.labels[name]] for part in collection.parts])
+                labelled[dim] = "--range"
+        return labelled
 
     def join(self, dim: str, label: str, how: str, inferred: bool) -> None:
         labels = self.labels(label)

@@ -12,7 +12,7 @@ from chunkbook.describe.steps import time_steps
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.model.index import NOWHERE
+from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout
 from chunkbook.model.roles import find_roles
 
@@ -42,6 +42,7 @@ def facts(dataset: Dataset, size: int | None) -> dict[str, Any]:
             "first": files[0] if files else None,
             "last": files[-1] if files else None,
         },
+        "lazy": _lazy(dataset),
         "dimensions": dimensions,
         "variables": {
             paths.shown(path): _variable(variable, not roles.is_data(path), files)
@@ -52,6 +53,17 @@ def facts(dataset: Dataset, size: int | None) -> dict[str, Any]:
         "unsupported": {paths.shown(path): why for path, why in report.unsupported.items()},
         "skipped": dict(report.skipped),
         "notes": list(report.notes),
+    }
+
+
+def _lazy(dataset: Dataset) -> dict[str, Any] | None:
+    if dataset.assumptions is None:
+        return None
+    joined = {join.dim for join in dataset.report.joins}
+    continued = [p for p, v in dataset.variables.items() if v.pieces is None and joined.intersection(v.dims)]
+    return {
+        "indexed": [source.location for source in dataset.assumptions.anchors],
+        "assumed": list(map(paths.shown, continued)),
     }
 
 
@@ -90,6 +102,7 @@ def _encodings(variable: Variable, files: Sequence[str]) -> list[dict[str, Any]]
     if variable.pieces is None:
         return []
     pieces = variable.pieces.get()
+    pieces = pieces.take(pieces.base != DEFERRED)
     written = pieces.base != NOWHERE
     pieces = pieces.take(written) if written.any() else pieces
     described = [_layout(layout, len(variable.dims)) for layout in variable.layouts]

@@ -25,7 +25,7 @@ def summary(facts: Facts, passed_over: Sequence[str] = ()) -> str:
     """What a build closes with."""
     sources, dimensions = facts["sources"], facts["dimensions"]
     data = [name for name, variable in facts["variables"].items() if not variable["is_coordinate"]]
-    rows = [("Files", f"{sources['count']:,} ({size(sources['bytes'])})")]
+    rows = [("Files", f"{sources['count']:,}" + f" ({size(sources['bytes'])})" * (not facts["lazy"])), *_lazy(facts)]
     rows += [("Joined", _join(name, dimension)) for name, dimension in dimensions.items() if dimension["joined"]]
     rows.append(("Shape", _some([f"{name} {dimension['size']:,}" for name, dimension in dimensions.items()])))
     rows.append(("Variables", _some(data)))
@@ -62,7 +62,8 @@ def sections(facts: Facts) -> list[Section]:
     if sources["count"]:
         ends = dict.fromkeys(sources[end].removeprefix(sources["prefix"]) for end in ("first", "last"))
         folder = locations.shown(sources["prefix"]) or "./"
-        where = f"{counted(sources['count'], 'file')}, {size(sources['bytes'])}, in {folder}"
+        known_size = "" if facts["lazy"] else f"{size(sources['bytes'])}, "
+        where = f"{counted(sources['count'], 'file')}, {known_size}in {folder}"
         found.append(("Sources", [(where,), (" to ".join(ends),)]))
     for name, dimension in facts["dimensions"].items():
         gaps = dimension.get("gaps", ())
@@ -77,10 +78,31 @@ def sections(facts: Facts) -> list[Section]:
     ]
     return [
         *found,
+        ("Lazy", _lazy(facts)),
         *_encodings(variables, sources["prefix"]),
+        ("Exports", _exports(facts.get("exports") or {})),
         ("Attributes that differ among the files, and are not kept", varying),
         ("Notes", [(note,) for note in facts["notes"]]),
         *_omissions(facts),
+    ]
+
+
+def _lazy(facts: Facts) -> list[tuple[str, str]]:
+    if not (lazy := facts["lazy"]):
+        return []
+    names = _some([locations.file_name(file) for file in lazy["indexed"]])
+    values = f", and their {_some(lazy['assumed'])} follow from their names" if lazy["assumed"] else ""
+    return [
+        ("Indexed", f"{len(lazy['indexed'])} of {counted(facts['sources']['count'], 'file')}: {names}"),
+        ("Assumed", f"the others exist, with the same variables, grid and packing{values}"),
+        ("Checked", "each when it is read; `chunkbook update` indexes them all"),
+    ]
+
+
+def _exports(verdicts: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [
+        (verdict, ", ".join(f".{target}" for target, own in verdicts.items() if own == verdict))
+        for verdict in dict.fromkeys(verdicts.values())
     ]
 
 

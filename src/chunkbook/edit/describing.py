@@ -4,12 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from chunkbook.edit.cutting import compact
 from chunkbook.errors import UsageError
 from chunkbook.model import naming, paths, times
-from chunkbook.model.attrs import from_array
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.roles import find_roles
 
@@ -47,18 +44,6 @@ def assign_attrs(dataset: Dataset, attrs: Mapping[str, Any]) -> Dataset:
     varying["/"] = [name for name in varying.get("/", ()) if name not in attrs]
     report = dataset.report._replace(varying={path: names for path, names in varying.items() if names})
     return replace(dataset, groups={**dataset.groups, "/": {**dataset.groups["/"], **attrs}}, report=report)
-
-
-def attribute_value(name: Any, value: Any) -> Any:
-    """A user's value as netCDF would hold it."""
-    if isinstance(name, str) and isinstance(value, str | bytes):
-        return str(value) if isinstance(value, str) else value
-    if isinstance(name, str) and isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
-        return list(map(str, value))
-    values = np.asarray(value, object if isinstance(value, list | tuple) and any(map(np.ndim, value)) else None)
-    if not isinstance(name, str) or values.dtype.kind not in "iufb" or values.ndim > 1:
-        raise UsageError(f"the attribute {name!r} cannot be {value!r}\nUse text, a number, or a list of either.")
-    return from_array(values.astype(np.int8) if values.dtype == bool else values)
 
 
 def _moved(dataset: Dataset, moves: Mapping[str, str | None], renames: Mapping[str, str]) -> Dataset:

@@ -27,7 +27,7 @@ def mover(old: str, new: str, sources: Sequence[str]) -> Callable[[str], str]:
         if locations.is_url(old) and not locations.is_url(new):
             return os.path.normpath(new + unquote(rest))
         if locations.is_url(new) and not locations.is_url(old):
-            return new + quote(rest.replace(os.sep, "/"))
+            return new + quote(rest.replace(os.sep, "/"), "/!")
         return new + rest
 
     return move

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkbook.errors import UsageError
+
 Array: TypeAlias = NDArray[Any]
 Attrs: TypeAlias = Mapping[str, Any]
 
@@ -53,3 +55,15 @@ def from_array(values: Array) -> Any:
     values = values.astype(values.dtype.newbyteorder("=")).ravel()
     values.flags.writeable = False  # parsers share one value among many files
     return values[0] if values.size == 1 else values
+
+
+def attribute_value(name: Any, value: Any) -> Any:
+    """A user's value as netCDF would hold it."""
+    if isinstance(name, str) and isinstance(value, str | bytes):
+        return str(value) if isinstance(value, str) else value
+    if isinstance(name, str) and isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+        return list(map(str, value))
+    values = np.asarray(value, object if isinstance(value, list | tuple) and any(map(np.ndim, value)) else None)
+    if not isinstance(name, str) or values.dtype.kind not in "iufb" or values.ndim > 1:
+        raise UsageError(f"the attribute {name!r} cannot be {value!r}\nUse text, a number, or a list of either.")
+    return from_array(values.astype(np.int8) if values.dtype == bool else values)

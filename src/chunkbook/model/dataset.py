@@ -1,9 +1,9 @@
 """A combined dataset: what a recipe holds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,23 +11,11 @@ from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.blocks import Blocks
 from chunkbook.model.index import Enum
 from chunkbook.model.layout import Layout
+from chunkbook.model.lazy import Lazy as Lazy
+from chunkbook.model.options import Options
 from chunkbook.model.pieces import Pieces
+from chunkbook.model.ranges import Step
 from chunkbook.model.source import Source
-
-T = TypeVar("T")
-
-
-class Lazy(Generic[T]):
-    """A value that an opened recipe loads when it is first needed."""
-
-    def __init__(self, value: T | None = None, load: Callable[[], T] | None = None) -> None:
-        self._value, self._load = value, load
-
-    def get(self) -> T:
-        if self._value is None:
-            assert self._load is not None
-            self._value = self._load()
-        return self._value
 
 
 class ChunkTable(Protocol):
@@ -90,6 +78,17 @@ class Report(NamedTuple):
     """Why each file, by location, was left out."""
 
 
+class Assumptions(NamedTuple):
+    """What a lazy recipe was made from, and each of its other files is checked against."""
+
+    anchors: tuple[Source, ...]
+    """The files that were read."""
+    name: str
+    step: Step
+    """Of the sources' labels."""
+    options: Options
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Dataset:
     groups: Mapping[str, Attrs]
@@ -98,6 +97,7 @@ class Dataset:
     chunks: ChunkTable
     unlimited: tuple[str, ...] = ()
     report: Report = field(default_factory=Report)
+    assumptions: Assumptions | None = None
 
     def sizes(self) -> dict[str, int]:
         return {dim: n for v in self.variables.values() for dim, n in zip(v.dims, v.shape, strict=True)}

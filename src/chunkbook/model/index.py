@@ -9,6 +9,8 @@ from chunkbook.model.layout import Layout, Packing, c_strides, chunk_grid
 
 NOWHERE = -1
 """The address of storage that was never written."""
+DEFERRED = -2
+"""The address of a piece whose file is not yet indexed."""
 
 
 Enum: TypeAlias = tuple[tuple[str, int], ...]

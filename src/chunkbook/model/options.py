@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from chunkbook.model.dataset import Lazy
+from chunkbook.model.lazy import Lazy
 
 
 class Input(NamedTuple):
@@ -25,6 +25,7 @@ class Options(NamedTuple):
     overlap: str = "error"
     on_error: str = "fail"
     overview: int = 0
+    range: tuple[str, ...] = ()
 
 
 class Edit(NamedTuple):

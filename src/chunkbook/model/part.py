@@ -7,6 +7,7 @@ from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import FileIndex, Header, Storage
 from chunkbook.model.layout import Layout, Packing
+from chunkbook.model.ranges import Label
 from chunkbook.model.source import Source
 
 
@@ -21,6 +22,8 @@ class Part:
     unsupported: Mapping[str, str]
     digests: dict[str, str] = field(default_factory=dict)
     """Hashes of data that was read to compare files, kept so that an update need not read it again."""
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    """What --range filled into its template."""
 
 
 def file_part(source: Source, index: FileIndex) -> Part:

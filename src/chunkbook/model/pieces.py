@@ -23,7 +23,7 @@ class Pieces(NamedTuple):
     source: Array
     layout: Array
     base: Array
-    """The byte offset of plain bytes, the first row of a chunk table, or NOWHERE."""
+    """The byte offset of plain bytes, the first row of a chunk table, NOWHERE or DEFERRED."""
     rows: Array
     """The length of the chunk table; 0 for plain bytes."""
     start: Array

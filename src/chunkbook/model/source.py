@@ -36,6 +36,9 @@ class Source(NamedTuple):
     data: bytes = b""
     """If set, the recipe holds these bytes, and `location` is only where they came from."""
 
+    label: str = ""
+    """In a lazy recipe, the date or number that the file stands for."""
+
     @property
     def can_change(self) -> bool:
         """Whether there is a file, and a record to check it against."""

@@ -12,7 +12,7 @@ from chunkbook.codecs.chain import ChunkDecoder, fill_value
 from chunkbook.codecs.packing import to_form
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable, Form
-from chunkbook.model.index import NOWHERE
+from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, c_strides
 from chunkbook.model.pieces import Pieces
 from chunkbook.read.selection import Cut, Cutter, Picks, place
@@ -55,6 +55,7 @@ class Plan:
                 lengths = layout.chunks or [max(block // (stride or 1), 1) for stride in strides]
                 spans = list(zip(start, count, origin, step, lengths, strict=True))
                 cuts = [cutter.cut(tuple([spans[axis] for axis in cutter.picks.axes])) for cutter in cutters]
+                assert base != DEFERRED, "a lazy recipe is read by LazyReader, or completed first"
                 if base == NOWHERE:
                     yield from (self._fill_job(source, layout, part) for part in product(*cuts))
                 elif layout.chunks is None:

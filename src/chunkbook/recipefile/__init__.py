@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from chunkbook.errors import ChunkbookError, FormatError, SourceError
-from chunkbook.model.dataset import Dataset, Form, Join, Lazy, Report, Variable
+from chunkbook.model.dataset import Assumptions, Dataset, Form, Join, Lazy, Report, Variable
 from chunkbook.model.options import Edit, Options, Origin
+from chunkbook.model.ranges import Step
 from chunkbook.model.source import Stamp
 from chunkbook.recipefile import indexes, tables
 from chunkbook.recipefile.archive import Archive, damaged, not_a_recipe, write_archive
@@ -60,6 +61,8 @@ def _members(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tup
         yield tables.INPUTS, tables.dump_inputs(origin.inputs.get(), path)
     variables = dataset.variables.values()
     yield tables.SOURCES, tables.dump_sources(dataset.sources, path)
+    if dataset.assumptions:
+        yield tables.ANCHORS, tables.dump_sources(dataset.assumptions.anchors, path)
     yield tables.PIECES, tables.dump_pieces([v.pieces.get() for v in variables if v.pieces])
     yield tables.VALUES, tables.dump_values([v.values for v in variables if v.values is not None])
     yield (_DOCUMENT, json.dumps(_document(dataset, origin, path), allow_nan=False, separators=(",", ":")).encode())
@@ -86,7 +89,7 @@ def _document(dataset: Dataset, origin: Origin | None, path: str) -> dict[str, A
                 spec["time"] = {"units": form.time_units, "calendar": form.calendar}
             piece_rows += pieces.size
         variables[name] = spec
-    report = dataset.report
+    report, assumed = dataset.report, dataset.assumptions
     return {
         "format": "chunkbook recipe",
         "version": FORMAT_VERSION,
@@ -100,6 +103,8 @@ def _document(dataset: Dataset, origin: Origin | None, path: str) -> dict[str, A
             "joins": [join._asdict() for join in report.joins],
             "skipped": dict(zip(locations.relative_to(path, report.skipped), report.skipped.values(), strict=True)),
         },
+        "lazy": assumed
+        and {**assumed._asdict(), "anchors": len(assumed.anchors), "options": assumed.options._asdict()},
         "build": origin and {"options": origin.options._asdict(), "edits": [edit._asdict() for edit in origin.edits]},
     }
 
@@ -163,16 +168,28 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
             report.get("varying", {}),
             {locations.resolve(archive.location, stored): why for stored, why in report.get("skipped", {}).items()},
         ),
+        _assumptions(archive, document.get("lazy"), allow_local),
     )
+
+
+def _assumptions(archive: Archive, spec: dict[str, Any] | None, allow_local: bool) -> Assumptions | None:
+    if spec is None:
+        return None
+    anchors = tables.load_anchors(archive, spec["anchors"], allow_local)
+    return Assumptions(anchors, spec["name"], Step(*spec["step"]), _options(spec["options"]))
+
+
+def _options(spec: dict[str, Any]) -> Options:
+    options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in spec.items()}
+    return Options(**{name: options[name] for name in Options._fields if name in options})
 
 
 def _origin(archive: Archive, spec: dict[str, Any] | None) -> Origin | None:
     if spec is None:
         return None
-    options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in spec["options"].items()}
     return Origin(
         Lazy(load=partial(tables.load_inputs, archive)),
-        Options(**{name: options[name] for name in Options._fields if name in options}),
+        _options(spec["options"]),
         tuple(Edit(edit["method"], edit["arguments"]) for edit in spec["edits"]),
         Lazy(load=partial(archive.read, indexes.NAME)) if indexes.NAME in archive else None,
     )

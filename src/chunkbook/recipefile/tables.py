@@ -21,6 +21,7 @@ from chunkbook.storage import locations
 from chunkbook.storage.threads import cores, in_threads
 
 SOURCES, PIECES, VALUES, INPUTS = (f"{name}.parquet" for name in ("sources", "pieces", "values", "inputs"))
+ANCHORS = "anchors.parquet"
 PART_ROWS = 1 << 16
 
 _CHUNK_COLUMNS = ("offset", "length", "mask")
@@ -121,20 +122,21 @@ def dump_sources(sources: Sequence[Source], recipe: str) -> bytes:
         "ranges": _lists([source.ranges for source in sources], _integers),
         "kind": _strings([source.kind for source in sources]),
         "data": _binaries([source.data for source in sources], pa.binary()),
+        "label": _strings([source.label for source in sources]),
     })  # fmt: skip
 
 
 class StoredSources(Sequence[Source]):
     """Columns that are loaded on first use; a Source is made only when one is asked for."""
 
-    def __init__(self, archive: Archive, count: int, allow_local: bool) -> None:
-        self._archive, self._count = archive, count
+    def __init__(self, archive: Archive, count: int, allow_local: bool, name: str = SOURCES) -> None:
+        self._archive, self._count, self._name = archive, count, name
         self._refuses_local = locations.is_url(archive.location) and not allow_local
 
     @cached_property
     def _columns(self) -> list[Any]:
-        names = ("location", "size", "modified", "etag", "checksum", "ranges", "kind", "data")
-        return [column.combine_chunks() for column in read_table(self._archive, SOURCES, names).columns]
+        names = ("location", "size", "modified", "etag", "checksum", "ranges", "kind", "data", "label")
+        return [column.combine_chunks() for column in read_table(self._archive, self._name, names).columns]
 
     def __len__(self) -> int:
         return self._count
@@ -152,7 +154,16 @@ class StoredSources(Sequence[Source]):
         return map(self._source, *[column.to_pylist() for column in self._columns])
 
     def _source(
-        self, stored: str, size: int, modified: int, etag: str, checksum: int, ranges: list[int], kind: str, data: bytes
+        self,
+        stored: str,
+        size: int,
+        modified: int,
+        etag: str,
+        checksum: int,
+        ranges: list[int],
+        kind: str,
+        data: bytes,
+        label: str,
     ) -> Source:
         location = locations.resolve(self._archive.location, stored)
         if self._refuses_local and not data and not locations.is_url(location):
@@ -161,7 +172,11 @@ class StoredSources(Sequence[Source]):
                 f"a recipe from a URL may not read the local file {location!r}",
                 "If you trust it, open it with allow_local=True, or download it.",
             )
-        return Source(location, Stamp(size, modified, etag), checksum, tuple(ranges), kind, data)
+        return Source(location, Stamp(size, modified, etag), checksum, tuple(ranges), kind, data, label)
+
+
+def load_anchors(archive: Archive, count: int, allow_local: bool) -> tuple[Source, ...]:
+    return tuple(StoredSources(archive, count, allow_local, ANCHORS))
 
 
 def dump_pieces(all_pieces: Sequence[Pieces]) -> bytes:

@@ -8,6 +8,11 @@ from chunkbook.storage.locations import is_object, is_url, is_web
 
 
 def open_handle(location: str) -> Handle:
+    if "!" in location:
+        from chunkbook.storage import members
+
+        if found := members.split(location):
+            return members.MemberHandle(location, open_handle(found[0]), found[1])
     if not is_url(location):
         return LocalHandle(location)
     if not (is_web(location) or is_object(location)):

@@ -3,14 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from chunkbook.errors import BuildError, SourceError, UsageError
 from chunkbook.model.options import Input
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations, members, open_handle
 
 LIST = "@"
 
@@ -27,7 +27,7 @@ _SIDECARS = (
 class Kinds(NamedTuple):
     """How to tell data files in a folder from the rest."""
 
-    endings: tuple[str, ...]
+    has_ending: Callable[[str], bool]
     signatures: tuple[bytes, ...]
     is_store: Callable[[str], bool]
     """Whether a folder is one input, as a Zarr store is."""
@@ -36,6 +36,8 @@ class Kinds(NamedTuple):
 class Listing(NamedTuple):
     files: list[str]
     passed_over: list[str]
+    inputs: Mapping[str, Input] = {}
+    """The input that gave each file."""
 
 
 def parse_input(given: str | os.PathLike[str], start: str) -> Input:
@@ -78,25 +80,35 @@ def named_urls(inputs: Sequence[Input]) -> Iterator[str]:
 
 def list_files(inputs: Sequence[Input], exclude: Sequence[str], kinds: Kinds) -> Listing:
     """Each file once, in the order given. A glob or folder is in natural order: day9 before day10."""
-    found, wanted = Listing([], []), []
+    found, wanted = Listing([], []), dict[str, Input]()
     for item in inputs:
         before = len(found.files)
         _expand(item, kinds, found)
-        wanted += [f for f in found.files[before:] if not any(_is_excluded(f, item, pattern) for pattern in exclude)]
-    files: dict[str, str] = {}
-    for location in _real_folders(wanted):
-        files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, location)
+        for file in found.files[before:]:
+            if not _is_excluded(file, item, exclude):
+                is_archive = file.lower().endswith(members.ENDINGS) and not kinds.is_store(file)
+                inside = _unpacked(file, "", kinds, found) if is_archive else ()
+                for name in [m for m in inside if not _is_excluded(m, item, exclude)] if inside else [file]:
+                    wanted.setdefault(name, item)
+    files: dict[str, tuple[str, Input]] = {}
+    for location, item in zip(_real_folders(list(wanted)), wanted.values(), strict=True):
+        files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, (location, item))
     if not files:
         raise BuildError("--exclude leaves no files\nUse a narrower pattern.")
-    return Listing(list(files.values()), found.passed_over)
+    return Listing([location for location, _ in files.values()], found.passed_over, dict(files.values()))
 
 
 def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
     location, pattern, before = item.location, item.pattern, len(found.files)
     remote = locations.is_url(location)
+    inside = members.split(f"{location.rstrip('/' + os.sep)}/{pattern}") if pattern not in ("", LIST) else None
     if pattern == LIST:
         for line in _read_list(item):
             _expand(line, kinds, found)
+    elif inside:
+        archives = Listing([], [])
+        _expand(parse_input(inside[0], ""), kinds, archives)
+        found.files.extend(file for one in archives.files for file in _unpacked(one, inside[1], kinds, found))
     elif not pattern and (remote or os.path.isdir(location)) and kinds.is_store(location):
         found.files.append(location.rstrip("/"))
     elif remote and (pattern or location.endswith("/") or _is_prefix(location)):
@@ -105,7 +117,7 @@ def _expand(item: Input, kinds: Kinds, found: Listing) -> None:
         location = location.removesuffix("/") + "/"
         everything = "**" if locations.is_object(location) else "*"  # a web page may link to a whole site
         for url in _natural(match_pages(location, (pattern or everything).split("/"), kinds.is_store)):
-            wanted = not _is_stray(url, pattern) if pattern else url.lower().endswith(kinds.endings)
+            wanted = not _is_stray(url, pattern) if pattern else kinds.has_ending(url)
             (found.files if wanted else found.passed_over).append(url)
     elif pattern:
         for path in _natural(glob.glob(os.path.join(glob.escape(location), pattern), recursive=True)):
@@ -152,10 +164,33 @@ def _add_folder(folder: str, kinds: Kinds, found: Listing) -> None:
         paths += [os.path.join(parent, name) for name in names if not name.startswith(".")]
     before = len(found.files)
     for path in _natural(paths):
-        wanted = path.lower().endswith(kinds.endings) or (not _is_stray(path, "") and _has_signature(path, kinds))
+        wanted = kinds.has_ending(path) or (not _is_stray(path, "") and _has_signature(path, kinds))
         (found.files if wanted else found.passed_over).append(path)
-    # Beside data files, a store is most likely a copy or an export of them.
-    (found.passed_over if len(found.files) > before else found.files).extend(_natural(stores))
+    # Beside data files, these are most likely copies or descriptions of them.
+    found.passed_over.extend(_natural(stores))
+    for is_wanted in (stores.__contains__, _has_ending(".hdr"), _has_ending(".dmrpp"), _has_ending(*members.ENDINGS)):
+        if len(found.files) == before and (taken := set(filter(is_wanted, [*paths, *stores]))):
+            found.files.extend(_natural(taken))
+            found.passed_over[:] = [path for path in found.passed_over if path not in taken]
+
+
+def _has_ending(*endings: str) -> Callable[[str], bool]:
+    return lambda path: path.lower().endswith(endings)
+
+
+def _unpacked(location: str, pattern: str, kinds: Kinds, found: Listing) -> list[str]:
+    """The members of an archive that match a pattern, or else those that are data."""
+    with open_handle(location) as archive:
+        names = _natural(members.names(archive))
+    names = [name for name in names if not any(part.startswith((".", "__MACOSX")) for part in name.split("/"))]
+    wanted = [name for name in names if (fnmatchcase(name, pattern) if pattern else kinds.has_ending(name))]
+    if not wanted:
+        what = f"nothing that matches {pattern!r}" if pattern else "no files of a known format"
+        raise BuildError(f"{locations.shown(location)}: holds {what}\nName its members, as in 'a.zip!/*.dat'.")
+    found.passed_over.extend(
+        members.member_location(location, name) for name in names if not pattern and name not in wanted
+    )
+    return [members.member_location(location, name) for name in wanted]
 
 
 def _has_signature(path: str, kinds: Kinds) -> bool:
@@ -211,7 +246,11 @@ def _exists(item: Input) -> bool:
     return os.path.exists(item.location)
 
 
-def _is_excluded(location: str, item: Input, pattern: str) -> bool:
+def _is_excluded(location: str, item: Input, patterns: Sequence[str]) -> bool:
+    return any(_excludes(pattern, location, item) for pattern in patterns)
+
+
+def _excludes(pattern: str, location: str, item: Input) -> bool:
     """The pattern, or its plain text, may match the end of the file's path, or of a folder's inside the input."""
     pattern = re.sub(r"^(\.\.?/)+", "", pattern).strip("/")
     names = (unquote(location) if locations.is_url(location) else location.replace(os.sep, "/")).split("/")

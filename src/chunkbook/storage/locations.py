@@ -10,6 +10,7 @@ from chunkbook.errors import UsageError
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECRET_KEY = re.compile(r"signature|credential|token|password|secret|^sig$|^(api|app|access)?[-_]?key$", re.I)
 _GDAL_PREFIX = re.compile(r"/vsi(curl|s3|gs|az|adls)(?:_streaming)?/")
+_GDAL_ARCHIVE = re.compile(r"/vsi(?:zip|tar)/(.*?\.(?:zip|tar))(?:/(.*))?", re.I)
 _SCHEMES = {"s3a": "s3", "gcs": "gs", "azure": "az", "abfs": "az", "abfss": "az", "adls": "az"}
 
 
@@ -53,6 +54,8 @@ def join(base: str, reference: str) -> str:
 def from_user(given: str | os.PathLike[str]) -> str:
     """A URL or a path, which may still be relative."""
     text = os.fspath(given)
+    if packed := _GDAL_ARCHIVE.fullmatch(text):
+        return f"{from_user(packed[1])}!/{packed[2]}" if packed[2] else from_user(packed[1])
     if gdal := _GDAL_PREFIX.match(text):
         text = ("" if gdal[1] == "curl" else f"{gdal[1]}://") + text[gdal.end() :]
     if text.startswith("file://"):
@@ -118,5 +121,5 @@ def resolve(recipe: str, stored: str) -> str:
     if is_url(stored) or os.path.isabs(stored):
         return stored
     if is_url(recipe):
-        return join(recipe, quote(stored))
+        return join(recipe, quote(stored, "/!"))
     return os.path.normpath(os.path.join(os.path.dirname(recipe), stored))

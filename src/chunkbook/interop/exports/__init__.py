@@ -25,6 +25,7 @@ from chunkbook.storage.folders import check_folder
 _ENDINGS = {stac.ENDING: "stac", ".parquet": "parquet", ".parq": "parquet", ".json": "json"}
 _ENDINGS |= {".icechunk": "icechunk", ".vrt": "vrt"}
 _NAMES = {"parquet": "kerchunk", "json": "kerchunk", "icechunk": "Icechunk", "vrt": "a VRT", "stac": "kerchunk"}
+_FIT = "fit"
 _PLANS: dict[str, Callable[[Job], object]] = {
     "parquet": kerchunk.plan,
     "json": kerchunk.plan,
@@ -54,8 +55,8 @@ def make_request(
         )
     if store is not None and target != "stac":
         raise UsageError("--store is for STAC items")
-    if locations.is_url(path):
-        raise UsageError(f"{name}: an export cannot be written to a URL\nWrite it locally and upload that.")
+    if locations.is_url(path) and (target == "icechunk" or not locations.is_object(path)):
+        raise UsageError(f"{name}: this export cannot be written to this URL\nWrite it locally and upload the result.")
     if target == "icechunk":
         icechunk.library()
         icechunk.exists(path)
@@ -78,7 +79,7 @@ def export(dataset: Dataset, request: Request) -> dict[str, Any]:
         stac.write(job, locations.canonical(locations.from_user(request.store)))
     else:
         store = request.output.removesuffix(stac.ENDING) + ".parquet"
-        if os.path.exists(store):
+        if check_folder(store, (kerchunk_files.PARQUET_MARK,), "a kerchunk store"):
             job.notes.append(f"it points to {locations.shown(store)}, which was there already")
         else:
             job.request = make_request(store, None, request.reencode, request.rewrite, None, False, request.quiet)
@@ -127,7 +128,11 @@ def _write(job: Job) -> None:
     except Misfits as error:
         plan = _PLANS[target]
         failed = [name for name in _PLANS if (name == "vrt") == (plan is vrt.plan)] if not _misses(job, plan) else []
-        others = [f".{name}" for name, fits in fitting(dataset).items() if fits and name not in (target, *failed)]
+        others = [
+            f".{name}"
+            for name, verdict in verdicts(dataset).items()
+            if verdict == _FIT and name not in (target, *failed)
+        ]
         raise refusal(dataset, error.misfits, _NAMES[target], others) from None
 
 
@@ -161,11 +166,13 @@ def _misses(job: Job, plan: Callable[[Job], object]) -> bool:
     return False
 
 
-def fitting(dataset: Dataset) -> dict[str, bool]:
+def verdicts(dataset: Dataset) -> dict[str, str]:
     """Whether each target can refer to every variable, as far as that shows without the chunk table."""
+    if _impossible(dataset):
+        return dict.fromkeys(_PLANS, "need --drop")
     job = Job(dataset, Request("", "", False, {}, None, False, True), Addresses(dataset.sources, {}))
-    fits = {plan: not _impossible(dataset) and not _misses(job, plan) for plan in dict.fromkeys(_PLANS.values())}
-    return {target: fits[plan] for target, plan in _PLANS.items()}
+    fits = {plan: not _misses(job, plan) for plan in dict.fromkeys(_PLANS.values())}
+    return {target: _FIT if fits[plan] else "need --reencode" for target, plan in _PLANS.items()}
 
 
 def summary(facts: Facts) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from urllib.parse import quote
 
 import numpy as np
@@ -11,7 +12,7 @@ from chunkbook.errors import SourceError
 from chunkbook.model.attrs import Array
 from chunkbook.model.source import UNSEEN, Source, Stamp
 from chunkbook.read import CHANGED
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations, members, open_handle
 from chunkbook.storage.bytesource import is_unchanged
 
 _URL_PUNCTUATION = "%/:?&=@+$,;!*'()[]~"
@@ -22,10 +23,19 @@ class Addresses:
         self.sources = list(sources)
         files = [source.location for source in self.sources]
         self._moves: list[Callable[[str], str]] = [mover(old, new, files) for old, new in rewrite.items()]
-        self.published = [self.publish(file) for file in files]
+        self.published = [self.publish((members.split(file) or [file])[0]) for file in files]
         self.is_inline = np.array([bool(source.data) for source in self.sources], bool)
         """Sources whose bytes the recipe holds. An export holds them too."""
         self.schemes = np.array([scheme(address) for address in self.published], object)
+
+    @cached_property
+    def shifts(self) -> Array:
+        """Where each source starts in its published file, which may be an archive. The last is the side file's."""
+        return np.array([*[_start(source) for source in self.sources], 0], np.int64)
+
+    @property
+    def literal(self) -> list[str]:
+        return list(map(literal, self.published))
 
     def publish(self, location: str) -> str:
         """By the first rewrite that applies."""
@@ -46,13 +56,27 @@ class Addresses:
         """What is known of each published file. No export may point into a local one that has changed."""
         stamps = []
         for source, address in zip(self.sources, self.published, strict=True):
-            is_moved = address != quote(source.location, _URL_PUNCTUATION) and address != source.location
+            file = (members.split(source.location) or [source.location])[0]
+            is_moved = address not in (file, quote(file, _URL_PUNCTUATION))
             stamp = source.stamp
             is_local = source.can_change and not locations.is_url(source.location)
-            if is_local and (not is_moved or os.path.exists(source.location)):
+            if is_local and (not is_moved or os.path.exists(file)):
                 stamp = _present_stamp(source)
             stamps.append(UNSEEN if is_moved else stamp)
         return stamps
+
+
+def literal(address: str) -> str:
+    """fsspec and GDAL take an object's key letter for letter."""
+    return f"{locations.place(address)}/{locations.object_key(address)}" if locations.is_object(address) else address
+
+
+def _start(source: Source) -> int:
+    if source.data or not members.split(source.location):
+        return 0
+    with open_handle(source.location) as handle:
+        assert isinstance(handle, members.MemberHandle)
+        return handle.whereabouts(None)[0]
 
 
 def scheme(address: str) -> str:

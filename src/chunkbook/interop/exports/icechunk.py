@@ -26,6 +26,7 @@ from chunkbook.model.layout import native
 from chunkbook.model.source import Stamp
 from chunkbook.model.zarr_attrs import marker_for_xarray
 from chunkbook.storage import locations
+from chunkbook.storage.credentials import s3_settings
 from chunkbook.storage.folders import check_folder, folder_atomically
 from chunkbook.storage.threads import cores, in_threads
 
@@ -73,7 +74,7 @@ def write(job: Job, stamps: list[Stamp]) -> None:
                 )
             _commit(job, repository, arrays, urls, checks, prefixes)
         else:
-            with folder_atomically(output) as folder:
+            with folder_atomically(output, "refs") as folder:
                 repository = icechunk.Repository.create(icechunk.local_filesystem_storage(folder))
                 _commit(job, repository, arrays, urls, checks, prefixes)
     except icechunk.IcechunkError as error:
@@ -129,6 +130,17 @@ def _commit(
     job.notes.append(f"committed to the branch main as {snapshot}")
 
 
+def _s3_options(url: str) -> dict[str, Any]:
+    """They hold no secret. With no region, Icechunk would ask a metadata address for one."""
+    endpoint, region, anonymous, _ = s3_settings(url)
+    custom = (
+        {"endpoint_url": endpoint, "allow_http": endpoint.startswith("http:"), "force_path_style": True}
+        if endpoint
+        else {}
+    )
+    return {"region": region or "us-east-1", "anonymous": anonymous, **custom}
+
+
 def _container_store(prefix: str) -> Any:
     icechunk = library()
     match scheme(prefix):
@@ -137,7 +149,7 @@ def _container_store(prefix: str) -> Any:
         case "http":
             return icechunk.http_store()
         case "s3":
-            return icechunk.s3_store(anonymous=True)
+            return icechunk.s3_store(**_s3_options(prefix))
         case "gs":
             return icechunk.gcs_store()
     raise ExportError(f"{prefix}: Icechunk cannot refer to files there\nGive their https:// address with --rewrite.")
@@ -189,7 +201,8 @@ def _refer(job: Job, store: Any, array: ZarrArray, slab: Slab, urls: list[str], 
     rows = rows[~job.addresses.is_inline[slab.source[rows]]]
     positions = np.unravel_index(rows + slab.first, [1, *grid.in_order(grid.counts)])
     cells = np.column_stack(positions)[:, np.argsort(grid.order).astype(int) + 1].tolist()
-    columns = zip(cells, *[column[rows].tolist() for column in slab[1:]], strict=True)
+    offsets = slab.offset[rows] + job.addresses.shifts[slab.source[rows]]
+    columns = zip(cells, slab.source[rows].tolist(), offsets.tolist(), slab.length[rows].tolist(), strict=True)
     specs = [spec(cell, urls[source], offset, length, **checks[source]) for cell, source, offset, length in columns]
     if specs and (refused := store.set_virtual_refs(array.path, specs)):
         url = urls[slab.source[rows[cells.index(list(refused[0]))]]]
@@ -232,15 +245,20 @@ def _slices(array: ZarrArray, number: int) -> tuple[slice, ...]:
     return tuple(slice(cells.start, cells.stop) for cells in array.box(number))
 
 
+def _authorization(prefix: str) -> str:
+    match scheme(prefix):
+        case "s3":
+            source = "anonymous" if s3_settings(prefix).anonymous else "from_env"
+            return f"icechunk.Credentials.S3(icechunk.s3_{source}_credentials())"
+        case "gs":
+            return "icechunk.Credentials.Gcs(icechunk.gcs_credentials(anonymous=True))"
+        case kind:
+            name = "HttpAccess" if kind == "http" else "LocalFileSystemAccess"
+            return f"icechunk.credentials.{name}" if _is_recent() else "None"
+
+
 def _opening_lines(job: Job, prefixes: list[str]) -> str:
-    is_recent = _is_recent()
-    access = {
-        "file": "icechunk.credentials.LocalFileSystemAccess" if is_recent else "None",
-        "http": "icechunk.credentials.HttpAccess" if is_recent else "None",
-        "s3": "icechunk.Credentials.S3(icechunk.s3_anonymous_credentials())",
-        "gs": "icechunk.Credentials.Gcs(icechunk.gcs_credentials(anonymous=True))",
-    }
-    allowed = ", ".join(f"{prefix!r}: {access[scheme(prefix)]}" for prefix in prefixes)
+    allowed = ", ".join(f"{prefix!r}: {_authorization(prefix)}" for prefix in prefixes)
     function = "open_datatree" if len(job.dataset.groups) > 1 else "open_dataset"
     return (
         f"storage = icechunk.local_filesystem_storage({locations.shown(job.request.output)!r})\n"

@@ -123,6 +123,7 @@ def rows(job: Job, array: ZarrArray, size: int, keep: Keep | None) -> Iterator[R
         for row in referring[job.addresses.is_inline[address[referring]]].tolist():
             blob[row] = len(blobs)
             blobs.append(job.addresses.sources[address[row]].data[offset[row] : offset[row] + length[row]])
+        offset[referring] += job.addresses.shifts[address[referring]]
         job.references += int((blob[referring] < 0).sum())
         anew = np.flatnonzero(address == ANEW)
         encoded = in_threads(lambda number: array.encode(array.values(number)), (anew + slab.first).tolist(), cores())

@@ -4,7 +4,7 @@ import json
 import os
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from chunkbook.interop.exports import kerchunk, openers
-from chunkbook.interop.exports.addresses import scheme
+from chunkbook.interop.exports.addresses import literal, scheme
 from chunkbook.interop.exports.arrays import ZarrArray
 from chunkbook.interop.exports.job import Job
 from chunkbook.interop.exports.kerchunk import Keep, Rows
 from chunkbook.model.attrs import Array
-from chunkbook.storage import locations
+from chunkbook.storage import locations, trees
 from chunkbook.storage.atomic import write_atomically
-from chunkbook.storage.folders import folder_atomically
+from chunkbook.storage.folders import folder_atomically, remove_file
 from chunkbook.storage.threads import cores, in_threads
 
 PARQUET_MARK = ".zmetadata"
@@ -33,10 +33,10 @@ _RECORD_BYTES = 64 << 20
 def write_parquet(job: Job) -> None:
     arrays, output = kerchunk.plan(job), job.request.output
     side_name = f".reencoded{SIDE_ENDING}"
-    side = _side_address(job, os.path.join(output, side_name))
+    side = _side_address(job, trees.below(output, side_name))
     size = _RECORD_ROWS if side else _rows_at_once(arrays)
-    addresses = pa.array([*job.addresses.published, side or ""], pa.string())
-    with folder_atomically(output) as folder:
+    addresses = pa.array([*job.addresses.literal, side or ""], pa.string())
+    with folder_atomically(output, PARQUET_MARK) as folder:
         with open(os.path.join(folder, side_name), "wb") as file:
             keep = kerchunk.appender(file) if side else None
             parts = ((array.path, rows) for array in arrays for rows in kerchunk.rows(job, array, size, keep))
@@ -81,7 +81,7 @@ def write_json(job: Job) -> None:
 def write_json_arrays(job: Job, arrays: list[ZarrArray], output: str) -> None:
     overwrite, side_path = job.request.overwrite, output + SIDE_ENDING
     side = _side_address(job, side_path)
-    addresses = [json.dumps(address) for address in (*job.addresses.published, side or "")]
+    addresses = [json.dumps(address) for address in (*job.addresses.literal, side or "")]
     with write_atomically(output, overwrite) as file, ExitStack() as later:
         opened: list[Keep] = []
 
@@ -98,8 +98,7 @@ def write_json_arrays(job: Job, arrays: list[ZarrArray], output: str) -> None:
                 file.write("".join(_json_entries(array, rows, addresses)).encode())
         file.write(b"}}\n")
         if opened and overwrite:
-            with suppress(FileNotFoundError):
-                os.remove(output)  # so that the old references never meet the new side file
+            remove_file(output)  # so that the old references never meet the new side file
     if opened:
         job.notes.append(f"what was stored anew is in {locations.shown(side_path)}")
 
@@ -118,7 +117,7 @@ def _json_entries(array: ZarrArray, rows: Rows, addresses: list[str]) -> Iterato
 def _side_address(job: Job, path: str) -> str | None:
     """None where the sources are reached by another protocol, so that new chunks must be inline."""
     address = job.addresses.publish(path)
-    return address if scheme(address) == job.addresses.main_scheme else None
+    return literal(address) if scheme(address) == job.addresses.main_scheme else None
 
 
 def _rows_at_once(arrays: list[ZarrArray]) -> int:

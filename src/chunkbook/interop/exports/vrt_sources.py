@@ -18,7 +18,7 @@ from chunkbook.model.attrs import is_number
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import NOWHERE
 from chunkbook.model.layout import Layout
-from chunkbook.storage import locations
+from chunkbook.storage import locations, members
 
 _TYPES = {"i": "Int", "u": "UInt", "f": "Float", "c": "CFloat"}
 _HDF5_FILTERS = ("deflate", "shuffle", "fletcher32", "szip")
@@ -66,7 +66,8 @@ def misfit(job: Job, path: str) -> Misfit | None:
     reasons: dict[tuple[str, int], str] = {}
     files = {}
     for source, layout in set(zip(pieces.source.tolist(), pieces.layout.tolist(), strict=True)):
-        key = job.addresses.sources[source].kind, layout
+        record = job.addresses.sources[source]
+        key = "in an archive" if members.split(record.location) else record.kind, layout
         if key not in reasons:
             reasons[key] = _obstacle(variable, key[0], variable.layouts[layout])
         if reasons[key]:

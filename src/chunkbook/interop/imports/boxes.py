@@ -1,6 +1,5 @@
 """From one reference per chunk to one piece per box of chunks that a file holds."""
 
-
 import numpy as np
 
 from chunkbook.model.attrs import Array

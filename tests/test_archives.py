@@ -1,0 +1,73 @@
+"""Sources inside zip and tar files."""
+
+import gzip
+import os
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+import readers
+import xarray as xr
+from exported import TARGETS, assert_gdal_equals, export, gdal_name, in_gdal, in_xarray
+from helpers import day, opened, refusal, write
+
+import chunkbook
+
+EXPECTED = xr.decode_cf(day(0, 1, 2))
+
+
+def pack(name, steps=(0, 1, 2), compression=zipfile.ZIP_STORED, salt=0):
+    files = [write(f"in/día {n}.nc", day(n, salt=salt)) for n in steps]
+    Path("in/notes.txt").write_text("x" * salt)
+    with zipfile.ZipFile(name, "w", compression) if name.endswith("zip") else tarfile.open(name, "w") as archive:
+        for file in ["in/notes.txt", *files]:
+            (archive.write if name.endswith("zip") else archive.add)(file)
+            os.remove(file)
+    return name
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_members_are_read_in_place(kind, serve, tmp_path):
+    name, url = pack(f"a.{kind}"), serve(tmp_path).url
+    for inputs in (name, f"{name}!/in/*.nc", f"*.{kind}!/*.nc", ".", f"{url}/{name}", f"{url}/{name}!/in/*.nc"):
+        xr.testing.assert_equal(opened(inputs), EXPECTED)
+    for inputs in (f"{name}!/in/día 1.nc", f"/vsi{kind}/{name}/in/día 1.nc"):
+        xr.testing.assert_equal(opened(inputs), EXPECTED.isel(time=[1]))
+    xr.testing.assert_equal(opened(name, exclude="*2.nc"), EXPECTED.isel(time=[0, 1]))
+
+
+def test_archives_join_update_convert_and_export(serve, tmp_path):
+    pack("a.zip", [0, 1])
+    chunkbook.build("*.zip").save("a.recipe")
+    pack("b.zip", [2])
+    recipe = chunkbook.update("a.recipe")
+    xr.testing.assert_equal(xr.open_dataset(f"{serve(tmp_path).url}/a.recipe", engine="chunkbook"), EXPECTED)
+    recipe.convert("a.zarr")
+    xr.testing.assert_equal(xr.open_zarr("a.zarr"), EXPECTED)
+    reports = [export(recipe, f"out.{target}") for target in TARGETS]
+    for report in reports[:3]:
+        assert not report["reencoded_bytes"]
+        xr.testing.assert_equal(in_xarray(report), EXPECTED)
+    if readers.are_installed:
+        assert_gdal_equals(in_gdal(gdal_name(reports[3]))[0], recipe)
+
+
+def test_a_repacked_archive_is_followed_and_a_changed_member_is_caught():
+    ours = chunkbook.build(pack("a.zip")).to_xarray(cache=False)
+    pack("a.zip", [2, 1, 0])
+    xr.testing.assert_equal(ours, EXPECTED)
+    pack("a.zip", salt=1)
+    with pytest.raises(chunkbook.SourceError, match="has changed"):
+        ours.load()
+
+
+def test_compressed_sources_are_refused_with_the_remedy():
+    assert "compressed in its archive" in (message := refusal(pack("a.zip", compression=zipfile.ZIP_DEFLATED)))
+    assert "zip -0" in message and "día 0.nc" in message
+    Path("a.tar.gz").write_bytes(gzip.compress(Path(pack("a.tar")).read_bytes()))
+    assert "unpacked first" in refusal("a.tar.gz")
+    assert "no such file in the archive" in refusal("a.tar!/b.nc")
+    Path("b.zip").write_bytes(Path("a.zip").read_bytes()[:-30])
+    with pytest.raises(chunkbook.ChunkbookError, match=r"b\.zip: is damaged"):
+        chunkbook.build("b.zip")

@@ -1,0 +1,57 @@
+"""The manual's example plugin, installed as a package would be."""
+
+import re
+import struct
+import tomllib
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import cli
+
+PAGE = (Path(__file__).parents[1] / "docs" / "plugins.md").read_text()
+RAIN = np.arange(36, dtype="<f4").reshape(3, 3, 4)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def install(code):
+        ((group, entries),) = tomllib.loads(block("toml"))["project"]["entry-points"].items()
+        (record := tmp_path / "site" / "daygrid-1.dist-info").mkdir(parents=True)
+        (record / "METADATA").write_text("Name: daygrid\nVersion: 1\n")
+        (record / "entry_points.txt").write_text("\n".join([f"[{group}]", *map(" = ".join, entries.items())]))
+        (tmp_path / "site" / "daygrid.py").write_text(code)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+        Path("in").mkdir()
+
+    return install
+
+
+def block(language):
+    return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+
+
+def test_the_example(install):
+    install(block("python"))
+    for n, cells in enumerate(RAIN):
+        Path(f"in/{9 - n}.grd").write_bytes(b"GRD1" + struct.pack("<3i", n, 3, 4) + cells.tobytes())
+    assert cli("build", "in", "-o", "a.recipe").returncode == 0
+    ours = xr.open_dataset("a.recipe")  # in a process without the plugin
+    np.testing.assert_array_equal(ours.rain, RAIN)
+    assert list(ours.time.dt.day) == [1, 2, 3]
+    Path("in/8.grd").write_bytes(b"GRD1" + struct.pack("<3i", 1, 3, 4))
+    assert "8.grd  it is not as long" in cli("build", "in", "-o", "b.recipe").stderr
+
+
+def test_chunks(install):
+    install(
+        "from chunkbook import plugin\n"
+        "recognise = lambda source: source.head.startswith(b'Z')\n"
+        "parse = lambda source: plugin.index({'g/rain': plugin.chunked('tyx', (6, 3, 4), '<f4', (3, 3, 4),\n"
+        "    [(1, source.size - 1), (0, 0)], codecs=['deflate'], attrs={'_FillValue': -1.0})}, {'title': 'Rain'})\n"
+    )
+    Path("a.z").write_bytes(b"Z" + zlib.compress(RAIN.tobytes()))
+    assert cli("build", "a.z", "-o", "a.recipe").returncode == 0
+    np.testing.assert_array_equal(xr.open_dataset("a.recipe", group="g").rain, [*RAIN, *RAIN * np.nan])
