@@ -8,8 +8,12 @@ import warnings
 from functools import partial
 from importlib.metadata import version
 
+import commands
 import converting
+import exporting
+import growth
 import indexing
+import reading
 import remote
 from workloads import DATA
 
@@ -17,6 +21,12 @@ BENCHMARKS = {
     **{name: partial(indexing.compare, name) for name in indexing.TARGETS},
     "http": remote.compare,
     "scattered": remote.check_scattered,
+    "archive": growth.check_archive,
+    "files": growth.check_files,
+    "references": growth.check_references,
+    "reading": reading.compare,
+    "export": exporting.compare,
+    "commands": commands.report,
     "convert": converting.compare,
     "memory": converting.check_memory,
 }
