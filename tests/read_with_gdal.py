@@ -27,7 +27,8 @@ def described(array):
     crs, dims = array.GetSpatialRef(), [dim.GetName() for dim in array.GetDimensions()]
     about = {"dims": dims, "units": array.GetUnit(), "attrs": {a.GetName(): a.Read() for a in array.GetAttributes()}}
     if crs and len(dims) > 1:
-        raster = array.AsClassicDataset(*[next(n for n, d in enumerate(dims) if d in c) for c in (X, Y)])
+        x, y = (next((n for n, d in enumerate(dims) if d in c), len(dims) - back) for c, back in ((X, 1), (Y, 2)))
+        raster = array.AsClassicDataset(x, y)
         about["crs"], about["transform"] = crs.ExportToWkt(), raster.GetGeoTransform()
         about["axes"] = raster.GetSpatialRef().GetDataAxisToSRSAxisMapping()
     return about

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -48,6 +49,15 @@ def assert_gdal_reads_back(recipe, reports):
     for report, seen in zip(reports, found, strict=True):
         assert_gdal_equals(seen, recipe.isel(lat=slice(None, None, -1)) if is_turned(report) else recipe)
     return found
+
+
+def projected(crs, units="m", **axes):
+    steps = [day(n, grid_mapping="crs", **axes).rename(lat="y", lon="x") for n in range(2)]
+    for step in steps:
+        step["crs"] = (), 0, {k: v for k, v in crs.to_cf().items() if k != "crs_wkt"}
+        for name in "xy":
+            step[name].attrs = {"units": units, "standard_name": f"projection_{name}_coordinate"}
+    return chunkbook.build(write_all([step[["crs", "tas"]] for step in steps]))
 
 
 def tiff_stack(bands=1, dtype="i2", **options):
@@ -109,14 +119,40 @@ def test_gdal_takes_x_for_x_whatever_the_order_of_the_crs(crs):
 
 @readers.needs_readers
 def test_a_cf_grid_mapping_becomes_a_crs():
-    steps = [day(n, grid_mapping="crs").rename(lat="y", lon="x") for n in range(2)]
-    for step in steps:
-        step["crs"] = (), 0, {k: v for k, v in UTM.to_cf().items() if k != "crs_wkt"}
-        for name in "xy":
-            step[name].attrs = {"units": "m", "standard_name": f"projection_{name}_coordinate"}
-    recipe = chunkbook.build(write_all(steps))
+    recipe = projected(UTM)
     for seen in assert_gdal_reads_back(recipe, [export(recipe, name) for name in ("a.vrt", "a.parquet")]):
         assert pyproj.Transformer.from_crs(seen["tas"]["crs"], UTM).transform(5e5, 4e6) == pytest.approx((5e5, 4e6))
+
+
+@pytest.mark.parametrize(
+    "crs, units, metres, step",
+    [
+        (pyproj.CRS("+proj=lcc +lat_0=42 +lon_0=-100 +lat_1=25 +lat_2=60 +x_0=7000 +datum=WGS84"), "km", 1000, 100),
+        (pyproj.CRS("+proj=geos +lon_0=-75 +h=35786023 +sweep=x +datum=WGS84"), "rad", 35786023, 0.01),
+    ],
+    ids=["kilometres", "scan-angles"],
+)
+def test_coordinates_that_are_not_in_metres(crs, units, metres, step):
+    recipe = projected(crs, units, lon=np.arange(1.0, 7) * step, lat=np.arange(5.0, 0, -1) * step)
+    with pytest.warns(chunkbook.ChunkbookWarning, match=f"misplace the pixels.* in {units}.*vrt"):
+        item = stac_item(recipe)
+    to_degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
+    assert item.bbox == pytest.approx(to_degrees.transform_bounds(*np.array([0.5, 0.5, 6.5, 5.5]) * step * metres))
+    if readers.are_installed:
+        (seen,) = in_gdal(gdal_name(recipe.export("a.vrt")))
+        place = pyproj.Transformer.from_crs(seen["tas"]["crs"], 4326, always_xy=True).transform(step, 2 * step)
+        assert place == pytest.approx(to_degrees.transform(step * metres, 2 * step * metres))
+
+
+@readers.needs_readers
+def test_the_lines_for_r_work_as_printed():
+    recipe = projected(UTM)
+    reports = [recipe.export(name) for name in ("my 'a'.vrt", "my a.parquet")]
+    lines = [f"cat(sum(({report['open']['R stars']})[[1]]), '')" for report in reports]
+    lines += [f"cat(sum(terra::values({report['open']['R terra']})), '')" for report in reports]
+    Path("open.R").write_text("\n".join(lines))
+    sums = re.findall(r"\d{4}\.?\d*", readers.run("Rscript", "open.R"))
+    assert list(map(float, sums)) == pytest.approx([recipe.to_xarray().tas.sum().item()] * 4)
 
 
 TIFFS = {
@@ -263,6 +299,58 @@ def test_contiguous_data_is_cut_into_useful_chunks():
     np.testing.assert_array_equal(theirs.v, values)
 
 
+def test_short_records_are_copied():
+    values = np.arange(3000, dtype="i2")
+    dataset = xr.Dataset({"a": ("n", values), "b": ("n", np.where(values % 7, values / 2, np.nan))})
+    recipe = chunkbook.build(write("a.nc", dataset, format="NETCDF3_CLASSIC", unlimited_dims=["n"]))
+    for target in TARGETS[:3]:
+        theirs = in_xarray(report := recipe.export(f"a.{target}"))
+        assert theirs.a.encoding["chunks"] == (3000,) and not report["reencoded_bytes"]
+        xr.testing.assert_equal(theirs, dataset)
+
+
+def test_a_complex_fill_value():
+    with h5py.File("a.h5", "w") as file:
+        file["wave"] = np.array([1 + 2j, -9, -9 + 1j], "c8")
+        file["wave"].attrs["_FillValue"] = np.complex64(-9)
+    reports = assert_reads_back(chunkbook.build("a.h5"))
+    np.testing.assert_array_equal(in_xarray(reports["json"]).wave, [1 + 2j, np.nan, -9 + 1j])
+    if readers.are_installed:
+        (seen,) = in_gdal(gdal_name(reports["parquet"]))
+        np.testing.assert_array_equal(seen["wave"]["values"], [1 + 2j, -9, -9 + 1j])
+
+
+@pytest.mark.parametrize("folder", ["my data", "día", "a%41#b"])
+def test_folders_whose_urls_have_escapes(folder):
+    assert_reads_back(chunkbook.build([write(f"{folder}/f {n}+%42.nc", day(n)) for n in range(2)]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_sources_and_exports_on_s3(bucket, monkeypatch, target):
+    pytest.importorskip("s3fs")
+    for name in write_all([day(n) for n in range(3)]):
+        bucket.store.put(f"my data/é+%41{name}", Path(name).read_bytes())
+    recipe = chunkbook.build(f"{bucket.url}/my data/*.nc", storage_options=bucket.options)
+    output = f"{bucket.url}/out put/a.{target}"
+    recipe.isel(time=slice(2)).export(output, storage_options=bucket.options)
+    report = recipe.export(output, storage_options=bucket.options, overwrite=target != "icechunk")
+    assert bucket.options["secret_access_key"] not in str(report)
+    keys = {f"AWS_{key.upper()}": value for key, value in bucket.options.items() if key != "endpoint"}
+    for key, value in keys.items():
+        monkeypatch.setenv(key, value)
+    if "xarray" in report["open"]:
+        xr.testing.assert_equal(in_xarray(report), xr.decode_cf(day(0, 1, 2)))
+    if "GDAL" in report["open"] and readers.are_installed:
+        settings = dict(word.split("=") for word in report["open"]["GDAL"].partition(" gdal ")[0].split())
+        monkeypatch.setattr(readers, "ENVIRONMENT", readers.ENVIRONMENT | keys | settings)
+        np.testing.assert_array_equal(in_gdal(gdal_name(report))[0]["tas"]["values"], day(0, 1, 2).tas)
+
+
+def test_a_remote_export_of_local_files_is_warned_of(bucket):
+    with pytest.warns(chunkbook.ChunkbookWarning, match="files on this computer.*--rewrite"):
+        chunkbook.build(write_all([day(0)])).export(f"{bucket.url}/a.json", storage_options=bucket.options)
+
+
 def test_many_references_span_several_records():
     values = np.arange(150_001, dtype="i4").reshape(-1, 1)
     with h5py.File("a.h5", "w") as file:
@@ -366,6 +454,15 @@ def test_a_stac_item_points_to_a_store():
     assert cube.dimensions["x"].reference_system == 32633 and cube.dimensions["x"].step == GRID.a
     assert cube.dimensions["time"].extent == ["2020-01-01T00:00:00Z", "2020-01-03T00:00:00Z"]
     assert cube.variables["band_data"].dimensions == ["time", "y", "x"]
+
+
+def test_a_stac_item_does_not_point_to_a_stale_store():
+    files = write_all([day(n) for n in range(3)])
+    chunkbook.build(files[:2]).export("a.stac.json")
+    with pytest.raises(chunkbook.UsageError, match=r"a.parquet: .* other data"):
+        chunkbook.build(files).export("a.stac.json", overwrite=True)
+    chunkbook.build(files).export("a.parquet", overwrite=True)
+    assert stac_item(chunkbook.build(files), overwrite=True).common_metadata.end_datetime.day == 3
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def check_folder(path: str, marks: tuple[str, ...], kind: str) -> bool:
     if is_object(path):
         from chunkbook.storage import objects
 
-        names = {file_name(url) for url in objects.children(f"{path}/")}
+        names = {file_name(url.rstrip("/")) for url in objects.children(f"{path}/")}
         if names and names.isdisjoint(marks):
             raise _in_the_way(path, kind)
         return bool(names)

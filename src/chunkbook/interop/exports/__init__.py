@@ -1,5 +1,6 @@
 """Exports: what xarray, GDAL, R and Icechunk open without chunkbook."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Mapping
@@ -11,6 +12,8 @@ from chunkbook.describe.text import Facts, joined, size, table
 from chunkbook.errors import ChunkbookWarning, ExportError, UsageError
 from chunkbook.interop.exports import icechunk, kerchunk, kerchunk_files, stac, vrt
 from chunkbook.interop.exports.addresses import Addresses
+from chunkbook.interop.exports.geography import unscaled_units
+from chunkbook.interop.exports.icechunk_places import library
 from chunkbook.interop.exports.job import Job, Request
 from chunkbook.interop.exports.misfits import Misfits, refusal
 from chunkbook.model import paths
@@ -18,7 +21,7 @@ from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.zarr_attrs import is_zarr_name
 from chunkbook.progress import progress_bar
-from chunkbook.storage import locations
+from chunkbook.storage import locations, trees
 from chunkbook.storage.atomic import check_writable
 from chunkbook.storage.folders import check_folder
 
@@ -32,6 +35,7 @@ _PLANS: dict[str, Callable[[Job], object]] = {
     "icechunk": icechunk.plan,
     "vrt": vrt.plan,
 }
+_WRITERS = {"parquet": kerchunk_files.write_parquet, "json": kerchunk_files.write_json, "vrt": vrt.write}
 
 
 def make_request(
@@ -55,10 +59,10 @@ def make_request(
         )
     if store is not None and target != "stac":
         raise UsageError("--store is for STAC items")
-    if locations.is_url(path) and (target == "icechunk" or not locations.is_object(path)):
+    if locations.is_url(path) and not (path.startswith("s3://") if target == "icechunk" else locations.is_object(path)):
         raise UsageError(f"{name}: this export cannot be written to this URL\nWrite it locally and upload the result.")
     if target == "icechunk":
-        icechunk.library()
+        library()
         icechunk.exists(path)
     elif target != "parquet":
         check_writable(path, overwrite)
@@ -80,6 +84,7 @@ def export(dataset: Dataset, request: Request) -> dict[str, Any]:
     else:
         store = request.output.removesuffix(stac.ENDING) + ".parquet"
         if check_folder(store, (kerchunk_files.PARQUET_MARK,), "a kerchunk store"):
+            _check_not_stale(dataset, store)
             job.notes.append(f"it points to {locations.shown(store)}, which was there already")
         else:
             job.request = make_request(store, None, request.reencode, request.rewrite, None, False, request.quiet)
@@ -110,6 +115,21 @@ def _check_sources(job: Job) -> None:
             )
 
 
+def _check_not_stale(dataset: Dataset, store: str) -> None:
+    """An item must not describe more than its store holds, as it would after `update`."""
+    try:
+        documents = json.loads(trees.read_key(store, kerchunk_files.PARQUET_MARK) or "")["metadata"]
+        shapes = {path: sorted(documents[f"{path[1:]}/.zarray"]["shape"]) for path in kerchunk.filled(dataset)}
+    except (ValueError, LookupError, TypeError):
+        shapes = {}
+    if shapes != {path: sorted(dataset.variables[path].shape) for path in kerchunk.filled(dataset)}:
+        name = locations.shown(store)
+        raise UsageError(
+            f"{name}: the item would point to it, but it holds other data than the recipe\n"
+            f"Export to {name} again with --overwrite, or name another store with --store."
+        )
+
+
 def _write(job: Job) -> None:
     dataset, target = job.dataset, job.request.target
     if problem := _impossible(dataset):
@@ -122,9 +142,7 @@ def _write(job: Job) -> None:
             if target == "icechunk":
                 icechunk.write(job, stamps)
             else:
-                {"parquet": kerchunk_files.write_parquet, "json": kerchunk_files.write_json, "vrt": vrt.write}[target](
-                    job
-                )
+                _WRITERS[target](job)
     except Misfits as error:
         plan = _PLANS[target]
         failed = [name for name in _PLANS if (name == "vrt") == (plan is vrt.plan)] if not _misses(job, plan) else []
@@ -149,8 +167,16 @@ def _impossible(dataset: Dataset) -> str:
 
 
 def _warn(job: Job) -> None:
+    is_local = (job.addresses.schemes == "file") & ~job.addresses.is_inline
+    if locations.is_url(job.request.output) and is_local.any():
+        job.warnings.append("it names files on this computer, which others cannot read; --rewrite gives their address")
     if job.request.target == "icechunk":
         return
+    if job.request.target != "vrt" and (units := unscaled_units(job.dataset)):
+        job.warnings.append(
+            f"GDAL and R will misplace the pixels: they take x and y, which are in {units}, for metres; "
+            "a .vrt export has them right"
+        )
     for path, variable in job.dataset.variables.items():
         if not variable.dims and text(variable.attrs, "GeoTransform") and "/x" not in job.dataset.variables:
             job.warnings.append(

@@ -14,8 +14,9 @@ from chunkbook.interop.exports.attributes import exported
 from chunkbook.interop.exports.grids import MARKERS, Abilities, Grid, is_bare_float, make_grid
 from chunkbook.interop.exports.misfits import Misfit, Misfits
 from chunkbook.interop.exports.references import ANEW, GAP, Slab, fit, slabs
+from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array, is_number
-from chunkbook.model.dataset import Dataset, Form
+from chunkbook.model.dataset import Dataset, Form, Variable
 from chunkbook.model.layout import native
 from chunkbook.read import Reader
 
@@ -23,7 +24,8 @@ from chunkbook.read import Reader
 class ZarrArray:
     def __init__(self, dataset: Dataset, path: str, grid: Grid, barred: Mapping[str, Array]) -> None:
         self.path, self.grid, self._dataset = path, grid, dataset
-        self.is_held = grid.variable.pieces is None
+        self.is_held = grid.variable.pieces is None or grid.is_copied
+        """Whether the export holds the values without being asked to."""
         self._fitting = None if self.is_held else fit(grid, barred)
         self.dtype, self.marker, self.attrs = exported(dataset, path, grid.dtype, grid.attrs)
 
@@ -130,14 +132,23 @@ class ZarrArray:
 
 
 def make_arrays(
-    dataset: Dataset, paths: list[str], abilities: Abilities, barred: Mapping[str, Array], reencode: bool
+    dataset: Dataset, wanted: list[str], abilities: Abilities, barred: Mapping[str, Array], reencode: bool
 ) -> list[ZarrArray]:
     """Raises Misfits unless all that does not fit may be stored anew."""
 
     def array_of(path: str, **options: Any) -> ZarrArray:
         return ZarrArray(dataset, path, make_grid(dataset.variables[path], abilities, **options), barred)
 
-    arrays = [array_of(path) for path in paths]
+    arrays = [array_of(path) for path in wanted]
     if not reencode and (misfits := [misfit for array in arrays if (misfit := array.misfit())]):
         raise Misfits(misfits)
     return [array_of(a.path, keep_packing=False) if reencode and a.loses_values() else a for a in arrays]
+
+
+def dimension_names(arrays: list[ZarrArray]) -> list[list[str]]:
+    """For each array, as they are called in its group."""
+    members: dict[str, list[Variable]] = {}
+    for array in arrays:
+        members.setdefault(paths.parent(array.path), []).append(array.grid.variable)
+    names = {group: naming.dimension_names(variables) for group, variables in members.items()}
+    return [[names[paths.parent(array.path)][dim] for dim in array.grid.variable.dims] for array in arrays]

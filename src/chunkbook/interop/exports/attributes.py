@@ -33,6 +33,9 @@ def exported(dataset: Dataset, path: str, dtype: np.dtype[Any], given: Attrs) ->
         for name in IN_STORED_UNITS:
             if is_number(attrs.get(name)) and attrs[name].dtype == stored:
                 attrs[name] = attrs[name].view(native(dtype))
+    # GDAL opens no Zarr 2 store with a complex fill value.
+    if dtype.kind == "c" and marker is not None and (np.isnan(marker) or not marker.imag):
+        attrs["missing_value"], marker = marker.real, None
     # GDAL masks by the fill value alone.
     if marker is None and dtype.kind in "iuf" and ("missing_value" in attrs or dataset.variables[path].has_gaps):
         marker = missing_value(Form(native(dtype)), attrs)

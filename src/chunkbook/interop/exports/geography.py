@@ -13,8 +13,11 @@ from chunkbook.model.zarr_attrs import plain_attrs
 _STANDARD_NAMES = {
     "longitude": "x", "grid_longitude": "x", "projection_x_coordinate": "x",
     "latitude": "y", "grid_latitude": "y", "projection_y_coordinate": "y",
+    "projection_x_angular_coordinate": "x", "projection_y_angular_coordinate": "y",
 }  # fmt: skip
 _METRES = ("", "m", "meter", "meters", "metre", "metres")
+_KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
+_RADIANS = ("rad", "radian", "radians")
 
 
 def axis_of(attrs: Attrs) -> str:
@@ -35,17 +38,50 @@ def axes_of(dataset: Dataset) -> dict[str, str]:
 
 def crs_of(dataset: Dataset, path: str) -> Any:
     """The pyproj CRS that the variable's x and y are in, or None."""
-    variable = dataset.variables[path]
-    for mapping in referred(path, variable.attrs, "grid_mapping", dataset.variables)[:1]:
-        attrs = dataset.variables[mapping].attrs
-        stated = {name: v for name, v in attrs.items() if isinstance(v, str) or is_number(v)}
-        crs = _parsed(tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in plain_attrs(stated).items()))
-        coordinates = [dataset.variables[dim].attrs for dim in variable.dims if dim in dataset.variables]
-        units = {text(own, "units").lower() for own in coordinates if axis_of(own) in ("x", "y")}
-        # CF's parameters give a CRS in metres, which kilometres or a satellite's scan angles are not in.
-        if crs and not (crs.is_projected and crs.axis_info[0].unit_name == "metre" and units - set(_METRES)):
-            return crs
-    return None
+    mapping, units = _mapping(dataset, path), _plane_units(dataset, path)
+    stated = plain_attrs({name: v for name, v in mapping.items() if isinstance(v, str) or is_number(v)})
+    crs = _parsed(tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in stated.items())) if stated else None
+    if not (crs and crs.is_projected and crs.axis_info[0].unit_name == "metre") or units <= set(_METRES):
+        return crs
+    # CF's parameters give a CRS in metres, which kilometres or a satellite's scan angles are not in.
+    if units <= set(_KILOMETRES):
+        return _in_unit(crs, "kilometre", 1000.0)
+    height = stated.get("perspective_point_height")
+    return _in_unit(crs, "scan radian", height) if units <= set(_RADIANS) and isinstance(height, int | float) else None
+
+
+def unscaled_units(dataset: Dataset) -> str:
+    """The units of x and y, if a variable's grid mapping is likely to be in others."""
+    for path in dataset.variables:
+        mapping = _mapping(dataset, path)
+        units = _plane_units(dataset, path) & {*_KILOMETRES, *_RADIANS} if mapping else set()
+        if units and "kilomet" not in text(mapping, "crs_wkt").lower():
+            return min(units)
+    return ""
+
+
+def _mapping(dataset: Dataset, path: str) -> Attrs:
+    found = referred(path, dataset.variables[path].attrs, "grid_mapping", dataset.variables)
+    return dataset.variables[found[0]].attrs if found else {}
+
+
+def _plane_units(dataset: Dataset, path: str) -> set[str]:
+    coordinates = [dataset.variables[dim].attrs for dim in dataset.variables[path].dims if dim in dataset.variables]
+    return {text(own, "units").lower() for own in coordinates if axis_of(own) in ("x", "y")}
+
+
+@lru_cache(64)
+def _in_unit(crs: Any, name: str, metres: float) -> Any:
+    import pyproj
+
+    document = crs.to_json_dict()
+    projected = document.get("source_crs", document)
+    if "coordinate_system" not in projected:
+        return None
+    projected.pop("id", None)
+    for axis in projected["coordinate_system"]["axis"]:
+        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
+    return pyproj.CRS.from_json_dict(document)
 
 
 @lru_cache(64)

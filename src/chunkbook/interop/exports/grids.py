@@ -16,7 +16,7 @@ from chunkbook.model.pieces import Pieces
 MARKERS = ("_FillValue", "missing_value")
 
 _SMALL_CHUNK, _USEFUL_CHUNK, _LARGEST_CHUNK = 64 << 10, 4 << 20, 256 << 20
-_CRUMB, _MOST_CRUMBS = 64, 200_000
+_CRUMB, _CRUMBS_PER_PIECE, _MOST_CRUMBS, _LARGEST_COPY = 64, 100, 200_000, 4 << 20
 
 
 class Abilities(NamedTuple):
@@ -38,6 +38,8 @@ class Grid(NamedTuple):
     """The layout that the array copies, if there is one that it can."""
     obstacles: Sequence[str] = ()
     """For each of the variable's layouts, why its chunks cannot be the array's; empty if they can."""
+    is_copied: bool = False
+    """Whether the values take less room than references to them, as netCDF3's short records do."""
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -69,7 +71,10 @@ def make_grid(variable: Variable, abilities: Abilities, keep_packing: bool = Tru
             chunks, order = model.chunks[:rank], _order(model, rank)
         else:
             chunks, order = _cut(pieces.take(kinds[pieces.layout] == number), rank, model.dtype.itemsize)
-            if prod(chunks) * model.dtype.itemsize < _CRUMB and cells[number] > _MOST_CRUMBS * prod(chunks):
+            crumbs = cells[number] // prod(chunks) * (prod(chunks) * model.dtype.itemsize < _CRUMB)
+            if crumbs > _CRUMBS_PER_PIECE * pieces.size and variable.nbytes <= _LARGEST_COPY:
+                return _fresh_grid(variable, None)._replace(is_copied=True)
+            if crumbs > _MOST_CRUMBS:
                 why = "its cells lie in runs too short to refer to"
                 barred = [why if kind == number else other for kind, other in zip(kinds, barred, strict=True)]
                 continue

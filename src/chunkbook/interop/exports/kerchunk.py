@@ -6,13 +6,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from chunkbook.interop.exports.arrays import ZarrArray, make_arrays
+from chunkbook.interop.exports.arrays import ZarrArray, dimension_names, make_arrays
 from chunkbook.interop.exports.attributes import finite, json_attrs
 from chunkbook.interop.exports.grids import Abilities
 from chunkbook.interop.exports.job import Job
 from chunkbook.interop.exports.references import ANEW, GAP, UNWRITTEN, Slab
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
+from chunkbook.model.dataset import Dataset
 from chunkbook.storage.threads import cores, in_threads
 
 Keep = Callable[[bytes], int]
@@ -53,6 +54,11 @@ def plan(job: Job, wanted: list[str] | None = None) -> list[ZarrArray]:
     return arrays
 
 
+def filled(dataset: Dataset) -> list[str]:
+    """The variables that a store holds."""
+    return [path for path, variable in dataset.variables.items() if 0 not in variable.shape]
+
+
 def _listed(some: list[str]) -> str:
     return ", ".join(map(paths.shown, some))
 
@@ -62,13 +68,10 @@ def metadata(job: Job, arrays: list[ZarrArray]) -> dict[str, Any]:
     for path, attrs in job.dataset.groups.items():
         documents[paths.join(path, ".zgroup")[1:]] = {"zarr_format": 2}
         documents[paths.join(path, ".zattrs")[1:]] = json_attrs(attrs)
-    for group in dict.fromkeys(paths.parent(array.path) for array in arrays):
-        members = [array for array in arrays if paths.parent(array.path) == group]
-        names = naming.dimension_names(array.grid.variable for array in members)
-        for array in members:
-            dims = [names[dim] for dim in array.grid.in_order(array.grid.variable.dims)]
-            documents[f"{array.path[1:]}/.zarray"] = _array_document(array)
-            documents[f"{array.path[1:]}/.zattrs"] = {**json_attrs(array.attrs), "_ARRAY_DIMENSIONS": dims}
+    for array, names in zip(arrays, dimension_names(arrays), strict=True):
+        dims = array.grid.in_order(names)
+        documents[f"{array.path[1:]}/.zarray"] = _array_document(array)
+        documents[f"{array.path[1:]}/.zattrs"] = {**json_attrs(array.attrs), "_ARRAY_DIMENSIONS": dims}
     return documents
 
 

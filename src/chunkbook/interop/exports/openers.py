@@ -2,12 +2,14 @@
 
 import json
 import shlex
+from math import prod
 from typing import Any
 
 from chunkbook.interop.exports.addresses import literal
 from chunkbook.interop.exports.arrays import ZarrArray
 from chunkbook.interop.exports.job import Job
 from chunkbook.model import paths
+from chunkbook.model.roles import find_roles
 from chunkbook.storage import locations
 
 _GDAL_PREFIXES = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/"}
@@ -28,15 +30,14 @@ def for_kerchunk(job: Job, arrays: list[ZarrArray]) -> dict[str, str]:
     if locations.is_object(job.request.output):
         options["target_options"] = _for_fsspec(job.request.output)
     if len(job.dataset.groups) > 1:  # under zarr 3.1 the kerchunk engine shows every group but the root as empty
-        largest = max(job.dataset.variables, key=lambda path: job.dataset.variables[path].nbytes, default="/")
         options |= {"fo": name} | ({"remote_options": {"asynchronous": True}} if scheme == "http" else {})
-        url = f"reference:/{paths.parent(largest)}"
+        url = f"reference:/{paths.parent(_main_variable(job) or '/')}"
         lines = {"xarray": f"xarray.open_zarr({url!r}, storage_options={options}, consolidated=False, zarr_format=2)"}
     else:
         given = "" if options == {"remote_protocol": "file"} else f", storage_options={options}"
         lines = {"xarray": f"xarray.open_dataset({name!r}, engine='kerchunk'{given})"}
     if not any(array.grid.chain.unknown_to_gdal for array in arrays):
-        lines |= for_gdal(f'ZARR:"{for_gdal_path(name)}"')
+        lines |= for_gdal(job, f'ZARR:"{for_gdal_path(name)}"')
     return lines
 
 
@@ -51,10 +52,43 @@ def _for_fsspec(url: str) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value}
 
 
-def for_gdal(name: str) -> dict[str, str]:
-    in_r = json.dumps(name, ensure_ascii=False)
-    return {
-        "GDAL": f"gdal mdim info {shlex.quote(name)}",
-        "R stars": f"stars::read_mdim({in_r})",
-        "R terra": f"terra::rast({in_r}, md = TRUE)",
-    }
+def for_gdal(job: Job, name: str) -> dict[str, str]:
+    """R gets a variable's name: left to itself, terra takes the first array, even a scalar."""
+    settings, main = _gdal_settings(job), _main_variable(job)
+    in_shell = "".join(f"{key}={shlex.quote(value)} " for key, value in settings.items())
+    lines = {"GDAL": f"{in_shell}gdal mdim info {shlex.quote(name)}"}
+    if main and len(job.dataset.variables[main].dims) > 1:
+        in_r = ", ".join(f"{key} = {_r_text(value)}" for key, value in settings.items())
+        start, arguments = f"Sys.setenv({in_r}); " * bool(settings), f"{_r_text(name)}, {_r_text(main)}"
+        lines["R stars"] = f"{start}stars::read_mdim({arguments})"
+        lines["R terra"] = f"{start}terra::rast({arguments}, md = TRUE)"
+    return lines
+
+
+def _r_text(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _main_variable(job: Job) -> str | None:
+    variables = job.dataset.variables
+    roles = find_roles(variables, job.dataset.groups)
+
+    def rank(path: str) -> tuple[bool, bool, int]:
+        variable = variables[path]
+        is_raster = len(variable.dims) > 1 and variable.form.dtype.kind in "iuf" and variable.nbytes > 0
+        return is_raster, roles.is_data(path), prod(variable.shape)
+
+    return max(variables, key=rank, default=None)
+
+
+def _gdal_settings(job: Job) -> dict[str, str]:
+    """How a bucket is reached. Keys are left to the reader's own environment."""
+    url = next((url for url in (*job.addresses.published, job.request.output) if url.startswith("s3://")), "")
+    options, settings = _for_fsspec(url), {}
+    if "endpoint_url" in options:
+        settings |= {"AWS_S3_ENDPOINT": options["endpoint_url"], "AWS_VIRTUAL_HOSTING": "FALSE"}
+    if "anon" in options:
+        settings["AWS_NO_SIGN_REQUEST"] = "YES"
+    if "requester_pays" in options:
+        settings["AWS_REQUEST_PAYER"] = "requester"
+    return settings

@@ -90,7 +90,7 @@ def write(job: Job) -> None:
         if indirect:
             write_json_arrays(job, list(indirect.values()), side)
             job.notes.append(f"{', '.join(map(paths.shown, indirect))} go through {locations.shown(side)}")
-    job.openers = openers.for_gdal(openers.for_gdal_path(locations.shown(output)))
+    job.openers = openers.for_gdal(job, openers.for_gdal_path(locations.shown(output)))
     job.notes.append("xarray cannot open a multidimensional VRT; export .parquet for it")
 
 
