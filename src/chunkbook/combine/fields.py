@@ -1,6 +1,7 @@
 """GRIB files as the join sees them: with the names, groups and dimensions that all of them together need."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,9 +11,12 @@ import numpy as np
 from chunkbook.combine.collection import is_grib
 from chunkbook.formats.grib.naming import IDENTITY, Cell, Claim, Traits, group_names, variable_names
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array
+from chunkbook.model.attrs import Array, Attrs, text
 from chunkbook.model.index import Header
 from chunkbook.model.part import Part
+
+_HEIGHT, _LEVEL = "heightAboveGround", "GRIB_level"
+_METRES = re.compile(r"\b(\d+(?:\.\d+)?) ?(?:metres?|m)\b")
 
 
 class _Group(NamedTuple):
@@ -42,7 +46,7 @@ def presented_parts(parts: Sequence[Part], wanted_dims: Sequence[str]) -> list[P
         for n in found
     }
     for name, groups in by_name.items():
-        _present(name, groups, views, wanted_dims)
+        _present(name, _without_named_heights(groups, wanted_dims), views, wanted_dims)
     return [views.get(number, part) for number, part in enumerate(parts)]
 
 
@@ -68,14 +72,23 @@ def _table(part: Part, path: str) -> Array:
     return table.reshape(*header.shape[: len(_label_dims(header))], 3)
 
 
+def _used(part: Part, path: str) -> dict[str, Array]:
+    """Along each of a field's label dimensions, where it has anything."""
+    present = _table(part, path)[..., 1] > 0
+    if present.size == 1:
+        return dict.fromkeys(_label_dims(part.headers[path]), present.ravel())
+    return {
+        dim: np.moveaxis(present, axis, 0).reshape(present.shape[axis], -1).any(1)
+        for axis, dim in enumerate(_label_dims(part.headers[path]))
+    }
+
+
 def _trimmed(group: _Group) -> _Group:
     """Without the labels that only variables had which --variables or --drop left out."""
     part, used = group.part, dict[str, Any]()
     for path in group.fields:
-        present = _table(part, path)[..., 1] > 0
-        for axis, dim in enumerate(_label_dims(part.headers[path])):
-            if present.shape[axis] > 1:
-                used[dim] = used.get(dim, False) | np.moveaxis(present, axis, 0).reshape(present.shape[axis], -1).any(1)
+        for dim, mask in _used(part, path).items():
+            used[dim] = used.get(dim, False) | mask
     if all(mask.all() for mask in used.values()):
         return group
     headers, storage, values = dict(part.headers), dict(part.storage), dict(part.values)
@@ -94,6 +107,51 @@ def _trimmed(group: _Group) -> _Group:
     return group._replace(part=replace(part, headers=headers, storage=storage, values=values))
 
 
+def _without_named_heights(groups: list[_Group], wanted_dims: Sequence[str]) -> list[_Group]:
+    """Among several heights, a parameter that names its own, such as 2 metre temperature, needs no axis for it."""
+    if any(group.kind[0] != _HEIGHT for group in groups) or _HEIGHT in map(paths.leaf, wanted_dims):
+        return groups
+    heights: dict[str, set[float]] = {}
+    for group in groups:
+        for path in group.fields:
+            header = group.part.headers[path]
+            if (dim := _label_dims(header)[-1]) not in group.part.values:  # dropped or renamed
+                return groups
+            heights.setdefault(_long_name(header), set()).update(
+                group.part.values[dim][_used(group.part, path)[dim]].tolist()
+            )
+    stated = {name: float(match[1]) for name in heights if (match := _METRES.search(name))}
+    named = {name: height for name, height in stated.items() if heights[name] == {height}}
+    if not named or len(set().union(*heights.values())) == 1:
+        return groups
+    lowered = cache(_at_height)
+    return [_trimmed(_at_heights(group, named, lowered)) for group in groups]
+
+
+def _long_name(header: Header) -> str:
+    return text(header.attrs, "GRIB_name")
+
+
+def _at_heights(group: _Group, named: dict[str, float], lowered: Callable[[Header, float], Header]) -> _Group:
+    part = group.part
+    headers, storage = dict(part.headers), dict(part.storage)
+    dim = _label_dims(headers[group.fields[0]])[-1]
+    for path in group.fields:
+        if (height := named.get(_long_name(headers[path]))) is not None:
+            headers[path] = lowered(headers[path], height)
+            storage[path] = _table(part, path)[..., part.values[dim].tolist().index(height), :].reshape(-1, 3)
+    is_needed = any(dim in headers[path].dims for path in group.fields)
+    coordinates = [path for path in group.coordinates if is_needed or path != dim]
+    return group._replace(part=replace(part, headers=headers, storage=storage), coordinates=coordinates)
+
+
+def _at_height(header: Header, height: float) -> Header:
+    dim = _label_dims(header)[-1]
+    others = " ".join(name for name in header.attrs["coordinates"].split() if name != paths.leaf(dim))
+    attrs = {**header.attrs, "coordinates": others, _LEVEL: np.float64(height)}
+    return _moved(paths.parent(dim), frozenset([paths.leaf(dim)]), header, attrs)
+
+
 def _present(name: str, groups: list[_Group], views: dict[int, Any], wanted_dims: Sequence[str]) -> None:
     """Add one group of the dataset to the files that have it."""
     labels, members = dict[str, set[float]](), set[str]()
@@ -103,6 +161,9 @@ def _present(name: str, groups: list[_Group], views: dict[int, Any], wanted_dims
         for dim, length in {d: n for h in headers for d, n in zip(_label_dims(h), h.shape, strict=False)}.items():
             labels.setdefault(paths.leaf(dim), set()).update(_labels(group.part, dim, length))
     wanted = {paths.leaf(dim) for dim in wanted_dims}
+    distinct = {group.part.headers[path] for group in groups for path in group.fields}
+    if any(_LEVEL in header.attrs for header in distinct):  # as a scalar, the others' height would pass for theirs too
+        wanted |= {paths.leaf(_label_dims(header)[-1]) for header in distinct if _LEVEL not in header.attrs}
     single = frozenset(dim for dim, values in labels.items() if len(values) == 1 and dim not in wanted)
     claims = [_claim(group, path) for group in groups for path in group.fields]
     names = iter(variable_names(claims, has_members=any(labels[dim] != {0} or dim not in single for dim in members)))
@@ -146,11 +207,11 @@ def _cells(part: Part, path: str) -> Iterator[Cell]:
         yield cell[0], cell[1], cell[2], cell[3]
 
 
-def _moved(group: str, single: frozenset[str], header: Header) -> Header:
+def _moved(group: str, single: frozenset[str], header: Header, attrs: Attrs | None = None) -> Header:
     """The header in another group, without the dimensions that have one label."""
     axes = [axis for axis, dim in enumerate(header.dims) if paths.leaf(dim) not in single]
     dims = tuple(paths.leaf(header.dims[axis]) for axis in axes)
-    attrs = {name: value for name, value in header.attrs.items() if name != IDENTITY}
+    attrs = dict(attrs or {name: value for name, value in header.attrs.items() if name != IDENTITY})
     if "coordinates" in attrs:
         attrs["coordinates"] = " ".join(name for name in attrs["coordinates"].split() if name not in dims)
     chunks = header.layout.chunks and tuple(header.layout.chunks[axis] for axis in axes)

@@ -8,10 +8,11 @@ import numpy as np
 
 from chunkbook.codecs.chain import fill_value
 from chunkbook.codecs.packing import physical
-from chunkbook.describe.steps import time_steps
+from chunkbook.describe.steps import lead_times, time_steps
 from chunkbook.model import paths, times
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.forecasts import GRIB_COORDINATE
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout
 from chunkbook.model.roles import find_roles
@@ -77,6 +78,8 @@ def _extent(coordinate: Variable) -> dict[str, Any]:
         return {}
     attrs = coordinate.attrs
     ends = physical(coordinate.values[[0, -1]], attrs)
+    if text(attrs, GRIB_COORDINATE) == "step" and text(attrs, "units") == "seconds":
+        return dict(zip(("first", "last"), lead_times(ends.tolist()), strict=True))
     if not times.is_time(attrs) or ends.dtype.kind not in "iuf":
         return {"first": str(ends[0]), "last": str(ends[1])}
     first, last = (times.format_time(end, attrs["units"], times.calendar_of(attrs)) for end in ends.tolist())

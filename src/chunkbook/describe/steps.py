@@ -64,5 +64,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds:g} s"
 
 
+def lead_times(seconds: list[float]) -> list[str]:
+    """Forecast steps, in the one unit that counts them all."""
+    whole = (unit for unit in (("h", 3600), ("min", 60)) if all(value % unit[1] == 0 for value in seconds))
+    unit, length = next(whole, ("s", 1))
+    return [f"{value / length:.10g} {unit}" for value in seconds]
+
+
 def _plural(count: int, unit: str) -> str:
     return f"{count} {unit}{'s' * (count != 1)}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chunkbook.combine.problems import counted
+from chunkbook.model import paths
 from chunkbook.storage import locations
 from chunkbook.terminal import printable
 
@@ -26,8 +27,9 @@ def summary(facts: Facts, passed_over: Sequence[str] = ()) -> str:
     sources, dimensions = facts["sources"], facts["dimensions"]
     data = [name for name, variable in facts["variables"].items() if not variable["is_coordinate"]]
     rows = [("Files", f"{sources['count']:,}" + f" ({size(sources['bytes'])})" * (not facts["lazy"])), *_lazy(facts)]
-    rows += [("Joined", _join(name, dimension)) for name, dimension in dimensions.items() if dimension["joined"]]
-    rows.append(("Shape", _some([f"{name} {dimension['size']:,}" for name, dimension in dimensions.items()])))
+    joins = {name: _join(dimension) for name, dimension in dimensions.items() if dimension["joined"]}
+    rows += [("Joined", f"along {join}") for join in _across_groups(joins)]
+    rows.append(("Shape", _some(_across_groups({name: f" {d['size']:,}" for name, d in dimensions.items()}))))
     rows.append(("Variables", _some(data)))
     rows.append(("Describes", f"{size(facts['data_bytes'])} of values"))
     if facts["recipe_bytes"] is not None:
@@ -106,10 +108,18 @@ def _exports(verdicts: Mapping[str, str]) -> list[tuple[str, str]]:
     ]
 
 
-def _join(name: str, dimension: Facts) -> str:
+def _across_groups(remarks: Mapping[str, str]) -> list[str]:
+    """Each dimension with its remark. Those of one name in several groups are given once, where the remark agrees."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for name, remark in remarks.items():
+        alike.setdefault((paths.leaf(name), remark), []).append(name)
+    return [(f"*/{leaf}" if names[1:] else names[0]) + remark for (leaf, remark), names in alike.items()]
+
+
+def _join(dimension: Facts) -> str:
     join = dimension["joined"]
     span = f", {dimension['first']} to {dimension['last']}" if "first" in dimension else ""
-    return f"along {name}{' (inferred)' * join['inferred']}, {join['how']}{span}"
+    return f"{' (inferred)' * join['inferred']}, {join['how']}{span}"
 
 
 def _dimension(name: str, dimension: Facts) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.dmrpp.types import to_numbers
-from chunkbook.formats.hdf4.storage import _table as linked_table
+from chunkbook.formats.linked import linked_table
 from chunkbook.model.attrs import Attrs
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid

@@ -10,15 +10,13 @@ from uuid import uuid4
 import numpy as np
 
 from chunkbook.errors import FormatError
+from chunkbook.formats.bands import BAND_DATA, Bands, band_header, band_variables, nodata_markers
 from chunkbook.formats.envi.sidecar import DataFile, find_data, find_header, is_header, listed, parse_items
-from chunkbook.formats.tiff import _band_variables, _header
-from chunkbook.formats.tiff.georeferencing import Held, crs_of, placed_variables
-from chunkbook.formats.tiff.metadata import Bands, _nodata
+from chunkbook.formats.georeference import Held, crs_of, placed_variables
 from chunkbook.model.index import FileIndex, Header, Storage, Strided
 from chunkbook.model.layout import Layout, c_strides
 from chunkbook.storage.bytesource import ByteSource
 
-_DATA = "/band_data"
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _ORDERS = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
 _SPECTRAL = ("wavelength", "fwhm", "bbl")
@@ -72,10 +70,10 @@ def _describe(text: bytes) -> _Image:
     bands, spectral = _bands(items, shape[0], dtype), _spectral_variables(items, shape[0])
     placing = "".join(f"{name} = {items[name]}\n" for name in _MAP_ITEMS if name in items)
     held = {**(_grid_variables(placing, shape[1:]) if "map info" in items else {})}
-    held |= _band_variables(bands.descriptions)
+    held |= band_variables(bands.descriptions)
     header = _band_data(shape[axes[0] :], dtype, bands, tuple(held), tuple(spectral))
     held |= spectral
-    storage: dict[str, Storage] = {_DATA: Strided(offset, tuple(steps[order.index(axis)] for axis in axes))}
+    storage: dict[str, Storage] = {BAND_DATA: Strided(offset, tuple(steps[order.index(axis)] for axis in axes))}
     attrs = {
         name.replace(" ", "_"): value.strip("{}").strip()
         for name, value in items.items()
@@ -84,7 +82,7 @@ def _describe(text: bytes) -> _Image:
     has_points = "geo points" in items and "map info" not in items
     index = FileIndex(
         {"/": attrs},
-        {_DATA: header} | {path: own for path, (own, _) in held.items()},
+        {BAND_DATA: header} | {path: own for path, (own, _) in held.items()},
         storage | dict.fromkeys(held),
         {path: values for path, (_, values) in held.items()},
         {"/gcps": "ground control points place no regular grid, so there is no x and y"} if has_points else {},
@@ -117,7 +115,7 @@ def _bands(items: dict[str, str], count: int, dtype: np.dtype[Any]) -> Bands:
         raise FormatError("damaged: its ENVI header does not give one gain and offset for each band")
     names = (listed(items.get("band names", "")) + [""] * count)[:count]
     descriptions = tuple("" if name == f"Band {n}" else name for n, name in enumerate(names, 1))  # GDAL's stand-ins
-    markers = _nodata(items.get("data ignore value", "").strip("{}"), dtype)
+    markers = nodata_markers(items.get("data ignore value", "").strip("{}"), dtype)
     return Bands(*markers, tuple(zip(gains, offsets, strict=True)), descriptions, ())
 
 
@@ -125,7 +123,7 @@ def _bands(items: dict[str, str], count: int, dtype: np.dtype[Any]) -> Bands:
 def _band_data(
     shape: tuple[int, ...], dtype: np.dtype[Any], bands: Bands, companions: tuple[str, ...], spectral: tuple[str, ...]
 ) -> Header:
-    header = _header(shape, Layout(dtype), bands, companions)
+    header = band_header(shape, Layout(dtype), bands, companions)
     names = [*header.attrs.get("coordinates", "").split(), *[path[1:] for path in spectral]]
     return replace(header, attrs={**header.attrs, "coordinates": " ".join(names)}) if spectral else header
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from chunkbook.codecs.grib import FIELD
 from chunkbook.errors import FormatError
+from chunkbook.formats.georeference import spatial_ref
 from chunkbook.formats.grib.grids import LATITUDE, LONGITUDE, Grid, read_grid
 from chunkbook.formats.grib.messages import Field, read_fields, recognise
 from chunkbook.formats.grib.naming import IDENTITY, MIXED, Cell, Claim, Traits, group_names, variable_names
@@ -156,7 +157,7 @@ def _grid_headers(group: str, grid: Grid) -> dict[str, tuple[Header, Array | Non
         layout = Layout(_FLOAT, grid.shape, (Codec(f"grib-{name}s", grid.shape),))
         found[name] = Header(_within(group, grid.dims), grid.shape, layout, attrs), None
     if grid.crs:
-        found["spatial_ref"] = Header((), (), Layout(np.dtype(np.int32)), grid.crs), np.zeros((), np.int32)
+        found["spatial_ref"] = spatial_ref(grid.crs)
     return found
 
 

@@ -3,12 +3,13 @@
 import zlib
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from chunkbook.codecs.eccodes import Keys, blank_grib1, blank_grib2, opened
 from chunkbook.errors import FormatError
+from chunkbook.formats.georeference import axis_attrs
 from chunkbook.formats.grib import projections
 from chunkbook.formats.grib.messages import Field
 from chunkbook.model.attrs import Array, Attrs
@@ -31,7 +32,7 @@ class Grid(NamedTuple):
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     axes: dict[str, tuple[Attrs, Array]]
-    crs: Attrs
+    crs: str
     has_positions: bool
     """Whether ecCodes is to be asked for each point's latitude and longitude."""
 
@@ -72,7 +73,7 @@ def _grid(message: bytes, definition: bytes) -> Grid:
         if not 0 < points <= _MOST_POINTS:
             raise FormatError(f"damaged: a GRIB grid claims {points:,} points")
         if kind not in (*_ANGULAR, *projections.KINDS) or not (keys.has_value("Ni") and keys.has_value("Nj")):
-            crs = projections.geographic() if kind in ("reduced_gg", "reduced_ll") else {}
+            crs = projections.geographic() if kind in ("reduced_gg", "reduced_ll") else ""
             if kind == "reduced_gg":  # which either edition may describe
                 corners = [round(keys.real(f"{key}GridPointInDegrees"), 2) for key in _CORNERS[:3]]
                 definition = repr((points, corners)).encode() + keys.array("pl").tobytes()
@@ -100,15 +101,12 @@ def _axes(kind: str, y: Array, x: Array) -> dict[str, tuple[Attrs, Array]]:
     y.flags.writeable = x.flags.writeable = False
     if kind.startswith("regular"):
         return {"latitude": (LATITUDE, y), "longitude": (LONGITUDE, x)}
-    is_rotated = kind in _ANGULAR
-    axes: dict[str, tuple[Any, Array]] = {}
-    for name, angle, values in (("y", "latitude", y), ("x", "longitude", x)):
-        standard = f"grid_{angle}" if is_rotated else f"projection_{name}_coordinate"
-        axes[name] = (
-            {"axis": name.upper(), "standard_name": standard, "units": "degrees" if is_rotated else "m"},
-            values,
-        )
-    return axes
+    if kind not in _ANGULAR:
+        return {"y": (axis_attrs("y", "metre"), y), "x": (axis_attrs("x", "metre"), x)}
+    return {
+        name: ({"axis": name.upper(), "standard_name": f"grid_{angle}", "units": "degrees"}, values)
+        for name, angle, values in (("y", "latitude", y), ("x", "longitude", x))
+    }
 
 
 def _has_positions(keys: Keys, kind: str, points: int) -> bool:

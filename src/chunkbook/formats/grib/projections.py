@@ -1,12 +1,11 @@
-"""The CRS of a GRIB grid, as the attributes of `spatial_ref`."""
-
-from functools import lru_cache
+"""The CRS of a GRIB grid, as WKT."""
 
 import numpy as np
 
 from chunkbook.codecs.eccodes import Keys
 from chunkbook.errors import FormatError
-from chunkbook.model.attrs import Array, Attrs
+from chunkbook.formats.georeference import wkt_of
+from chunkbook.model.attrs import Array
 
 KINDS = ("lambert", "albers", "polar_stereographic", "mercator", "lambert_azimuthal_equal_area")
 
@@ -14,26 +13,26 @@ _SOUTH_POLE = 0x80
 _USUAL_RADIUS = 6371229.0
 
 
-def geographic() -> Attrs:
+def geographic() -> str:
     """As in ecCodes. The Earth's stated size moves no point, and one centre's two editions differ in it."""
-    return _attrs("EPSG:4326")
+    return wkt_of("EPSG:4326")
 
 
-def rotated(keys: Keys) -> Attrs:
+def rotated(keys: Keys) -> str:
     latitude, longitude = (keys.real(f"{angle}OfSouthernPoleInDegrees") for angle in ("latitude", "longitude"))
     if keys.real("angleOfRotationInDegrees"):  # libraries disagree on what it turns
-        return {}
-    return _attrs(f"+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p={-latitude} +lon_0={longitude} {_earth(keys)}")
+        return ""
+    return wkt_of(f"+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p={-latitude} +lon_0={longitude} {_earth(keys)}")
 
 
-def projected(keys: Keys, kind: str, shape: tuple[int, int]) -> tuple[Attrs, Array, Array]:
+def projected(keys: Keys, kind: str, shape: tuple[int, int]) -> tuple[str, Array, Array]:
     """The CRS, y and x."""
     from rasterio.warp import transform
 
-    attrs = _attrs(f"{_projection(keys, kind)} {_earth(keys)} +units=m")
+    wkt = wkt_of(f"{_projection(keys, kind)} {_earth(keys)} +units=m")
     first = [[keys.real(f"{angle}OfFirstGridPointInDegrees")] for angle in ("longitude", "latitude")]
     try:
-        (x,), (y,) = transform(_attrs(f"+proj=longlat {_earth(keys)}")["crs_wkt"], attrs["crs_wkt"], *first)
+        (x,), (y,) = transform(wkt_of(f"+proj=longlat {_earth(keys)}"), wkt, *first)
     except Exception as error:  # rasterio does not export the classes of GDAL's errors
         raise FormatError(f"damaged: a GRIB grid starts outside its projection ({error})") from error
     if kind == "lambert_azimuthal_equal_area":
@@ -43,7 +42,7 @@ def projected(keys: Keys, kind: str, shape: tuple[int, int]) -> tuple[Attrs, Arr
     if not (np.isfinite([x, y]).all() and dx and dy):
         raise FormatError("damaged: a GRIB grid has no place in its projection")
     dx, dy = -dx if keys.integer("iScansNegatively") else dx, dy if keys.integer("jScansPositively") else -dy
-    return attrs, y + dy * np.arange(shape[0]), x + dx * np.arange(shape[1])
+    return wkt, y + dy * np.arange(shape[0]), x + dx * np.arange(shape[1])
 
 
 def _projection(keys: Keys, kind: str) -> str:
@@ -77,12 +76,3 @@ def _earth(keys: Keys) -> str:
     if keys.text("gridType") in KINDS:
         raise FormatError("a projected GRIB grid does not give the size of the Earth")
     return f"+R={_USUAL_RADIUS}"  # which moves no latitude or longitude
-
-
-@lru_cache(64)
-def _attrs(definition: str) -> Attrs:
-    import rasterio
-
-    with rasterio.Env():  # or GDAL prints its errors
-        wkt = rasterio.CRS.from_string(definition).to_wkt()
-    return {"crs_wkt": wkt, "spatial_ref": wkt}

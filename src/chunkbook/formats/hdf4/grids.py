@@ -3,19 +3,14 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import copysign, isfinite
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from chunkbook.errors import UnsupportedError
+from chunkbook.formats.georeference import Held, pixel_centres, spatial_ref, wkt_of
 from chunkbook.formats.hdf4.eos import Structure, items
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array
-from chunkbook.model.index import Header
-from chunkbook.model.layout import Layout
 
 _MOST_PIXELS = 1 << 24
-_DEGREES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
 _CENTRE, _CONE = {"lon_0": 4, "lat_0": 5}, {"lat_1": 2, "lat_2": 3}
 _TRUE_SCALE = {"lon_0": 4, "lat_ts": 5}
 _PROJECTIONS = {
@@ -34,7 +29,7 @@ _WGS84 = 12
 
 
 class Grid(NamedTuple):
-    variables: dict[str, tuple[Header, Array]]
+    variables: Held
     no_crs: str
     """Why it has no `spatial_ref`, if so."""
 
@@ -60,15 +55,15 @@ def _read_grid(settings: dict[str, str], group: str) -> Grid:
     if origin != "UL" and (origin not in ("UR", "LL", "LR") or left > right or bottom > top):
         raise UnsupportedError("its GridOrigin and its corners disagree on where the first pixel is")
     ends = {"y": (top, bottom)[:: 1 if origin[0] == "U" else -1], "x": (left, right)[:: 1 if origin[1] == "L" else -1]}
-    variables = {}
+    variables, units = {}, "degree" if projection == "GEO" else "metre"
     for name, (first, last) in ends.items():
         count, path = int(settings[f"{name.upper()}Dim"]), paths.join(group, name)
         if not (0 < count <= _MOST_PIXELS and isfinite(last - first) and last != first):
             raise ValueError(f"{count} pixels from {first} to {last}")
-        variables[path] = _axis(path, first, (last - first) / count, count, projection == "GEO")
+        variables[path] = pixel_centres(path, first, (last - first) / count, count, units)
     if not definition:
         return Grid(variables, f"the HDF-EOS projection {projection} is not read, so x and y have no CRS")
-    return Grid({**variables, paths.join(group, "spatial_ref"): _spatial_ref(definition)}, "")
+    return Grid({**variables, paths.join(group, "spatial_ref"): spatial_ref(wkt_of(definition))}, "")
 
 
 def _corners(settings: dict[str, str], projection: str, definition: str) -> Sequence[float]:
@@ -127,26 +122,3 @@ def _figure(sphere: int, major: float, minor: float) -> str:
     if sphere == _WGS84:
         return "+datum=WGS84"
     return f"+ellps={_ELLIPSOIDS[sphere]}" if sphere < len(_ELLIPSOIDS) else f"+R={_RADII[sphere]}"
-
-
-@lru_cache(1024)
-def _axis(path: str, edge: float, step: float, count: int, is_geographic: bool) -> tuple[Header, Array]:
-    values = edge + step * (np.arange(count) + 0.5)
-    values.flags.writeable = False
-    return _axis_header(path, step, count, is_geographic), values
-
-
-@lru_cache(256)
-def _axis_header(path: str, step: float, count: int, is_geographic: bool) -> Header:
-    name = paths.leaf(path)
-    attrs: dict[str, Any] = {"axis": name.upper(), "resolution": np.float64(step)}
-    attrs["standard_name"], attrs["units"] = _DEGREES[name] if is_geographic else (f"projection_{name}_coordinate", "m")
-    return Header((path,), (count,), Layout(np.dtype(np.float64)), attrs)
-
-
-@lru_cache(64)
-def _spatial_ref(definition: str) -> tuple[Header, Array]:
-    from rasterio.crs import CRS
-
-    wkt, values = CRS.from_user_input(definition).to_wkt(), np.zeros((), np.int32)
-    return Header((), (), Layout(values.dtype), {"crs_wkt": wkt, "spatial_ref": wkt}), values

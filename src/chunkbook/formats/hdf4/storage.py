@@ -11,7 +11,7 @@ from chunkbook.codecs.hdf4 import ZEROS
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf4.elements import CHUNKED, COMPRESSED, COMPRESSED_BYTES, Elements, Key
 from chunkbook.formats.hdf4.records import DataSet, attribute_values, parse_table, stored_type, table_bytes
-from chunkbook.model.attrs import Array
+from chunkbook.formats.linked import linked_table
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
 from chunkbook.storage.handle import Range
@@ -48,14 +48,14 @@ def locate(elements: Elements, data_set: DataSet) -> Stored:
     if size < data_set.skip + needed or (codecs and size != needed):
         raise UnsupportedError(f"it holds {size:,} bytes where its shape needs {needed:,}")
     if codecs:
-        return Stored(shape, *_table(Layout(dtype, shape, codecs), 1, {0: runs}))
+        return Stored(shape, *linked_table(Layout(dtype, shape, codecs), 1, {0: runs}))
     if runs[0][0] != ZEROS and runs[0][1] >= data_set.skip + needed:
         return Stored(shape, Layout(dtype), Strided(runs[0][0] + data_set.skip, c_strides(shape, dtype.itemsize)))
     # Scattered blocks are cut into slabs of whole records, so that a part can be read without the rest.
     record = needed // shape[0]
     records = min(max(_SLAB_BYTES // record, 1), shape[0])
     slabs = dict(enumerate(_slabs(runs, needed, records * record)))
-    return Stored(shape, *_table(Layout(dtype, (records, *shape[1:])), len(slabs), slabs))
+    return Stored(shape, *linked_table(Layout(dtype, (records, *shape[1:])), len(slabs), slabs))
 
 
 def _fill(data_set: DataSet, dtype: np.dtype[Any]) -> bytes:
@@ -123,7 +123,7 @@ def _chunked(elements: Elements, data_set: DataSet, dtype: np.dtype[Any], header
         chains.add(codecs)
     if len(chains) > 1:
         raise UnsupportedError("its chunks are compressed in different ways")
-    return Stored(shape, *_table(Layout(dtype, chunks, next(iter(chains), ()), fill), prod(grid), written))
+    return Stored(shape, *linked_table(Layout(dtype, chunks, next(iter(chains), ()), fill), prod(grid), written))
 
 
 def _slabs(runs: list[Range], total: int, size: int) -> Iterator[list[Range]]:
@@ -139,32 +139,3 @@ def _slabs(runs: list[Range], total: int, size: int) -> Iterator[list[Range]]:
                 slab, room = [], size
     if slab:
         yield [*slab, (ZEROS, room)]
-
-
-def _table(layout: Layout, count: int, written: dict[int, list[Range]]) -> tuple[Layout, Array]:
-    """A chunk of several runs gets a range that covers them, and a codec that picks them out."""
-    table = np.zeros((count, 3), np.int64)
-    lists: dict[int, tuple[int, ...]] = {}
-    tried: dict[int, int] = {}
-    whole = []
-    for row, runs in written.items():
-        real = [run for run in runs if run[0] != ZEROS]
-        if len(runs) == len(real) == 1:
-            whole.append(row)
-            table[row, :2] = runs[0]
-        elif real:
-            start, end = min(real)[0], max(map(sum, real))
-            # The codec tells chunks apart by their lengths, so a range starts early enough to have its own.
-            length = tried.get(end - start, end - start)
-            while length in lists:
-                length += 1
-            tried[end - start] = length
-            if (start := end - length) < 0:
-                raise UnsupportedError("its linked blocks are too entangled; hrepack puts them in order")
-            lists[length] = tuple(n for at, size in runs for n in (ZEROS if at == ZEROS else at - start, size))
-            table[row, :2] = start, length
-    if not lists:
-        return layout, table
-    table[whole, 2] = 1 << len(layout.codecs)
-    params = tuple(n for length, runs in lists.items() for n in (length, len(runs) // 2, *runs))
-    return Layout(layout.dtype, layout.chunks, (*layout.codecs, Codec("hdf4-blocks", params)), layout.fill), table

@@ -3,25 +3,14 @@
 import io
 import warnings
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from chunkbook.errors import FormatError
+from chunkbook.formats.georeference import Crs, Held, crs_of, placed_variables
 from chunkbook.formats.tiff.directory import Tags
-from chunkbook.model.attrs import Array
-from chunkbook.model.index import Header
-from chunkbook.model.layout import Layout
-
-Held = dict[str, tuple[Header, Array]]
 
 _RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
-_DEGREES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
-
-
-class _Crs(NamedTuple):
-    wkt: str
-    units: str
 
 
 def grid_variables(tags: Tags, shape: tuple[int, ...]) -> tuple[Held, dict[str, str]]:
@@ -36,22 +25,6 @@ def grid_variables(tags: Tags, shape: tuple[int, ...]) -> tuple[Held, dict[str, 
     scaled = tuple(term * factor for term, factor in zip(transform, (1, across, down) * 2, strict=True))
     crs = _crs(keys, tags.numbers("GeoDoubleParamsTag"), tags.get("GeoAsciiParamsTag", "")) if keys else None
     return placed_variables(scaled, shape, crs), {}
-
-
-def placed_variables(transform: tuple[float, ...], shape: tuple[int, ...], crs: _Crs | None) -> Held:
-    """The coordinates of an image with a transform in GDAL's order."""
-    x0, dx, skew_x, y0, skew_y, dy = transform
-    if not np.isfinite(transform).all() or dx * dy == skew_x * skew_y:
-        raise FormatError("damaged: its georeferencing gives pixels no size")
-    if skew_x or skew_y:  # x and y then vary along both axes, so only the transform can say where pixels are
-        return {"/spatial_ref": _spatial_ref(crs, " ".join(map(repr, transform)))}
-    held = {"/y": _axis("y", y0, dy, shape[0], crs), "/x": _axis("x", x0, dx, shape[1], crs)}
-    return {**held, "/spatial_ref": _spatial_ref(crs, "")}
-
-
-def crs_of(image: Any) -> _Crs | None:
-    """Of an image that rasterio has open."""
-    return _Crs(image.crs.to_wkt(), image.crs.units_factor[0]) if image.crs else None
 
 
 def _transform(tags: Tags, keys: tuple[int, ...]) -> tuple[float, ...] | None:
@@ -71,7 +44,7 @@ def _transform(tags: Tags, keys: tuple[int, ...]) -> tuple[float, ...] | None:
 
 
 @lru_cache(64)
-def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -> _Crs | None:
+def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -> Crs | None:
     """GDAL knows the many dialects of GeoKeys. It is shown a one-pixel TIFF that has only these."""
     import rasterio
     import tifffile
@@ -83,29 +56,3 @@ def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -
     tifffile.imwrite(stub := io.BytesIO(), np.zeros((1, 1), np.uint8), extratags=extra, metadata=None)
     with warnings.catch_warnings(action="ignore"), rasterio.MemoryFile(stub.getvalue()) as file, file.open() as tiff:
         return crs_of(tiff)
-
-
-@lru_cache(1024)
-def _axis(name: str, edge: float, step: float, count: int, crs: _Crs | None) -> tuple[Header, Array]:
-    if count > 1 << 26:
-        raise FormatError(f"damaged: it claims {count:,} pixels along {name}")
-    values = edge + step * (np.arange(count) + 0.5)
-    values.flags.writeable = False
-    return _axis_header(name, step, count, crs), values
-
-
-@lru_cache(256)
-def _axis_header(name: str, step: float, count: int, crs: _Crs | None) -> Header:
-    attrs: dict[str, Any] = {"axis": name.upper(), "resolution": np.float64(step)}
-    if crs and crs.units.lower() == "degree":
-        attrs["standard_name"], attrs["units"] = _DEGREES[name]
-    elif crs:
-        attrs["standard_name"], attrs["units"] = f"projection_{name}_coordinate", crs.units.replace("metre", "m")
-    return Header((f"/{name}",), (count,), Layout(np.dtype(np.float64)), attrs)
-
-
-@lru_cache(256)
-def _spatial_ref(crs: _Crs | None, rotated: str) -> tuple[Header, Array]:
-    attrs = {"crs_wkt": crs.wkt, "spatial_ref": crs.wkt} if crs else {}
-    values = np.zeros((), np.int32)
-    return Header((), (), Layout(values.dtype), attrs | ({"GeoTransform": rotated} if rotated else {})), values

@@ -2,12 +2,13 @@
 
 from functools import lru_cache
 from html import unescape
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
 from chunkbook.errors import FormatError
+from chunkbook.formats.bands import Bands, nodata_markers
 from chunkbook.formats.tiff.directory import Tags
 from chunkbook.model.layout import PACKING_ATTRS
 from chunkbook.model.roles import REFERRING_ATTRS
@@ -16,15 +17,6 @@ _VERTICAL_CRS = 4096
 _TEXT_TAGS = ("ImageDescription", "Software", "DateTime", "Artist", "Copyright")
 # Left over from a netCDF original, these are text here, and would mislead CF decoding.
 _RESERVED = {*PACKING_ATTRS, *REFERRING_ATTRS, "dtype", "_Encoding"}
-
-
-class Bands(NamedTuple):
-    nodata: bytes
-    also_missing: bytes
-    scalings: tuple[tuple[float, float], ...]
-    descriptions: tuple[str, ...]
-    attrs: tuple[tuple[str, str], ...]
-    """Those that all bands share."""
 
 
 def read_metadata(tags: Tags, dtype: np.dtype[Any]) -> tuple[dict[str, str], Bands]:
@@ -65,24 +57,4 @@ def _parse(xml: str, nodata: str, count: int, dtype: np.dtype[Any]) -> tuple[dic
     shared = tuple(pair for pair in notes[0].items() if all(pair in other.items() for other in notes))
     scalings = tuple((float(role.get("scale", 1)), float(role.get("offset", 0))) for role in roles)
     descriptions = tuple(role.get("description", "") for role in roles)
-    return attrs, Bands(*_nodata(nodata, dtype), scalings, descriptions, shared)
-
-
-def _nodata(text: str, dtype: np.dtype[Any]) -> tuple[bytes, bytes]:
-    """As a stored value, unless the type cannot hold it. And the type's limit, if it is that printed with rounding."""
-    if not (text := text.strip().lower().replace(",", ".")):
-        return b"", b""
-    number = float("nan" if "nan" in text or "#ind" in text else text.replace("1.#inf", "inf"))
-    if dtype.kind in "iu":
-        whole = int(text) if text.lstrip("+-").isdigit() else int(number) if number.is_integer() else None
-        fits = whole is not None and np.iinfo(dtype).min <= whole <= np.iinfo(dtype).max
-        return np.array(whole, dtype).tobytes() if fits else b"", b""
-    if text.startswith("-1.797693"):  # rounded up, it reads as infinity
-        number = max(number, float(np.finfo(np.float64).min))
-    limits = [float(np.finfo(kind).max) for kind in (np.float32, np.float64)]
-    meant = [np.copysign(limit, number) for limit in limits if abs(abs(number) / limit - 1) < 1e-5]
-    with np.errstate(over="ignore"):
-        stored = [np.array(value).astype(dtype) for value in (number, *meant)]
-    markers = dict.fromkeys(value.tobytes() for value in stored if np.isfinite(value) == np.isfinite(number))
-    first, second, *_ = *markers, b"", b""
-    return first, second
+    return attrs, Bands(*nodata_markers(nodata, dtype), scalings, descriptions, shared)
