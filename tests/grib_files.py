@@ -99,9 +99,9 @@ def assert_matches_eccodes(paths, recipe=None):
         name, values = eccodes.codes_get(handle, "cfVarName"), _values(handle)
         for group, variable in [(g, v) for g in groups for v in groups[g] if v.startswith(name)]:
             ds, place = groups[group], (group, variable, *labels.values())
-            if place not in used and all(
-                key in ds.coords and label in np.ravel(ds[key]) for key, label in labels.items()
-            ):
+            own = ds[variable].attrs
+            known = {**ds.coords, **({own["GRIB_typeOfLevel"]: own["GRIB_level"]} if "GRIB_level" in own else {})}
+            if place not in used and all(label in np.ravel(known.get(key, [])) for key, label in labels.items()):
                 field = ds[variable].sel({key: label for key, label in labels.items() if key in ds[variable].dims})
                 if np.array_equal(field.values.ravel(), values, equal_nan=True):
                     break

@@ -266,11 +266,79 @@ def test_choosing_and_renaming():
     later = [message(sample="regular_ll_sfc", shortName=name, step=6) for name in ("2t", "10u")]
     paths = [grib("a.grib", message(), *heights), grib("b.grib", message(step=6), *later)]
     whole = xr.open_dataset(saved(paths), group="heightAboveGround")
-    xr.testing.assert_equal(opened(paths, variables="u10").u10, whole.u10.sel(heightAboveGround=10))
+    xr.testing.assert_equal(opened(paths, variables="u10").u10, whole.u10.assign_coords(heightAboveGround=10))
     xr.testing.assert_equal(opened(paths, group="heightAboveGround"), whole)
     renamed = opened(paths, variables="t", rename="t=air,step=lead,latitude=lat", dim="time")
     assert renamed.air.dims == ("time", "lead", "lat", "longitude")
     assert renamed.valid_time.dims == ("time", "lead")
+
+
+def near_ground(name, **keys):
+    return message(sample="regular_ll_sfc", shortName=name, **keys)
+
+
+@pytest.mark.parametrize("aloft", [(), (80,), (80, 10, 30)], ids=str)
+@pytest.mark.parametrize("together", [True, False])
+def test_parameters_that_name_their_height_have_no_axis_for_it(aloft, together):
+    messages = [near_ground(name, step=step) for step in (0, 6) for name in ("2t", "10u")]
+    messages += [near_ground("t", typeOfLevel="heightAboveGround", level=level) for level in aloft]
+    paths = [grib("all.grib", *messages)] if together else [grib(f"{n}.grib", m) for n, m in enumerate(messages)]
+    ds = assert_matches_eccodes(paths)["/"]
+    assert ds.t2m.dims == ds.u10.dims == ("step", "latitude", "longitude")
+    assert (ds.t2m.GRIB_level, ds.u10.GRIB_level) == (2, 10)
+    assert "heightAboveGround" not in ds.t2m.coords
+    assert np.ravel(ds.coords.get("heightAboveGround", [])).tolist() == sorted(aloft)
+    assert "heightAboveGround" in opened(paths, dim="heightAboveGround").t2m.dims
+    assert_matches_eccodes(paths, saved([saved(paths)]))
+
+
+def test_an_update_may_take_a_height_away():
+    paths = [grib("a.grib", near_ground("2t"))]
+    recipe = saved("*.grib")
+    assert xr.load_dataset(recipe).heightAboveGround == 2
+    for step in (6, 12):
+        paths.append(grib(f"b{step}.grib", near_ground("2t", step=step), near_ground("10u", step=step)))
+        chunkbook.update(recipe)
+        assert assert_matches_eccodes(paths, recipe)["/"].t2m.notnull().all()
+
+
+def surface(kind, factor, count, **keys):
+    keys |= {"typeOfFirstFixedSurface": kind, "scaleFactorOfFirstFixedSurface": factor}
+    return message(**keys, scaledValueOfFirstFixedSurface=count)
+
+
+def test_negative_levels_and_fractions_of_a_hectopascal():
+    ds = opened(grib("pv.grib", surface(109, 9, 2000), surface(109, 9, 2000 + (1 << 31))))
+    assert ds.potentialVorticity.values.tolist() == [-2000, 2000]
+    bottom = {"typeOfSecondFixedSurface": 100, "scaleFactorOfSecondFixedSurface": 0}
+    layers = [surface(100, 0, top, **bottom, scaledValueOfSecondFixedSurface=100000) for top in (50000, 50050)]
+    ds = opened(grib("layers.grib", *layers))
+    assert (ds.isobaricLayer.values.tolist(), ds.t.GRIB_bottomLevel) == ([500, 500.5], 1000)
+
+
+def test_generalised_vertical_levels():
+    def level(number):
+        parts = sections(surface(105, 0, number))
+        product = bytearray(parts[4] + np.array([61, 2], ">f4").tobytes() + bytes(range(16)))
+        product[3], product[6], product[22] = len(product), 6, 150
+        return framed(*(parts | {4: bytes(product)}).values())
+
+    assert assert_matches_eccodes([grib("a.grib", level(2), level(1))])["/"].generalVertical.values.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("kind", "hours"), [(6, -6), (7, 6), (51, 0), (131, 0)])
+def test_grib1_periods_that_eccodes_gives_no_step(kind, hours):
+    ds = opened(grib("a.grib", message(1, values=np.arange(12), timeRangeIndicator=kind, P1=12, P2=6)))
+    assert (ds.step, ds.t.GRIB_product) == (hours * HOUR, f"range{kind}_12_6")
+    np.testing.assert_array_equal(ds.t.values.ravel(), np.arange(12))
+
+
+def test_the_summary_gives_a_shared_join_once_and_steps_in_hours():
+    paths = [grib(f"{n}.grib", message(step=n), accumulated(0, n), near_ground("2t", step=n)) for n in (6, 12)]
+    result = subprocess.run([sys.executable, "-m", "chunkbook", "build", *paths, "-o", "a.recipe"], capture_output=True)
+    printed = (result.stdout + result.stderr).decode()
+    assert printed.count("Joined") == 1
+    assert "along */step (inferred), by its coordinate, 6 h to 12 h" in printed
 
 
 def test_update_convert_and_joining_recipes():

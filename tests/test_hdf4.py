@@ -348,3 +348,45 @@ def test_damaged_files_raise_only_our_errors():
         except chunkbook.ChunkbookError:
             refused += 1
     assert 0 < refused < 100
+
+
+def write_cells(path, kind, values, **attrs):
+    """Each attribute is an HDF4 type and a value."""
+    file = SD(path, SDC.WRITE | SDC.CREATE)
+    cells = file.create("cells", kind, values.shape)
+    cells[:] = values
+    for name, typed in attrs.items():
+        cells.attr(name).set(*typed)
+    file.end()
+    return path
+
+
+@pytest.mark.parametrize("name", ["_FillValue", "missing_value"])
+def test_markers_of_another_precision_or_sign_mask_their_cells(name):
+    floats = write_cells("f.hdf", SDC.FLOAT32, np.float32([1, -999.9]), **{name: (SDC.FLOAT64, -999.9)})
+    small = write_cells("u.hdf", SDC.UINT8, np.uint8([1, 255]), **{name: (SDC.INT8, -1)})
+    for path in (floats, small):
+        np.testing.assert_array_equal(opened(path).cells, [1, np.nan])
+
+
+def test_attributes_that_are_not_cf_do_not_stop_xarray():
+    odd = {"units": (SDC.CHAR8, "seconds since TAI93"), "coordinates": (SDC.INT32, 5)}
+    cells = opened(write_cells("a.hdf", SDC.FLOAT64, np.float64([1, 2]), **odd)).cells
+    assert cells.values.tolist() == [1, 2]
+    assert cells.attrs == {"units": "seconds from TAI93", "hdf4_units": "seconds since TAI93", "hdf4_coordinates": 5}
+    known = (SDC.CHAR8, "Seconds since 1993-1-1 00:00:00.0 0")
+    assert opened(write_cells("b.hdf", SDC.FLOAT64, np.float64([60]), units=known)).cells == np.datetime64(
+        "1993-01-01T00:01"
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"MOD04_L2.A2020{stamp}.061.2020009000011.hdf" for stamp in ("001.0300", "001.2100", "002.0600")],
+        [f"3B42.202001{stamp}.7.HDF" for stamp in ("01.03", "01.21", "02.06")],
+    ],
+)
+def test_granules_keep_their_time_of_day(names):
+    ds = opened([write_cells(name, SDC.INT16, np.int16([n, n])) for n, name in enumerate(names)])
+    np.testing.assert_array_equal(ds.time, np.array(["2020-01-01T03", "2020-01-01T21", "2020-01-02T06"], "M8[ns]"))

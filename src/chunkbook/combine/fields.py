@@ -1,7 +1,7 @@
 """GRIB files as the join sees them: with the names, groups and dimensions that all of them together need."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from chunkbook.combine.collection import is_grib
 from chunkbook.formats.grib.naming import IDENTITY, Cell, Claim, Traits, group_names, variable_names
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array, Attrs, text
+from chunkbook.model.attrs import Array, text
 from chunkbook.model.index import Header
 from chunkbook.model.part import Part
 
@@ -149,7 +149,7 @@ def _at_height(header: Header, height: float) -> Header:
     dim = _label_dims(header)[-1]
     others = " ".join(name for name in header.attrs["coordinates"].split() if name != paths.leaf(dim))
     attrs = {**header.attrs, "coordinates": others, _LEVEL: np.float64(height)}
-    return _moved(paths.parent(dim), frozenset([paths.leaf(dim)]), header, attrs)
+    return replace(_without(header, {paths.leaf(dim)}), attrs=attrs)
 
 
 def _present(name: str, groups: list[_Group], views: dict[int, Any], wanted_dims: Sequence[str]) -> None:
@@ -207,18 +207,22 @@ def _cells(part: Part, path: str) -> Iterator[Cell]:
         yield cell[0], cell[1], cell[2], cell[3]
 
 
-def _moved(group: str, single: frozenset[str], header: Header, attrs: Attrs | None = None) -> Header:
+def _moved(group: str, single: frozenset[str], header: Header) -> Header:
     """The header in another group, without the dimensions that have one label."""
-    axes = [axis for axis, dim in enumerate(header.dims) if paths.leaf(dim) not in single]
-    dims = tuple(paths.leaf(header.dims[axis]) for axis in axes)
-    attrs = dict(attrs or {name: value for name, value in header.attrs.items() if name != IDENTITY})
+    header = _without(header, single)
+    dims = tuple(map(paths.leaf, header.dims))
+    attrs = {name: value for name, value in header.attrs.items() if name != IDENTITY}
     if "coordinates" in attrs:
         attrs["coordinates"] = " ".join(name for name in attrs["coordinates"].split() if name not in dims)
+    return replace(header, dims=tuple(paths.join(group, dim) for dim in dims), attrs=attrs)
+
+
+def _without(header: Header, dropped: Container[str]) -> Header:
+    axes = [axis for axis, dim in enumerate(header.dims) if paths.leaf(dim) not in dropped]
     chunks = header.layout.chunks and tuple(header.layout.chunks[axis] for axis in axes)
     return replace(
         header,
-        dims=tuple(paths.join(group, dim) for dim in dims),
+        dims=tuple(header.dims[axis] for axis in axes),
         shape=tuple(header.shape[axis] for axis in axes),
         layout=replace(header.layout, chunks=chunks),
-        attrs=attrs,
     )

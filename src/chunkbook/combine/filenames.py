@@ -16,6 +16,9 @@ _YEAR = r"(?<!\d)(?P<Y>1[6-9]\d\d|2[0-3]\d\d)"
 _MONTH_DAY = r"(?P<sep>[-_.]?)(?P<m>[01]\d)(?P=sep)(?P<d>[0-3]\d)"
 # Most precise first. After '_' or '-', bare digits may be a counter or a version, so they are no time of day.
 _DATES = [
+    re.compile(rf"(?<=\.A){_YEAR}(?P<j>[0-3]\d\d)\.(?P<H>\d\d)(?P<M>\d\d)(?=\.)"),  # MODIS and VIIRS granules
+    re.compile(rf"(?<=3B42\.){_YEAR}{_MONTH_DAY}\.(?P<H>\d\d)(?=\.)"),  # TRMM's three-hourly rain
+] + [
     re.compile(_YEAR + rest + r"(?!\d)")
     for rest in (
         _MONTH_DAY + r"[-_ T](?P<H>\d\d)(?P<colon>[-_:])(?P<M>\d\d)(?P=colon)(?P<S>\d\d)",

@@ -13,6 +13,7 @@ import numpy as np
 
 from chunkbook.codecs.eccodes import Keys, blank_grib1, blank_grib2, opened
 from chunkbook.errors import FormatError
+from chunkbook.formats.grib.levels import read_level, scaled, signed
 from chunkbook.formats.grib.messages import Field
 from chunkbook.formats.grib.naming import Cell, Traits
 
@@ -25,6 +26,7 @@ _LAST_PLAIN_TEMPLATE = 15
 """Up to here, product templates start alike."""
 _INTERVAL_END = {8: 34, 9: 47, 10: 35, 11: 37, 12: 36}
 _MEMBER = {1: 35, 11: 35}
+_AVERAGE_BEFORE, _AVERAGE_AROUND = 6, 7
 
 _STATISTICS = {"em", "es", "ep", "ea", "ef", "4i", "efi", "sot", "ses", "taem", "taes", "fcmax", "fcmin", "fcstdev"}
 _DERIVED = {0: "mean", 1: "weightedmean", 2: "std", 4: "spread", 8: "min", 9: "max"}
@@ -94,8 +96,7 @@ def _grib2(field: Field) -> tuple[Product, datetime, Span, int]:
     if template <= _LAST_PLAIN_TEMPLATE:
         if len(section) < max(34, _INTERVAL_END.get(template, 0) + 12, _MEMBER.get(template, 0) + 2):
             raise FormatError(f"damaged: the GRIB message at byte {field.start:,} has a section that is too short")
-        count = int.from_bytes(section[18:22])
-        forecast = _span(-(count & 0x7FFFFFFF) if count >> 31 else count, section[17], _SECONDS)
+        forecast = _span(signed(int.from_bytes(section[18:22])), section[17], _SECONDS)
         section[17:22] = b"\1\0\0\0\0"
     if at := _INTERVAL_END.get(template):
         section[at : at + 7] = _SOME_DATE
@@ -142,7 +143,7 @@ def _product(message: bytes, grib1_unit: int | None) -> Product:
         is_first = grib1_unit is not None
         attrs = _parameter_attrs(keys)
         codes = ("table2Version", "indicatorOfParameter") if is_first else _GRIB2_CODES
-        level_type, level, bottom = _level(keys, is_first)
+        level_type, level, bottom = read_level(keys, is_first)
         number = keys.integer("number") if "number" in keys else None
         step_type = attrs.get("GRIB_stepType", "instant")
         traits = Traits(
@@ -188,31 +189,6 @@ def _parameter_attrs(keys: Keys) -> dict[str, Any]:
     return attrs
 
 
-def _scaled(keys: Keys, name: str) -> float | None:
-    if not keys.has_value(f"scaledValueOf{name}") or keys.size(f"scaledValueOf{name}") != 1:
-        return None
-    factor = keys.integer(f"scaleFactorOf{name}") if keys.has_value(f"scaleFactorOf{name}") else 0
-    return float(f"{keys.integer(f'scaledValueOf{name}')}e{-factor}")
-
-
-def _level(keys: Keys, is_first: bool) -> tuple[str, float, float | None]:
-    """The type, the value, and the other side of a layer."""
-    if "typeOfLevel" not in keys or "level" not in keys:
-        return "", 0.0, None
-    kind, level = keys.text("typeOfLevel"), keys.real("level")
-    if is_first:
-        codes = [keys.integer("indicatorOfTypeOfLevel")]
-        bottom = keys.real("bottomLevel") if kind.endswith("Layer") and "bottomLevel" in keys else None
-    else:
-        codes = [keys.integer(f"typeOf{which}FixedSurface") for which in ("First", "Second")]
-        bottom = None if codes[1] == 255 else _scaled(keys, "SecondFixedSurface")
-        if kind == "isobaricInhPa" and (pascals := _scaled(keys, "FirstFixedSurface")):
-            level = pascals / 100  # ecCodes drops the fraction
-    if kind == "unknown":
-        kind = "_".join(["level", *[str(code) for code in codes if code != 255]])
-    return kind, float(f"{level:.12g}"), bottom
-
-
 def _qualifiers(keys: Keys, is_first: bool) -> list[str]:
     """What makes a field another quantity, although ecCodes gives it the same name."""
     words = [kind] if (kind := keys.text("dataType")) in _STATISTICS else []
@@ -221,14 +197,29 @@ def _qualifiers(keys: Keys, is_first: bool) -> list[str]:
         words = [_DERIVED.get(derived, f"derived{derived}")]
     if not is_first and "typeOfGeneratingProcess" in keys and keys.integer("typeOfGeneratingProcess") in _ERRORS:
         words.append("error")
+    if is_first and _has_no_steps(keys):
+        words.append("range{}_{}_{}".format(*map(keys.integer, ("timeRangeIndicator", "P1", "P2"))))
     if "probabilityType" in keys:
         words.append(f"prob{keys.integer('probabilityType')}")
     words += [f"{word}{keys.integer(key)}" for key, word in _NUMBERED.items() if key in keys and keys.size(key) == 1]
-    return words + [word + _word(value) for key, word in _SCALED.items() if (value := _scaled(keys, key)) is not None]
+    return words + [word + _word(value) for key, word in _SCALED.items() if (value := scaled(keys, key)) is not None]
+
+
+def _has_no_steps(keys: Keys) -> bool:
+    """ecCodes has none for climatologies and many statistics of a series of runs, although it reads their values."""
+    try:
+        keys.integer("endStep")
+    except keys.error:
+        return True
+    return False
 
 
 def _grib1_interval(keys: Keys, unit: int) -> tuple[Span, Span]:
-    start, end = keys.integer("startStep"), keys.integer("endStep")
+    if _has_no_steps(keys):
+        kind, first, second = map(keys.integer, ("timeRangeIndicator", "P1", "P2"))
+        start, end = {_AVERAGE_BEFORE: (-first, -second), _AVERAGE_AROUND: (-first, second)}.get(kind, (0, 0))
+    else:
+        start, end = keys.integer("startStep"), keys.integer("endStep")
     return _span(start, unit, _GRIB1_SECONDS), _span(end - start, unit, _GRIB1_SECONDS)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from chunkbook.errors import UnsupportedError
 from chunkbook.formats.hdf4.calibration import Custom, calibrated, find_custom
 from chunkbook.formats.hdf4.catalogue import read_catalogue
+from chunkbook.formats.hdf4.conventions import decodable
 from chunkbook.formats.hdf4.elements import Elements
 from chunkbook.formats.hdf4.eos import Structure, find_structures, owner, swath_coordinates
 from chunkbook.formats.hdf4.grids import read_grid
@@ -165,7 +166,7 @@ def _header(
     custom: Custom,
 ) -> tuple[Header, str]:
     """And why its values are left unscaled, if they are."""
-    attrs, doubt = calibrated(attribute_values(raw), custom)
+    attrs, doubt = calibrated(decodable(attribute_values(raw), layout.dtype), custom)
     attrs = {**dict(links), **attrs}
     layout = replace(layout, packing=Packing(attrs))
     return Header(dims, shape, layout, attrs, unlimited=dims[:1] if is_unlimited else ()), doubt
