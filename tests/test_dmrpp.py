@@ -220,3 +220,27 @@ def test_corpus(path):
     else:
         for name in (file := SD(str(data))).datasets():
             np.testing.assert_array_equal(opened(path)[name], file.select(name)[:])
+
+
+@pytest.mark.parametrize(
+    ("product", "scale", "offset", "expected"),
+    [
+        ("MOD06_L2", 0.5, -100, [55, 60]),
+        ("MOD11A1", 0.5, 1, [6, 11]),
+        ("MOD09GA", 10, 0, [1, 2]),
+        ("X", 100, 0, [10, 20]),
+    ],
+)
+def test_hdf4_data_is_scaled_as_in_the_file_itself(product, scale, offset, expected):
+    def attribute(name, kind, value):
+        return f'<Attribute name="{name}" type="{kind}"><Value>{value}</Value></Attribute>'
+
+    Path("a.hdf").write_bytes(np.array([10, 20], ">i2").tobytes())
+    own = attribute("scale_factor", "Float64", scale) + attribute("add_offset", "Float64", offset)
+    body = (
+        f'<Int16 name="v"><Dim size="2"/>{own}{attribute("dmr_sds_ref", "Int32", 2)}'
+        '<dmrpp:chunks byteOrder="BE"><dmrpp:chunk offset="0" nBytes="4"/></dmrpp:chunks></Int16>'
+    ) + attribute("CoreMetadata_0", "String", f'OBJECT = SHORTNAME VALUE = "{product}"')
+    v = opened(sidecar(body, path="a.hdf.dmrpp")).v
+    np.testing.assert_allclose(v, expected)
+    assert ("unscaled" in v.attrs.get("units", "")) == (product == "X")

@@ -302,6 +302,13 @@ def test_an_update_may_take_a_height_away():
         assert assert_matches_eccodes(paths, recipe)["/"].t2m.notnull().all()
 
 
+def test_valid_time_is_no_dimension_to_join_along():
+    paths = [grib(f"{step}.grib", message(step=step)) for step in (0, 6)]
+    with pytest.raises(chunkbook.ChunkbookError, match="swap_dims"):
+        chunkbook.build(paths, dim="valid_time")
+    assert opened(paths).swap_dims(step="valid_time").t.dims[0] == "valid_time"
+
+
 def surface(kind, factor, count, **keys):
     keys |= {"typeOfFirstFixedSurface": kind, "scaleFactorOfFirstFixedSurface": factor}
     return message(**keys, scaledValueOfFirstFixedSurface=count)

@@ -29,7 +29,7 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
     unsupported = _leave_out_unsupported(collection)
     check_rasters(collection)
     split_scalars(collection)
-    taken = take_valid_times(collection)
+    taken = take_valid_times(collection, options)
     axes = arrange(collection, options)
     per_file = _per_file_axis(collection)
     assembler = Assembler(collection, axes, per_file, options)

@@ -78,7 +78,7 @@ def _used(part: Part, path: str) -> dict[str, Array]:
     if present.size == 1:
         return dict.fromkeys(_label_dims(part.headers[path]), present.ravel())
     return {
-        dim: np.moveaxis(present, axis, 0).reshape(present.shape[axis], -1).any(1)
+        dim: np.bincount(np.nonzero(present)[axis], minlength=present.shape[axis]) > 0
         for axis, dim in enumerate(_label_dims(part.headers[path]))
     }
 

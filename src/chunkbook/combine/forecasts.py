@@ -7,10 +7,12 @@ import numpy as np
 from chunkbook.combine.axes import Axis, runs_of
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.labels import Labels
+from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Form, Join, Variable
 from chunkbook.model.forecasts import GRIB_COORDINATE, descends
+from chunkbook.model.options import Options
 
 _STACKED = ("number", "time", "step", "level")
 
@@ -30,11 +32,18 @@ def stacking_axis(labels: Labels) -> Axis:
     return Axis(dim, size, labels.variant, *runs, dim, join, is_series=True, group=paths.parent(dim))
 
 
-def take_valid_times(collection: Collection) -> dict[str, Attrs]:
+def take_valid_times(collection: Collection, options: Options) -> dict[str, Attrs]:
     """They are worked out after the join, so that they also hold where no file has a field."""
     found = [path for path in collection.members if _role(collection, path) == "valid_time"]
     taken = {path: collection.members[path].headers[0].attrs for path in found}
+    asked = [*options.dim, *[spec.partition("=")[0] for spec in options.coord]]
     for path in taken:
+        if any(paths.matches(path, name) for name in asked):
+            raise UsageError(
+                f"GRIB files are joined along time and step, and {paths.leaf(path)} is their sum\n"
+                f"Build without it. Where only the step varies, ds.swap_dims(step={paths.leaf(path)!r}) "
+                "then makes it the dimension."
+            )
         collection.leave_out(path)
     return taken
 

@@ -16,6 +16,8 @@ from chunkbook.formats.dmrpp.address import data_location
 from chunkbook.formats.dmrpp.checking import checked
 from chunkbook.formats.dmrpp.chunks import DIRECTLY, locate, references
 from chunkbook.formats.dmrpp.inline import inline_values
+from chunkbook.formats.hdf4.calibration import Custom, calibrated, find_custom
+from chunkbook.formats.hdf4.conventions import decodable
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.index import Enum, FileIndex, Header, Storage
@@ -48,12 +50,14 @@ def parse(source: ByteSource) -> FileIndex:
             if path in headers:
                 raise FormatError(f"damaged: it lists {path[1:]!r} twice")
             try:
-                headers[path], storage[path], held = document.read(variable, group)
+                headers[path], storage[path], held, doubt = document.read(variable, group)
             except UnsupportedError as error:
                 unsupported[path] = str(error)
                 continue
             if held is not None:
                 values[path] = held
+            if doubt:
+                unsupported[f"{path}@scale_factor"] = doubt
     groups = {path: types.to_attrs(types.stated_attributes(document.groups[path])) for path in sorted(document.groups)}
     index = FileIndex(groups, headers, storage, values, unsupported, data_location(document.href, source.location))
     return index if source.is_remote or locations.is_url(index.data_file) else checked(index)
@@ -101,11 +105,14 @@ class _Document:
         self.href = used.pop() if len(used) == 1 else self._stated
         marks = root.iterfind("Attribute[@name='DODS_EXTRA']/Attribute[@name='Unlimited_Dimension']")
         self._unlimited = tuple(paths.absolute(name) for mark in marks for name in types.values_of(mark))
+        is_hdf4 = root.find(".//Attribute[@name='dmr_sds_ref']") is not None
+        self._custom = find_custom(types.to_attrs(types.stated_attributes(root))) if is_hdf4 else None
 
     def _declared(self, tag: str) -> dict[str, Element]:
         return {paths.join(p, _name(item)): item for p, group in self.groups.items() for item in group.iterfind(tag)}
 
-    def read(self, variable: Element, group: str) -> tuple[Header, Storage, Array | None]:
+    def read(self, variable: Element, group: str) -> tuple[Header, Storage, Array | None, str]:
+        """The last is why its values are left unscaled, if they are."""
         axes, stated = self._axes(variable, group), types.stated_attributes(variable)
         shape, (dtype, enum) = tuple(length for _, length in axes), self._type(variable, group)
         if any(item.get("href", self._stated) != self.href for item in references(variable)):
@@ -115,7 +122,8 @@ class _Document:
         else:
             dtype = _stored_text(variable, shape) if dtype.hasobject else dtype
             layout, storage = locate(variable, shape, dtype, types.to_attrs(stated), self._is_ordered)
-        return _header(group, axes, layout, stated, enum, self._unlimited), storage, values
+        header, doubt = _header(group, axes, layout, stated, enum, self._unlimited, self._custom)
+        return header, storage, values, doubt
 
     def _axes(self, variable: Element, group: str) -> Axes:
         """As in netCDF, an unnamed axis takes a dimension of its length in its group, or starts a new one."""
@@ -173,9 +181,18 @@ def _stored_text(variable: Element, shape: tuple[int, ...]) -> np.dtype[Any]:
 
 @lru_cache(4096)
 def _header(
-    group: str, axes: Axes, layout: Layout, stated: types.Stated, enum: Enum, unlimited: tuple[str, ...]
-) -> Header:
+    group: str,
+    axes: Axes,
+    layout: Layout,
+    stated: types.Stated,
+    enum: Enum,
+    unlimited: tuple[str, ...],
+    custom: Custom | None,
+) -> tuple[Header, str]:
     attrs, dims = types.to_attrs(stated), tuple(path for path, _ in axes)
+    doubt = ""
+    if custom and "orig_scale_factor" not in attrs:  # which OPeNDAP adds where it has restated the scale itself
+        attrs, doubt = calibrated(decodable(attrs, layout.dtype), custom)
     if layout.dtype.kind == "S" and isinstance(attrs.get("_FillValue"), str):
         attrs["_FillValue"] = attrs["_FillValue"].encode()
     if "/" in text(attrs, "coordinates"):  # the writer adds paths, which xarray does not follow
@@ -183,4 +200,6 @@ def _header(
         attrs["coordinates"] = " ".join(paths.leaf(n) if n == paths.join(group, paths.leaf(n)) else n for n in names)
     layout = replace(layout, packing=Packing(attrs))
     shape = tuple(size for _, size in axes)
-    return Header(dims, shape, layout, attrs, enum=enum, unlimited=tuple(dim for dim in dims if dim in unlimited))
+    return Header(
+        dims, shape, layout, attrs, enum=enum, unlimited=tuple(dim for dim in dims if dim in unlimited)
+    ), doubt

@@ -34,9 +34,11 @@ class Custom(Enum):
 
 
 def find_custom(attrs: Attrs) -> Custom:
-    inventory = "".join(text(attrs, name) for name in attrs if name.lower().startswith("coremetadata"))
+    inventory, structure = (  # a subset may have lost the inventory, but keeps its grid's name
+        "".join(text(attrs, name) for name in attrs if name.lower().startswith(start))
+        for start in ("coremetadata", "structmetadata")
+    )
     product = match[1] if (match := _SHORT_NAME.search(inventory)) else ""
-    structure = text(attrs, "StructMetadata.0")  # a subset may have lost the inventory, but keeps its grid's name
     if re.match("M[OYC]D(11|21)", product) or re.search(r'Name="MOD\w*_LST\d*"', structure):
         return Custom.ADDS
     if re.match("M[OYC]D(09|13)", product) or re.search(r'GridName="MOD\w*_VI"', structure):
