@@ -11,6 +11,8 @@ import pytest
 import xarray as xr
 from helpers import cli
 
+from chunkbook import plugin
+
 PAGE = (Path(__file__).parents[1] / "docs" / "plugins.md").read_text()
 RAIN = np.arange(36, dtype="<f4").reshape(3, 3, 4)
 
@@ -55,3 +57,18 @@ def test_chunks(install):
     Path("a.z").write_bytes(b"Z" + zlib.compress(RAIN.tobytes()))
     assert cli("build", "a.z", "-o", "a.recipe").returncode == 0
     np.testing.assert_array_equal(xr.open_dataset("a.recipe", group="g").rain, [*RAIN, *RAIN * np.nan])
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: plugin.held(["a"], np.array(["2020-01-01"], "M8[D]")), "CF units"),
+        (lambda: plugin.contiguous(["a"], [4], object, 0), "fixed width"),
+        (lambda: plugin.contiguous(["a"], [-4], "f4", 0), "shape"),
+        (lambda: plugin.chunked(["a"], [4], "f4", [0], []), "chunks of"),
+        (lambda: plugin.chunked(["a", "b"], [4, 4], "f4", [4], [(0, 4)]), "chunks of"),
+    ],
+)
+def test_impossible_variables_are_refused_with_the_cause(make, cause):
+    with pytest.raises(plugin.FormatError, match=cause):
+        make()

@@ -46,7 +46,7 @@ def contiguous(
     attrs: Mapping[str, Any] | None = None,
 ) -> _Variable:
     """Plain bytes from `offset` on, in C order unless `strides` gives the bytes between neighbours on each axis."""
-    header = _header(dims, shape, Layout(np.dtype(dtype)), attrs)
+    header = _header(dims, shape, Layout(_stored_type(dtype)), attrs)
     strides = c_strides(header.shape, header.layout.dtype.itemsize) if strides is None else tuple(map(int, strides))
     if len(strides) != len(shape) or min([offset, *strides]) < 0:
         raise FormatError(f"the offset {offset} and strides {strides} do not suit the shape {header.shape}")
@@ -67,8 +67,10 @@ def chunked(
     steps = tuple(Codec(step) if isinstance(step, str) else Codec(step[0], tuple(step[1:])) for step in codecs)
     if unknown := [step.name for step in steps if step.name not in DECODERS]:
         raise FormatError(f"chunkbook has no codec {unknown[0]!r}")
+    if len(chunks) != len(shape) or min(chunks, default=1) < 1:
+        raise FormatError(f"chunks of {tuple(chunks)} do not suit the shape {tuple(shape)}")
     fill = np.array((attrs or {}).get("_FillValue", 0), dtype).tobytes()
-    header = _header(dims, shape, Layout(np.dtype(dtype), tuple(map(int, chunks)), steps, fill), attrs)
+    header = _header(dims, shape, Layout(_stored_type(dtype), tuple(map(int, chunks)), steps, fill), attrs)
     table = np.asarray(ranges, np.int64).reshape(-1, 2)
     if len(table) != prod(chunk_grid(shape, chunks)) or table.min(initial=0) < 0:
         raise FormatError(f"{len(table):,} ranges do not suit the shape {header.shape} in chunks of {tuple(chunks)}")
@@ -98,14 +100,22 @@ def index(variables: Mapping[str, _Variable], attrs: Mapping[str, Any] | None = 
     )
 
 
+def _stored_type(dtype: DTypeLike) -> np.dtype[Any]:
+    if (stored := np.dtype(dtype)).hasobject:
+        raise FormatError("text in a file needs a fixed width, as in 'S8'; other text can be held")
+    return stored
+
+
 def _typed(attrs: Mapping[str, Any] | None) -> dict[str, Any]:
     return {name: attribute_value(name, value) for name, value in (attrs or {}).items()}
 
 
 def _header(dims: Sequence[str], shape: Sequence[int], layout: Layout, attrs: Mapping[str, Any] | None) -> Header:
     """Equal files get the same object, so that they are combined as one kind."""
-    if len(dims) != len(shape) or layout.dtype.kind not in "iufcSO":
-        raise FormatError(f"a {layout.dtype} array of shape {tuple(shape)} cannot have the dimensions {tuple(dims)}")
+    if layout.dtype.kind not in "iufcSO":
+        raise FormatError(f"{layout.dtype} is neither numbers nor text; give times as numbers with CF units")
+    if len(dims) != len(shape) or min(shape, default=0) < 0:
+        raise FormatError(f"an array of shape {tuple(shape)} cannot have the dimensions {tuple(dims)}")
     typed = _typed(attrs)
     layout = Layout(layout.dtype, layout.chunks, layout.codecs, layout.fill, Packing(typed))
     header = Header(tuple(map(paths.absolute, dims)), tuple(map(int, shape)), layout, typed)
