@@ -12,9 +12,20 @@ from chunkbook.codecs import fits, grib, hdf4, tiff, zarr
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec, Layout
+from chunkbook.model.limits import MOST_CHUNK_BYTES, MOST_INFLATION
 
 Buffer: TypeAlias = Any
 """bytes, a memoryview of bytes, or a flat uint8 array."""
+
+_MOST_RATIOS = {
+    "deflate": MOST_INFLATION,
+    "gzip": MOST_INFLATION,
+    "lzf": 100,
+    "packbits": 64,
+    "lzw": 4096,
+    "zstd": 1 << 16,
+}
+"""No stream of these inflates further, so a forged shape gets no room that its bytes could not fill."""
 
 
 def _declared(size: int, limit: int) -> int:
@@ -26,7 +37,8 @@ def _declared(size: int, limit: int) -> int:
 def _unshuffle(data: Buffer, codec: Codec, limit: int) -> Buffer:
     (width,) = codec.params
     stored = np.frombuffer(data, np.uint8)
-    count = len(stored) // width
+    if not (count := len(stored) // width):
+        return stored
     result = np.empty_like(stored)
     result[: count * width] = _interleave(stored[: count * width].reshape(width, count)).ravel()
     result[count * width :] = stored[count * width :]
@@ -66,6 +78,9 @@ def _fletcher32_if_present(data: Buffer, codec: Codec, limit: int) -> Buffer:
 
 def _szip(data: Buffer, codec: Codec, limit: int) -> Buffer:
     size = _declared(struct.unpack_from("<I", data)[0], limit)
+    _, block, bits, line = codec.params
+    if not (0 < block <= 64 and 0 < bits <= 64 and 0 < line <= 1 << 16):  # the library divides by them
+        raise FormatError("its szip parameters are impossible")
     return imagecodecs.szip_decode(data[4:], *codec.params, out=size)
 
 
@@ -87,12 +102,18 @@ def _bitshuffle(data: Buffer, codec: Codec, limit: int) -> Buffer:
         block = block_bytes // width
         decode = imagecodecs.lz4_decode if compressor == 2 else imagecodecs.zstd_decode
         # Blocks hold whole groups of 8 elements. The last few elements follow uncompressed.
+        if not block:
+            raise FormatError("its bitshuffle blocks are empty")
         left, at, parts = _declared(size, limit) - size % (8 * width), 12, []
         while left > 0:
             (stored,) = struct.unpack_from(">I", data, at)
             parts.append(decode(data[at + 4 : at + 4 + stored], out=min(left, block_bytes)))
             left, at = left - block_bytes, at + 4 + stored
         data = b"".join([*parts, bytes(data[at : at + size % (8 * width)])])
+    if not 0 < width <= limit or block < 0 or block % 8:
+        raise FormatError("its bitshuffle parameters are impossible")
+    # The library allocates a whole block, however little data there is.
+    block = min(block, len(data) // width // 8 * 8 + 8)
     return imagecodecs.bitshuffle_decode(bytes(data), itemsize=width, blocksize=block)
 
 
@@ -136,13 +157,17 @@ class ChunkDecoder:
         """The chunk's stored values, or those in a window of it."""
         # A final unshuffle is put off, so that only the window pays for it.
         planar = self._shuffled and not mask & 1
+        if self._steps and self._nbytes > MOST_CHUNK_BYTES:
+            raise FormatError(f"it decodes to {self._nbytes:,} bytes, and the limit is {MOST_CHUNK_BYTES:,}")
         for bit, codec in self._steps[:-1] if planar else self._steps:
             if not mask & bit:
                 if codec.name == "fits-tile":  # a tile's number decides its shape, scale and dither
                     codec = codec._replace(params=(*codec.params, mask >> 32))
+                ratio = _MOST_RATIOS.get(codec.name)
                 try:
-                    data = DECODERS[codec.name](data, codec, self._limit)
-                except (RuntimeError, ValueError, TypeError, ArithmeticError, struct.error) as error:
+                    limit = min(self._limit, ratio * len(data) + 1024) if ratio else self._limit
+                    data = DECODERS[codec.name](data, codec, limit)
+                except (RuntimeError, ValueError, TypeError, LookupError, ArithmeticError, struct.error) as error:
                     raise FormatError(f"{codec.name} cannot decode it") from error
         if len(data) != self._nbytes:
             raise FormatError(f"it holds {len(data):,} bytes where {self._nbytes:,} are expected")

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from chunkbook.errors import ChunkbookError, FormatError, SourceError
 from chunkbook.model.dataset import Assumptions, Dataset, Form, Join, Lazy, Report, Variable
+from chunkbook.model.limits import MOST_TABLE_VALUES, check_shape
 from chunkbook.model.options import Edit, Options, Origin
 from chunkbook.model.ranges import Step
 from chunkbook.model.source import Stamp
-from chunkbook.recipefile import indexes, tables
+from chunkbook.recipefile import consistency, indexes, schema, tables
 from chunkbook.recipefile.archive import Archive, damaged, not_a_recipe, write_archive
 from chunkbook.recipefile.values import (
     dump_attrs,
@@ -124,6 +126,7 @@ def load(location: str, allow_local: bool) -> Loaded:
                 f"has format version {document['version']}, and this chunkbook reads up to {FORMAT_VERSION}",
                 "Upgrade chunkbook.",
             )
+        schema.check(document, schema.DOCUMENT, _DOCUMENT)
         return Loaded(_dataset(archive, document, allow_local), _origin(archive, document.get("build")), archive.stamp)
     except FormatError as error:
         raise damaged(location, str(error)) from error
@@ -132,44 +135,60 @@ def load(location: str, allow_local: bool) -> Loaded:
 
 
 def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> Dataset:
-    dimensions, pieces = document["dimensions"], tables.StoredPieces(archive)
-    held = tables.read_table(archive, tables.VALUES, ("bytes", "text")).to_pylist()
+    dimensions, specs, chunks = document["dimensions"], document["variables"].values(), document["chunks"]
+    spans = [spec["pieces"] for spec in specs if "values" not in spec]
+    count = max((span["first"] + span["count"] for span in spans), default=0)
+    pieces = tables.StoredPieces(archive, count, max((span["rank"] for span in spans), default=0))
+    held = tables.read_table(archive, tables.VALUES, ("bytes", "text"), range(len(specs) + 1)).to_pylist()
+    last_part = tables.chunk_part_name((chunks["rows"] - 1) // chunks["part_rows"])
+    schema.require(not chunks["rows"] or last_part in archive, f"it lacks {last_part}")
+    schema.require(document["sources"] < MOST_TABLE_VALUES, "it has too many sources")
+    totals = {"sources": document["sources"], "chunk_rows": chunks["rows"], "is_lazy": bool(document.get("lazy"))}
     variables = {}
     for name, spec in document["variables"].items():
         dims, dtype, attrs = (tuple(spec["dimensions"]), load_type(spec["type"]), load_attrs(spec["attributes"]))
         shape, enum = tuple(int(dimensions[dim]["size"]) for dim in dims), tuple(spec.get("enum", {}).items())
+        check_shape(shape, dtype.itemsize)
+        schema.require(not enum or dtype.kind in "iu", f"the enum {name!r} is not of integers")
         if "values" in spec:
+            schema.check(spec["values"], schema.COUNT, "values")
             values = load_array(held[spec["values"]]["bytes"], held[spec["values"]]["text"], dtype, shape)
             variables[name] = Variable(dims, shape, Form(dtype), attrs, values, enum=enum)
             continue
+        schema.check(spec, schema.REFERRING_VARIABLE, name)
         time, rows = spec.get("time", {}), spec["pieces"]
-        variables[name] = Variable(
+        variable = Variable(
             dims,
             shape,
             Form(dtype, spec["unpack"], time.get("units"), time.get("calendar", "standard")),
             attrs,
-            pieces=Lazy(load=partial(pieces.load, rows["first"], rows["count"], rows["rank"])),
             layouts=tuple(map(load_layout, spec["layouts"])),
             has_gaps=spec["gaps"],
             blocks=tuple(tuple(map(tuple, axis)) for axis in spec["blocks"]),
             enum=enum,
         )
+        consistency.check_variable(name, variable, rows["rank"])
+        check = partial(consistency.check_pieces, variable=variable, **totals)
+        load_pieces = partial(pieces.load, rows["first"], rows["count"], rows["rank"], check)
+        variables[name] = replace(variable, pieces=Lazy(load=load_pieces))
     report = document.get("report", {})
-    return Dataset(
+    dataset = Dataset(
         {name: load_attrs(spec["attributes"]) for name, spec in document["groups"].items()},
         variables,
         tables.StoredSources(archive, document["sources"], allow_local),
-        tables.StoredChunks(archive, document["chunks"]["rows"], document["chunks"]["part_rows"]),
+        tables.StoredChunks(archive, chunks["rows"], chunks["part_rows"]),
         tuple(dim for dim, spec in dimensions.items() if spec["unlimited"]),
         Report(
             tuple(Join(*[join[field] for field in Join._fields]) for join in report.get("joins", ())),
             tuple(report.get("notes", ())),
-            report.get("unsupported", {}),
-            report.get("varying", {}),
+            dict(report.get("unsupported", {})),
+            dict(report.get("varying", {})),
             {locations.resolve(archive.location, stored): why for stored, why in report.get("skipped", {}).items()},
         ),
         _assumptions(archive, document.get("lazy"), allow_local),
     )
+    consistency.check_names(dataset)
+    return dataset
 
 
 def _assumptions(archive: Archive, spec: dict[str, Any] | None, allow_local: bool) -> Assumptions | None:
@@ -181,12 +200,18 @@ def _assumptions(archive: Archive, spec: dict[str, Any] | None, allow_local: boo
 
 def _options(spec: dict[str, Any]) -> Options:
     options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in spec.items()}
-    return Options(**{name: options[name] for name in Options._fields if name in options})
+    pairs = [pair for name in ("coord", "rename", "range") for pair in options.get(name) or ()]
+    schema.require(all("=" in pair for pair in pairs), "an option is not NAME=VALUE")
+    return Options(**{name: options[name] for name in Options._fields if options.get(name) is not None})
 
 
 def _origin(archive: Archive, spec: dict[str, Any] | None) -> Origin | None:
     if spec is None:
         return None
+    for edit in spec["edits"]:
+        schema.check(edit["arguments"], schema.EDITS.get(edit["method"], dict), edit["method"])
+        if edit["method"] == "assign_attrs":
+            load_attrs(edit["arguments"])
     return Origin(
         Lazy(load=partial(tables.load_inputs, archive)),
         _options(spec["options"]),

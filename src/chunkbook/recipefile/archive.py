@@ -38,10 +38,12 @@ class Archive:
                 self._end = handle.read(self._end_at, _END_BYTES)
             try:
                 entries = zipfile.ZipFile(_Seekable(self, handle)).infolist()
-            except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+            except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError, OverflowError, struct.error) as error:
                 raise damaged(location, "it is cut short, or its zip directory is broken") from error
         if any(entry.compress_type for entry in entries):
             raise damaged(location, "its parts are compressed, as if it had been zipped anew")
+        if not all(0 <= entry.header_offset <= self.stamp.size - entry.file_size for entry in entries):
+            raise damaged(location, "its zip directory is broken")
         self._members = {entry.filename: (entry.header_offset, entry.file_size, entry.CRC) for entry in entries}
 
     def __contains__(self, name: str) -> bool:

@@ -13,19 +13,25 @@ from typing import Any, Generic, TypeVar
 import imagecodecs
 import numpy as np
 
+from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array, Attrs, value_key
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header, Storage, Strided
 from chunkbook.model.layout import Packing, chunk_grid
+from chunkbook.model.limits import MOST_TABLE_BYTES, check_shape
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.recipefile import values as dumps
+from chunkbook.recipefile.consistency import check_layout
+from chunkbook.recipefile.schema import ATTRIBUTES, COUNT, INTEGER, Maybe, check, is_path, require
 
 NAME = "indexes.json.zst"
 
 _VERSION = 1
 """Raise this whenever a parser would give another index for the same file."""
 _NOTHING, _TABLE = 0, 1
+_HEADER = [is_path], [COUNT], COUNT, COUNT, Maybe([COUNT]), str, [(str, INTEGER)], [str], [ATTRIBUTES], str
+_FORM = {"groups": {str: ATTRIBUTES}, "attrs": [ATTRIBUTES], "headers": [_HEADER], "kinds": [{str: COUNT}]}
 
 T = TypeVar("T")
 
@@ -86,9 +92,17 @@ def dump_indexes(parts: Sequence[Part]) -> bytes:
 
 
 def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
-    document = json.loads(imagecodecs.zstd_decode(data))
-    if document["version"] != _VERSION:
+    """Empty if the cache is of no use. The files are then indexed again."""
+    try:
+        room = np.empty(min(len(data) << 16, MOST_TABLE_BYTES), np.uint8)
+        document = json.loads(bytes(imagecodecs.zstd_decode(data, out=room)))
+        return _parts(document, dataset) if document["version"] == _VERSION else []
+    except (FormatError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         return []
+
+
+def _parts(document: dict[str, Any], dataset: Dataset) -> list[Part]:
+    check(document, _FORM, NAME)
     attrs = [dumps.load_attrs(spec) for spec in document["attrs"]]
     layouts = [dumps.load_layout(spec) for spec in document["layouts"]]
     headers = [
@@ -100,7 +114,12 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
         for dims, shape, layout, own, extent, padding, enum, unlimited, packings, renamed_from
         in document["headers"]
     ]  # fmt: skip
+    for header in headers:
+        check_shape(header.shape, header.layout.dtype.itemsize)
+        check_layout(header.layout, len(header.dims))
+        require(len(header.dims) == len(header.shape) == len(header.stored_shape), "a shape lacks axes")
     kinds = [{path: headers[number] for path, number in kind.items()} for kind in document["kinds"]]
+    check([strings for *_, strings in document["arrays"]], [[str]], NAME)
     arrays = [
         dumps.load_array(b64decode(data), strings, dumps.load_type(dtype), tuple(shape))
         for dtype, shape, data, strings in document["arrays"]
@@ -113,9 +132,11 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
     ):
         storage: dict[str, Storage] = {}
         for (path, header), spec in zip(kinds[kind].items(), stored, strict=True):
-            storage[path] = None if spec in (_NOTHING, _TABLE) else Strided(spec[0], tuple(spec[1]))
+            storage[path] = None if spec in (_NOTHING, _TABLE) else _strided(spec, header)
             tables.setdefault(path, []).extend([(storage, header)] if spec == _TABLE else [])
         values = {path: arrays[n] for path, n in zip(kinds[kind], held, strict=True) if n is not None}
+        require(all([kinds[kind][path].shape == array.shape for path, array in values.items()]), "values misfit")
+        check([unsupported, digests], [{str: str}], NAME)
         groups = {path: _changed(first.get(path, {}), changes) for path, changes in groups.items()}
         parts.append(Part(source.location, source, groups, kinds[kind], storage, values, unsupported, digests))
 
@@ -124,7 +145,15 @@ def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
         for storage, header in members:
             rows = prod(chunk_grid(header.stored_shape, header.layout.chunks or ()))
             storage[path], at = table[at : at + rows], at + rows
+    require(at <= len(table), "chunks are missing")
     return parts
+
+
+def _strided(spec: Any, header: Header) -> Strided:
+    offset, strides = spec
+    is_sound = all([type(n) is int and n in COUNT for n in (offset, *strides)])
+    require(is_sound and len(strides) == len(header.shape) and header.layout.chunks is None, "strides misfit")
+    return Strided(offset, tuple(strides))
 
 
 def _dump_array(values: Array) -> list[Any]:

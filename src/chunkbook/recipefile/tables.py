@@ -1,7 +1,7 @@
 """The Parquet tables of a recipe."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, overload
 
@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from chunkbook.errors import SourceError
+from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable
+from chunkbook.model.limits import MOST_TABLE_BYTES, MOST_TABLE_VALUES
 from chunkbook.model.options import Input
 from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source, Stamp
@@ -27,6 +28,14 @@ PART_ROWS = 1 << 16
 _CHUNK_COLUMNS = ("offset", "length", "mask")
 _PER_PIECE, _PER_AXIS = Pieces._fields[:4], Pieces._fields[4:]
 _CACHED_PARTS = 32
+_TYPES = {
+    **dict.fromkeys(("location", "etag", "kind", "label", "pattern", "start"), pa.string()),
+    "bytes": pa.binary(),
+    "data": pa.binary(),
+    "text": pa.list_(pa.string()),
+    "ranges": pa.list_(pa.int64()),
+}
+"""Of the columns that are not int64."""
 
 
 def _to_parquet(columns: Mapping[str, Any]) -> bytes:
@@ -74,14 +83,43 @@ def _numbers(table: Any, name: str) -> Array:
     return np.from_dlpack(table.column(name).combine_chunks()).astype(np.int64, copy=False)
 
 
-def read_table(archive: Archive, name: str, columns: Sequence[str] | None = None) -> Any:
+def read_table(archive: Archive, name: str, columns: Sequence[str], rows: range = range(MOST_TABLE_VALUES)) -> Any:
+    """These columns, with the types of the specification, no nulls, and a length in `rows`."""
     try:
-        table = pq.ParquetFile(pa.BufferReader(archive.read(name))).read(columns, use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(archive.location, f"its {name} is no Parquet table") from error
-    if any(column.null_count for column in table.columns) or table.num_columns < len(columns or ()):
+        file = pq.ParquetFile(pa.BufferReader(archive.read(name)))
+        if file.metadata.num_rows not in rows or is_oversized(file.metadata):
+            raise damaged(archive.location, f"its {name} has another length than it should")
+        table = file.read(columns, use_threads=False)
+        table.validate(full=True)
+        # Other writers prefer other widths of lists and strings.
+        wanted = pa.schema([(column, _TYPES.get(column, pa.int64())) for column in columns])
+        table = table if table.schema.equals(wanted) else table.cast(wanted)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise damaged(archive.location, f"its {name} is no Parquet table with the right columns") from error
+    lists = [part.values for column in table.columns if pa.types.is_list(column.type) for part in column.chunks]
+    if table.num_rows not in rows or any(column.null_count for column in [*table.columns, *lists]):
         raise damaged(archive.location, f"its {name} lacks values")
     return table
+
+
+def is_oversized(metadata: Any) -> bool:
+    groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
+    return sum(group.num_rows for group in groups) != metadata.num_rows or (
+        sum(group.total_byte_size for group in groups) > MOST_TABLE_BYTES
+    )
+
+
+def _exactly(rows: int) -> range:
+    return range(rows, min(rows + 1, MOST_TABLE_VALUES))
+
+
+def _resolved(archive: Archive, stored: str) -> str:
+    try:
+        if "\0" in stored:
+            raise ValueError("it holds a NUL")
+        return locations.resolve(archive.location, stored)
+    except ValueError as error:
+        raise damaged(archive.location, f"{stored!r} is no path or URL") from error
 
 
 def dump_values(arrays: Sequence[Array]) -> bytes:
@@ -100,12 +138,11 @@ def dump_inputs(inputs: Sequence[Input], recipe: str) -> bytes:
 
 
 def load_inputs(archive: Archive) -> list[Input]:
-    recipe = archive.location
     return [
         Input(
-            locations.resolve(recipe, row["location"]),
+            _resolved(archive, row["location"]),
             row["pattern"],
-            row["start"] and locations.resolve(recipe, row["start"]),
+            row["start"] and _resolved(archive, row["start"]),
         )
         for row in read_table(archive, INPUTS, Input._fields).to_pylist()
     ]
@@ -136,7 +173,8 @@ class StoredSources(Sequence[Source]):
     @cached_property
     def _columns(self) -> list[Any]:
         names = ("location", "size", "modified", "etag", "checksum", "ranges", "kind", "data", "label")
-        return [column.combine_chunks() for column in read_table(self._archive, self._name, names).columns]
+        table = read_table(self._archive, self._name, names, _exactly(self._count))
+        return [column.combine_chunks() for column in table.columns]
 
     def __len__(self) -> int:
         return self._count
@@ -165,7 +203,9 @@ class StoredSources(Sequence[Source]):
         data: bytes,
         label: str,
     ) -> Source:
-        location = locations.resolve(self._archive.location, stored)
+        location = _resolved(self._archive, stored)
+        if ranges and (len(ranges) % 2 or min(ranges) < 0 or max(ranges) > size):
+            raise damaged(self._archive.location, f"the indexed ranges of {stored!r} lie outside it")
         if self._refuses_local and not data and not locations.is_url(location):
             raise SourceError(
                 self._archive.location,
@@ -194,26 +234,29 @@ def dump_pieces(all_pieces: Sequence[Pieces]) -> bytes:
 
 
 class StoredPieces:
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, count: int, rank: int) -> None:
+        self._archive, self._count, self._rank = archive, count, rank
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredPieces, (self._archive,)
+        return StoredPieces, (self._archive, self._count, self._rank)
 
     @cached_property
     def _table(self) -> Any:
-        return read_table(self._archive, PIECES)
+        columns = [*_PER_PIECE, *[f"{name}_{axis}" for name in _PER_AXIS for axis in range(self._rank)]]
+        return read_table(self._archive, PIECES, columns, _exactly(self._count))
 
-    def load(self, first: int, count: int, rank: int) -> Pieces:
+    def load(self, first: int, count: int, rank: int, check: Callable[[Pieces], None]) -> Pieces:
         table = self._table.slice(first, count)
+        per_axis = [[_numbers(table, f"{name}_{axis}") for axis in range(rank)] for name in _PER_AXIS]
+        pieces = Pieces(
+            *[_numbers(table, name) for name in _PER_PIECE],
+            *[np.array(columns, np.int64).reshape(rank, count).T for columns in per_axis],
+        )
         try:
-            per_axis = [[_numbers(table, f"{name}_{axis}") for axis in range(rank)] for name in _PER_AXIS]
-            return Pieces(
-                *[_numbers(table, name) for name in _PER_PIECE],
-                *[np.array(columns, np.int64).reshape(rank, count).T for columns in per_axis],
-            )
-        except (KeyError, ValueError, TypeError) as error:
-            raise damaged(self._archive.location, f"its {PIECES} does not fit its variables") from error
+            check(pieces)
+        except FormatError as error:
+            raise damaged(self._archive.location, str(error)) from error
+        return pieces
 
 
 def chunk_part_name(part: int) -> str:
@@ -262,7 +305,8 @@ class StoredChunks:
         with self._lock:
             part = self._parts.pop(number, None)
             if part is None:
-                table = read_table(self._archive, chunk_part_name(number), _CHUNK_COLUMNS)
+                rows = _exactly(min(self._count - number * self._part_rows, self._part_rows))
+                table = read_table(self._archive, chunk_part_name(number), _CHUNK_COLUMNS, rows)
                 part = np.column_stack([_numbers(table, name) for name in _CHUNK_COLUMNS])
                 if part.min(initial=0) < 0:
                     raise damaged(self._archive.location, "a chunk has a negative offset or length")

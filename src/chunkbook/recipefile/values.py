@@ -12,8 +12,10 @@ from chunkbook.codecs.chain import DECODERS
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array, Attrs, is_number
 from chunkbook.model.layout import Codec, Layout, Packing
+from chunkbook.model.limits import MOST_ITEM_BYTES, check_held
+from chunkbook.recipefile.schema import LAYOUT, check, require
 
-_SIMPLE_TYPE = re.compile(r"[<>|][iufcSUV]\d+")
+_SIMPLE_TYPE = re.compile(r"[<>|][iufcSUV]\d{1,9}")
 
 
 def dump_type(dtype: np.dtype[Any]) -> Any:
@@ -68,6 +70,7 @@ def load_value(spec: Any) -> Any:
     dtype = load_type(spec["type"])
     if "base64" in spec:
         return load_array(b64decode(spec["base64"]), [], dtype, tuple(spec["shape"]))[()]
+    require(dtype.kind in "iuf", "an attribute's value is no number")
     number = float if dtype.kind == "f" else int
     if isinstance(spec["value"], list):
         return np.array([number(item) for item in spec["value"]], dtype)
@@ -104,6 +107,7 @@ def _dump_codec(codec: Codec) -> dict[str, Any]:
 
 
 def load_layout(spec: dict[str, Any]) -> Layout:
+    check(spec, LAYOUT, "layouts")
     codecs = tuple(
         Codec(codec["name"], tuple(codec["params"]), b64decode(codec.get("tables", "")))
         for codec in spec.get("codecs", ())
@@ -111,8 +115,9 @@ def load_layout(spec: dict[str, Any]) -> Layout:
     for codec in codecs:
         if codec.name not in DECODERS:
             raise FormatError(f"it needs the codec {codec.name!r}, which this chunkbook lacks")
+    require(0 < (dtype := load_type(spec["type"])).itemsize <= MOST_ITEM_BYTES, "a type has an impossible size")
     return Layout(
-        load_type(spec["type"]),
+        dtype,
         tuple(spec["chunks"]) if "chunks" in spec else None,
         codecs,
         b64decode(spec.get("fill", "")),
@@ -145,6 +150,7 @@ def load_array(data: bytes, strings: list[str], dtype: np.dtype[Any], shape: tup
         return np.frombuffer(data, dtype).reshape(shape)
     if math.prod(shape) > len(data) + len(strings):
         raise FormatError("its stored values are fewer than their shape needs")
+    check_held(math.prod(shape), dtype.itemsize, len(data) + len(strings) + sum(map(len, strings)))
     values, at, taken = np.zeros(shape, dtype), 0, 0
     for leaf in _leaves(values):
         if leaf.dtype.kind in "OU":

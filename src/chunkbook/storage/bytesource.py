@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from imagecodecs import deflate_crc32
 
 from chunkbook.errors import FormatError, SourceError
+from chunkbook.model.limits import indexing_bytes
 from chunkbook.model.source import HEAD_BYTES, UNSEEN, Source
 from chunkbook.storage import locations, open_handle
 from chunkbook.storage.handle import Handle, Range, Unavailable, merge_ranges, read_merged
@@ -36,13 +37,17 @@ class ByteSource:
         self.is_remote = bool(handle.readahead)
         self._handle, self._memo = handle, memo
         self._log: list[tuple[int, bytes]] = []
-        self._went_far = False
+        self._went_far, self._spent = False, 0
         self._starts: list[int] = []
         self._blocks: dict[int, bytes] = {}
 
     def read(self, offset: int, length: int) -> bytes:
         end = offset + length
-        data = self.head[offset:end] if 0 <= offset <= end <= len(self.head) else self._far(offset, length)
+        if 0 <= offset <= end <= len(self.head):
+            data = self.head[offset:end]
+        else:
+            data = self._far(offset, length)
+            self.spend(length)
         self._log.append((offset, data))
         return data
 
@@ -55,12 +60,19 @@ class ByteSource:
             offsets, lengths = zip(*ranges, strict=True)
             self._checked(min(offsets), min(lengths))
             self._checked(0, max(map(add, offsets, lengths)))
+            self.spend(sum(lengths))
             blocks, self._went_far = self._handle.read_each(ranges), True
             if tuple(map(len, blocks)) != lengths:
                 raise FormatError(_SHRANK)
             self._log += zip(offsets, blocks, strict=True)
             return blocks
         return [self.read(offset, length) for offset, length in ranges]
+
+    def spend(self, nbytes: int, error: type[FormatError] = FormatError) -> None:
+        """Count memory that the file asks for. Many references to the same bytes can make that any amount."""
+        if self._spent + nbytes > (most := indexing_bytes(self.size)):
+            raise error(f"indexing it takes more than the {most >> 20:,} MiB that a file of its size may")
+        self._spent += nbytes
 
     def prefetch(self, ranges: Iterable[Range]) -> None:
         """Fetch in one round trip what is likely to be read. A guess that is out of bounds does no harm."""

@@ -52,14 +52,14 @@ def parse(source: ByteSource) -> FileIndex:
         dataset = structure.datasets[path]
         try:
             storage[path] = locate(file, dataset)
+            if dataset.description.value_dtype.hasobject:
+                stored = read_whole(source, replace(header, layout=dataset.description.layout), storage[path])
+                values[path] = read_strings(file, stored, dataset.description.value_dtype)
+                storage[path] = None
         except UnsupportedError as error:
             unsupported[path] = str(error)
             headers = {kept: header for kept, header in headers.items() if kept != path}
-            continue
-        if dataset.description.value_dtype.hasobject:
-            stored = read_whole(source, replace(header, layout=dataset.description.layout), storage[path])
-            values[path] = read_strings(file, stored, dataset.description.value_dtype)
-            storage[path] = None
+            storage.pop(path, None)
     return FileIndex(groups, headers, storage, values, unsupported)
 
 

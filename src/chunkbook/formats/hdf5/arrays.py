@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.errors import FormatError
 from chunkbook.formats.hdf5.file import Fields, File, checked
 
 
@@ -38,6 +39,8 @@ def extensible_array(file: File, address: int) -> tuple[list[Run], int]:
     """The entries that were written, and the size of one."""
     header = file.block(address, 12 + 6 * file.sizes.length + file.sizes.address, b"EAHD")
     _, entry, bits, inline, least_entries, least_pointers, page_bits = header.take(7)
+    if bits > 64 or least_entries.bit_count() != 1 or least_pointers.bit_count() != 1 or 1 << page_bits < least_entries:
+        raise FormatError("damaged: an HDF5 extensible array has impossible parameters")
     header.take(6 * file.sizes.length)
     if (index_address := header.address()) is None:
         return [], entry

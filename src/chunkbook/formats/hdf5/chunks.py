@@ -16,8 +16,7 @@ from chunkbook.formats.hdf5.file import File
 from chunkbook.model.attrs import Array
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import c_strides, chunk_grid
-
-MOST_CHUNKS = 1 << 27
+from chunkbook.model.limits import CHUNK_ROW_BYTES, check_chunk_count, most_chunks
 
 
 class _Entries(NamedTuple):
@@ -47,6 +46,8 @@ def locate(file: File, dataset: Dataset) -> Storage:
     if leaf and (table := _lone_chunk(file, placement.address, leaf)) is not None:
         return table
     grid = _grid(description)
+    check_chunk_count(prod(grid), most_chunks(file.source.size))
+    file.source.spend(prod(grid) * CHUNK_ROW_BYTES, UnsupportedError)
     if placement.indexing == datasets.BTREE_1:
         entries = v1_entries(file, placement.address, 1, 8 + 8 * len(placement.chunks))
         found = _btree_1(entries, placement.chunks, file.sizes.address)
@@ -63,10 +64,7 @@ def locate(file: File, dataset: Dataset) -> Storage:
 @lru_cache(1024)
 def _grid(description: Description) -> tuple[int, ...]:
     shape = description.space.shape
-    grid = chunk_grid(shape, (description.layout.chunks or ())[: len(shape)])
-    if prod(grid) > MOST_CHUNKS:
-        raise UnsupportedError(f"its {prod(grid):,} chunks are more than the {MOST_CHUNKS:,} that one file may have")
-    return grid
+    return chunk_grid(shape, (description.layout.chunks or ())[: len(shape)])
 
 
 @lru_cache(1024)
@@ -130,6 +128,8 @@ def _by_position(file: File, description: Description, placement: Placement, gri
     plain, limits = prod(placement.chunks), description.space.limits
     widest = [-(-(limit or 1) // chunk) for limit, chunk in zip(limits, placement.chunks, strict=False)]
     if placement.indexing in (datasets.SINGLE, datasets.IMPLICIT):
+        if placement.indexing == datasets.SINGLE and prod(grid) > 1:
+            raise FormatError("damaged: an HDF5 dataset is larger than its single chunk")
         if prod(grid) * plain > file.source.size and placement.size is None:
             raise FormatError("truncated or damaged: a chunk lies past the end of the file")
         cells = list(np.indices(grid).reshape(len(grid), -1))

@@ -9,6 +9,7 @@ import numpy as np
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf5.file import Fields, Sizes, width_of
 from chunkbook.model.layout import native
+from chunkbook.model.limits import MOST_NESTING
 
 (_INTEGER, _FLOAT, _TIME, _STRING, _BITS, _OPAQUE, _COMPOUND, _REFERENCE, _ENUM, _VARIABLE, _ARRAY, _COMPLEX) = range(
     12
@@ -59,7 +60,9 @@ def _plain(code: Any) -> Datatype:
     return Datatype(dtype, native(dtype))
 
 
-def _datatype(fields: Fields) -> Datatype:
+def _datatype(fields: Fields, depth: int = 0) -> Datatype:
+    if (depth := depth + 1) > MOST_NESTING:
+        raise UnsupportedError(f"its type is nested more than {MOST_NESTING} deep")
     version, kind = divmod(fields.number(1), 16)
     bits, size = fields.number(3), fields.number(4)
     order = ">" if bits & 1 else "<"
@@ -81,33 +84,37 @@ def _datatype(fields: Fields) -> Datatype:
         fields.take(bits & 0xFF)
         return _plain(f"V{size}")
     if kind == _VARIABLE and bits & 15 == 1:
-        _datatype(fields)
+        _datatype(fields, depth)
+        if size != 8 + fields.sizes.address:
+            raise FormatError("damaged: an HDF5 string type has an impossible size")
         return Datatype(np.dtype(f"V{size}"), np.dtype(object))
     if kind == _COMPOUND:
-        return _compound(fields, version, bits & 0xFFFF, size)
+        return _compound(fields, version, bits & 0xFFFF, size, depth)
     if kind == _ENUM:
-        return _enum(fields, version, bits & 0xFFFF)
+        return _enum(fields, version, bits & 0xFFFF, depth)
     if kind == _ARRAY:
-        return _array(fields, version)
+        return _array(fields, version, depth)
     if kind == _COMPLEX and bits & 7 == 1 and size in (8, 16):
-        return _plain(f"{_datatype(fields).stored.str[0]}c{size}")
+        return _plain(f"{_datatype(fields, depth).stored.str[0]}c{size}")
     reasons = {_VARIABLE: "ragged arrays have no array form", _REFERENCE: "HDF5 references have no array form"}
     raise UnsupportedError(reasons.get(kind, f"HDF5 datatype class {kind} has no NumPy type"))
 
 
-def _enum(fields: Fields, version: int, count: int) -> Datatype:
-    base = _datatype(fields)
+def _enum(fields: Fields, version: int, count: int, depth: int) -> Datatype:
+    base = _datatype(fields, depth)
+    if base.stored.kind not in "iu":
+        raise UnsupportedError("its enum is not of integers")
     names = [fields.name(8 if version < 3 else 1) for _ in range(count)]
     numbers = np.frombuffer(fields.take(count * base.stored.itemsize), base.stored).tolist()
     return Datatype(base.stored, base.value, tuple(zip(names, numbers, strict=True)))
 
 
-def _array(fields: Fields, version: int) -> Datatype:
+def _array(fields: Fields, version: int, depth: int) -> Datatype:
     rank = fields.number(1)
     fields.take(3 if version < 3 else 0)
     shape = tuple([fields.number(4) for _ in range(rank)])
     fields.take(4 * rank if version < 3 else 0)
-    return _repeated(_datatype(fields), shape)
+    return _repeated(_datatype(fields, depth), shape)
 
 
 def _repeated(base: Datatype, shape: tuple[int, ...]) -> Datatype:
@@ -115,7 +122,7 @@ def _repeated(base: Datatype, shape: tuple[int, ...]) -> Datatype:
     return Datatype(stored, value, base.members)
 
 
-def _compound(fields: Fields, version: int, count: int, size: int) -> Datatype:
+def _compound(fields: Fields, version: int, count: int, size: int, depth: int) -> Datatype:
     names, offsets, types = [], [], []
     for _ in range(count):
         names.append(fields.name(8 if version < 3 else 1))
@@ -124,7 +131,7 @@ def _compound(fields: Fields, version: int, count: int, size: int) -> Datatype:
         if version == 1:
             rank = fields.take(12)[0]
             shape = tuple([fields.number(4) for _ in range(4)][:rank])
-        types.append(_repeated(_datatype(fields), shape))
+        types.append(_repeated(_datatype(fields, depth), shape))
     formats = [member.stored for member in types]
     # This pair of names is how h5py writes complex numbers.
     pair = names == ["r", "i"] and offsets == [0, size // 2] and size in (8, 16)

@@ -9,6 +9,8 @@ from chunkbook.errors import FormatError
 from chunkbook.formats.hdf5.file import File, expect
 from chunkbook.model.attrs import Array, until_nul
 
+_SHORT = 256
+
 
 def read_sequences(file: File, pointers: bytes, item_size: int) -> list[bytes]:
     """Follow variable-length pointers: a count, a collection's address and an index in it."""
@@ -24,6 +26,8 @@ def read_sequences(file: File, pointers: bytes, item_size: int) -> list[bytes]:
         data = collections[address].get(index, b"")
         if len(data) < count * item_size:
             raise FormatError("damaged: variable-length data is missing from its HDF5 heap")
+        if count > _SHORT:
+            file.source.spend(count * item_size)
         sequences.append(data[: count * item_size])
     return sequences
 

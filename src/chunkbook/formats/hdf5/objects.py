@@ -91,7 +91,7 @@ def shared_body(file: File, kind: int, pointer: bytes) -> bytes:
         bit = 1 << (Kind.FILL if kind == Kind.OLD_FILL else kind)
         for kinds, heap in file.shared_heaps:
             if kinds & bit:
-                return heap_objects(file, heap, (pointer[2:10],))[0]
+                return file.remembered(heap_objects, heap, (pointer[2:10],))[0]
         raise FormatError("damaged: a shared HDF5 message has no heap")
     address = file.fields(pointer, 8 + file.sizes.length if version == 1 else 2).needed_address()
     return body_of(file, file.remembered(read_header, address), kind)

@@ -1,14 +1,15 @@
 """Finding every group and dataset."""
 
+from collections.abc import Iterator
+
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf5.datasets import Dataset, read_dataset, read_outline
 from chunkbook.formats.hdf5.file import File
 from chunkbook.formats.hdf5.links import is_group, read_links
 from chunkbook.formats.hdf5.objects import Kind, ObjectHeader, read_header
 from chunkbook.model import paths
+from chunkbook.model.limits import MOST_NESTING, MOST_SOFT_LINKS, most_links
 
-_MOST_SOFT_LINKS = 16
-_MOST_OBJECTS = 1_000_000
 _Targets = dict[int, dict[str, int | str | None]]
 """Each group's links, by its address and their names."""
 
@@ -19,19 +20,25 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
     datasets: dict[str, Dataset] = {}
     unsupported: dict[str, str] = {}
     targets: _Targets = {}
+    followed, most = 0, most_links(file.source.size)
 
     def visit(path: str, header: ObjectHeader, ancestors: tuple[int, ...]) -> None:
+        nonlocal followed
         groups[path] = header
         children, links = [], read_links(file, header)
+        if (followed := followed + len(links)) > most:
+            raise FormatError(f"it has more than {most:,} groups and variables, counting every link to them")
         file.prefetch(link.target for link in links if isinstance(link.target, int))
         for link in links:
             child_path = paths.join(path, link.name)
             try:
-                address = _follow(file, root, header.address, link.target, _MOST_SOFT_LINKS, targets)
+                address = _follow(file, root, header.address, link.target, iter(range(MOST_SOFT_LINKS)), targets)
                 if address in ancestors:
                     raise UnsupportedError("a link back to a group that contains it")
                 child = file.remembered(read_header, address)
                 if is_group(child):
+                    if len(ancestors) > MOST_NESTING:
+                        raise UnsupportedError(f"a group that is nested more than {MOST_NESTING} deep")
                     children.append((child_path, child, (*ancestors, address)))
                 elif Kind.LAYOUT in child.messages:
                     try:
@@ -44,8 +51,6 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
                     raise FormatError(f"damaged: {child_path!r} is no group, dataset or named type")
             except UnsupportedError as error:
                 unsupported[child_path] = str(error)
-        if len(groups) + len(datasets) > _MOST_OBJECTS:
-            raise FormatError(f"it has more than {_MOST_OBJECTS:,} groups and variables")
         for arguments in children:
             visit(*arguments)
 
@@ -53,13 +58,13 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
     return groups, datasets, unsupported
 
 
-def _follow(file: File, root: int, group: int, target: int | str | None, hops: int, targets: _Targets) -> int:
-    """The address that a link in `group` leads to."""
+def _follow(file: File, root: int, group: int, target: int | str | None, hops: Iterator[int], targets: _Targets) -> int:
+    """The address that a link in `group` leads to. All the soft links on the way share `hops`."""
     if isinstance(target, int):
         return target
     if target is None:
         raise UnsupportedError("a link to another file; index that file itself")
-    if hops == 0:
+    if next(hops, None) is None:
         raise UnsupportedError("a soft link that leads in a circle")
     address = root if target.startswith("/") else group
     for name in target.split("/"):
@@ -71,5 +76,5 @@ def _follow(file: File, root: int, group: int, target: int | str | None, hops: i
                 )
             if name not in targets[address]:
                 raise UnsupportedError(f"a soft link to {target!r}, which does not exist")
-            address = _follow(file, root, address, targets[address][name], hops - 1, targets)
+            address = _follow(file, root, address, targets[address][name], hops, targets)
     return address

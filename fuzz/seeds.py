@@ -1,0 +1,214 @@
+"""Small valid inputs, written by the reference libraries: `python fuzz/seeds.py FOLDER TARGET...`.
+
+Each case is a folder TARGET/N. Its input is named `input.*`, and what that refers to lies beside it.
+"""
+
+import json
+import os
+import sys
+import tarfile
+import warnings
+import zipfile
+from itertools import count
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+import hdf5plugin  # isort: skip (before netCDF4, whose own filter plugins do not work in h5py)
+import grib_files
+import h5py
+import hdf4_files
+import icechunk
+import netCDF4
+import numpy as np
+import rasterio
+import tifffile
+import zarr
+from astropy.io import fits
+from helpers import day, write
+from test_dmrpp import describe
+
+import chunkbook
+
+VALUES = np.arange(48, dtype="i2").reshape(6, 8)
+CHUNKED = {"tas": {"zlib": True, "chunksizes": (1, 3, 4), "dtype": "i2", "scale_factor": 0.1, "_FillValue": -9}}
+PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
+
+# Each writer yields once it has written a case into the working folder.
+
+
+def netcdf3():
+    for name in ("NETCDF3_CLASSIC", "NETCDF3_64BIT", "NETCDF3_64BIT_DATA"):
+        dataset = day(0, 1).assign(label=("time", [b"ab", b"c"])).assign_attrs(title="t", numbers=[1.5, 2])
+        packing = {"tas": {"dtype": "i2", "scale_factor": 0.1, "_FillValue": -9}}
+        yield write("input.nc", dataset, format=name, unlimited_dims=["time"], encoding=packing)
+
+
+def hdf5():
+    yield write("input.nc", day(0, 1), encoding=CHUNKED, unlimited_dims=["time"])
+    with netCDF4.Dataset("input.nc", "w") as nc:
+        nc.createDimension("x", None)
+        nc.setncatts({f"a{n}": n for n in range(10)})
+        nc.createVariable("x", str, "x")[:] = np.array(["a", "bc"], object)
+        nc.createGroup("g").createVariable("e", nc.createEnumType("u1", "kind", {"a": 0, "b": 1}), "x")[0] = 1
+    yield
+    filters = [
+        {"compression": "gzip", "shuffle": True, "fletcher32": True}, {"compression": "lzf"}, {"compression": "szip"},
+        hdf5plugin.Blosc(), hdf5plugin.LZ4(), hdf5plugin.Bitshuffle(), hdf5plugin.Zstd(), hdf5plugin.BZip2(),
+    ]  # fmt: skip
+    for options in filters:
+        with h5py.File("input.h5", "w", libver="latest") as file:
+            file.create_dataset("v", data=np.arange(256, dtype="i4") // 9, chunks=(128,), **options)
+        yield
+    for version in ("earliest", "latest"):
+        with h5py.File("input.h5", "w", libver=version) as file:
+            for n, limits in enumerate([(6, 8), (None, 8), (None, None)]):
+                file.create_dataset(f"v{n}", data=VALUES, chunks=(2, 2), maxshape=limits, fillvalue=3)
+        yield
+        with h5py.File("input.h5", "w", libver=version) as file:
+            file["g/table"] = np.zeros(2, [("a", ">i2"), ("b", "f4", (2,)), ("c", "S3")])
+            file["g/table"].attrs.update(text=["a", "b"], pair=np.zeros((), "i1,f4"))
+            file.create_dataset("text", data=["a", "bc"], chunks=(1,), dtype=h5py.string_dtype())
+            file["scalar"], file["type"] = 1j, np.dtype("f4")
+            file.create_dataset("unwritten", (3,), file["type"])
+            file["soft"], file["g/up"] = h5py.SoftLink("/g/table"), file["/"]
+        yield
+    with h5py.File("input.h5", "w", libver="latest") as file:
+        file["v"] = VALUES
+        file["v"].attrs.update({f"a{n}": "x" * 100 for n in range(12)} | {"huge": np.zeros(600)})
+        file.update({f"link{n}": h5py.SoftLink("/none") for n in range(9)})
+    yield
+
+
+def hdf4():
+    ways = [
+        None, lambda s: s.setcompress(4, 4), lambda s: s.setcompress(1),
+        lambda s: hdf4_files.set_chunks(s, (3, 4)), lambda s: hdf4_files.set_chunks(s, (3, 4), 4, 4),
+    ]  # fmt: skip
+    for prepare in ways:
+        with hdf4_files.writing("input.hdf", title="t") as file:
+            hdf4_files.add(file, "v", VALUES, ["y", "x"], prepare, prepare is None, scale_factor=0.5, units="K")
+        yield
+    corners = "UpperLeftPointMtrs=(0,1000) LowerRightMtrs=(1000,0) Projection=GCTP_SNSOID SphereCode=-1"
+    yield hdf4_files.write_grids("input.hdf", {"g": ((3, 4), f"{corners} ProjParams=(6371007.181{',0' * 12})")})
+
+
+def grib():
+    message = grib_files.message
+    for edition in (1, 2):
+        yield grib_files.grib("input.grib", message(edition), message(edition, level=850))
+        yield grib_files.grib("input.grib", message(edition, values=[9999, *range(11)], bitmapPresent=1))
+    yield grib_files.grib("input.grib", grib_files.accumulated(0, 6), grib_files.member(1))
+
+
+def tiff():
+    for options in (
+        {}, {"compress": "lzw", "predictor": 2}, {"compress": "deflate", "bigtiff": "yes", "interleave": "band"},
+        {"compress": "zstd", "tiled": True, "blockxsize": 16, "blockysize": 16}, {"compress": "lerc"},
+        {"compress": "jpeg"}, {"compress": "packbits", "nbits": 6},
+    ):  # fmt: skip
+        with rasterio.open("input.tif", "w", "GTiff", 8, 6, 2, dtype="uint8", nodata=3, **PLACE, **options) as image:
+            image.write(np.stack([VALUES, VALUES]).astype("u1"))
+            image.scales = 2, 3
+        yield
+    yield tifffile.imwrite("input.tif", VALUES.astype(">f4"), compression="zlib", predictor=3, rowsperstrip=4)
+
+
+def fits_files():
+    columns = [fits.Column("a", "2J", array=VALUES[:, :2]), fits.Column("b", "3A", array=list("abcdef"))]
+    yield fits.PrimaryHDU(VALUES.astype("u2")).writeto("input.fits")
+    yield fits.BinTableHDU.from_columns(columns).writeto("input.fits")
+    for kind, dtype in (("RICE_1", "i2"), ("GZIP_2", "f4"), ("HCOMPRESS_1", "i4"), ("PLIO_1", "i2")):
+        yield fits.CompImageHDU(VALUES.astype(dtype), compression_type=kind, dither_seed=1).writeto("input.fits")
+
+
+def envi():
+    for interleave in ("bsq", "bip"):
+        with rasterio.open("input.img", "w", "ENVI", 8, 6, 2, dtype="int16", interleave=interleave, **PLACE) as image:
+            image.write(np.stack([VALUES, VALUES]))
+        yield
+
+
+def dmrpp():
+    yield os.rename(describe(write("data.nc", day(0, 1), encoding=CHUNKED), href="data.nc"), "input.dmrpp")
+
+
+def archive():
+    write("data.nc", day(0), format="NETCDF3_CLASSIC")
+    with zipfile.ZipFile("input.zip", "w") as packed:
+        packed.writestr(zipfile.ZipInfo("a/b.nc"), Path("data.nc").read_bytes())
+    yield
+    for style in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        os.utime(write("data.nc", day(0), format="NETCDF3_CLASSIC"), (0, 0))
+        with tarfile.open("input.tar", "w", format=style) as packed:
+            packed.add("data.nc", "a" * 100 + "/b.nc")
+        yield
+
+
+def _built(**options):
+    days = [day(n).assign(plain=("time", [n]), name=((), "text")).assign_attrs(number=n) for n in range(2)]
+    return chunkbook.build([write(f"data{n}.nc", d, encoding=CHUNKED) for n, d in enumerate(days)], **options)
+
+
+def recipe():
+    yield _built().save("input.recipe")
+    yield _built().isel(lat=slice(None, None, -2), time=1).save("input.recipe")
+
+
+def kerchunk():
+    yield _built().export("input.json")
+    yield _built().export("input.parquet")
+    VALUES.tofile("data.bin")
+    array = {"zarr_format": 2, "shape": [6, 8], "chunks": [2, 8], "dtype": "<i2", "order": "C", "fill_value": 0}
+    generated = {
+        "key": "v/{{i}}.0",
+        "url": "{{u}}",
+        "offset": "{{i * 32}}",
+        "length": "32",
+        "dimensions": {"i": {"stop": 3}},
+    }
+    refs = {".zgroup": {"zarr_format": 2}, "v/.zarray": array | {"compressor": None, "filters": None}}
+    document = {"version": 1, "templates": {"u": "data.bin"}, "gen": [generated], "refs": refs}
+    yield Path("input.json").write_text(json.dumps(document))
+
+
+def zarr_stores():
+    dataset = day(0, 1).drop_vars(["lat", "lon"]).assign(label=("time", np.array(["a", "bc"], object)))
+    yield dataset.to_zarr("input.zarr", zarr_format=2, consolidated=False)
+    yield dataset.to_zarr(
+        "input.zarr", consolidated=False, encoding={"tas": {"chunks": (1, 5, 3), "shards": (2, 5, 6)}}
+    )
+
+
+def icechunk_repositories():
+    session = icechunk.Repository.create(icechunk.local_filesystem_storage("input.icechunk")).writable_session("main")
+    zarr.create_array(session.store, name="v", data=VALUES, chunks=(3, 8), dimension_names=["y", "x"])
+    yield session.commit("first")
+
+
+def vrt():
+    yield _built().export("input.vrt")
+
+
+WRITERS = {
+    "netcdf3": netcdf3, "hdf5": hdf5, "hdf4": hdf4, "grib": grib, "tiff": tiff, "fits": fits_files, "envi": envi,
+    "dmrpp": dmrpp, "archive": archive, "recipe": recipe, "kerchunk": kerchunk, "zarr": zarr_stores,
+    "icechunk": icechunk_repositories, "vrt": vrt,
+}  # fmt: skip
+
+
+def write_cases(root, target):
+    cases = WRITERS[target]()
+    for number in count():
+        (folder := root / target / f"{number:02}").mkdir(parents=True)
+        os.chdir(folder)
+        if next(cases, StopIteration) is StopIteration:
+            os.chdir(root)
+            return folder.rmdir()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    icechunk.set_logs_filter("error")
+    for target in sys.argv[2:]:
+        write_cases(Path(sys.argv[1]), target)
