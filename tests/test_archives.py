@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import tarfile
 import zipfile
 from pathlib import Path
@@ -71,3 +72,33 @@ def test_compressed_sources_are_refused_with_the_remedy():
     Path("b.zip").write_bytes(Path("a.zip").read_bytes()[:-30])
     with pytest.raises(chunkbook.ChunkbookError, match=r"b\.zip: is damaged"):
         chunkbook.build("b.zip")
+
+
+@pytest.mark.parametrize("damage", [lambda rest: b"", lambda rest: b"?" + rest[1:]], ids=["cut", "spoilt"])
+def test_a_tar_that_breaks_off_between_members_is_refused(damage):
+    data = Path(pack("a.tar")).read_bytes()
+    with tarfile.open("a.tar") as archive:
+        at = archive.getmembers()[-1].offset
+    Path("a.tar").write_bytes(data[:at] + damage(data[at:]))
+    with pytest.raises(chunkbook.SourceError, match="is damaged"):
+        chunkbook.build("a.tar")
+
+
+def test_hard_links_in_a_tar_are_members():
+    os.link(write("a_20200101.nc", day(0).isel(time=0, drop=True)), "a_20200102.nc")
+    with tarfile.open("a.tar", "w") as archive:
+        archive.add("a_20200101.nc"), archive.add("a_20200102.nc")
+    assert opened("a.tar").tas[:, 0, 0].values.tolist() == [-20, -20]
+
+
+def test_an_archive_is_listed_anew_where_the_server_cannot_say_that_it_changed(serve, tmp_path):
+    server = serve(tmp_path)
+    server.sends_validators = False
+    for order in ([0, 1, 2], [2, 1, 0]):
+        pack("a.zip", order)
+        xr.testing.assert_equal(opened(f"{server.url}/a.zip!/*0.nc"), EXPECTED.isel(time=[0]))
+
+
+def test_a_zipped_zarr_store_is_refused_as_such():
+    day(0).to_zarr("a.zarr")
+    assert "Zarr store" in refusal(shutil.make_archive("a.zarr", "zip", "a.zarr"))

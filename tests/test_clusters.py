@@ -105,6 +105,13 @@ def test_the_commands_on_dask(server, client):
     xr.testing.assert_identical(client.compute(recipe.to_xarray(chunks={"time": 20})).result(), recipe.to_xarray())
 
 
+def test_a_lazy_recipe_on_dask(server, client):
+    inputs, ranges = f"{server.url}/f{{n}}.nc", "n=0/11/1"
+    options = {"range": ranges, "storage_options": server.call["storage_options"]}
+    lazy = chunkbook.build(inputs, lazy=True, **options).to_xarray(chunks={"time": 5})
+    xr.testing.assert_equal(client.compute(lazy).result(), chunkbook.build(inputs, **options).to_xarray())
+
+
 def test_two_passes_and_errors_on_dask(archive, client, monkeypatch):
     recipe = chunkbook.build(archive)
     recipe.convert("local.zarr", chunks="40,1,1")

@@ -130,3 +130,46 @@ def test_bad_options_are_refused_without_their_values(private, options):
     with pytest.raises(chunkbook.UsageError, match="--storage-option") as caught:
         chunkbook.build(f"{private.url}/data/f0.nc", storage_options=options)
     assert "hush" not in str(caught.value)
+
+
+def test_a_token_reaches_no_export_and_no_journal(private):
+    for step in range(2, 10):
+        write(f"data/f{step}.nc", day(step))
+    urls = [f"{private.url}/data/f{step}.nc" for step in range(11)]
+    refusal(urls, storage_options=TOKEN)
+    written = [path.read_bytes() for path in Path(os.environ["XDG_CACHE_HOME"]).rglob("*") if path.is_file()]
+    assert written
+    recipe = chunkbook.build(urls[:2], storage_options=TOKEN)
+    os.mkdir("out")
+    reports = [recipe.export(f"out/a.{ending}", reencode=True) for ending in ("json", "parquet", "vrt", "icechunk")]
+    written += [path.read_bytes() for path in Path("out").rglob("*") if path.is_file()]
+    assert "hush" not in repr((written, reports, list(map(str, reports))))
+
+
+def test_secrets_in_the_url_of_a_list_or_a_recipe_go_no_further(serve, tmp_path):
+    url = serve(tmp_path).url
+    with_password = url.replace("//", "//me:hush@")
+    Path("list.txt").write_text(write("f0.nc", day(0)))
+    chunkbook.build("f0.nc").save("r.recipe")
+    for call, given in [
+        (chunkbook.build, f"@{with_password}/list.txt"),
+        (chunkbook.build, f"@{url}/list.txt?token=hush"),
+        (chunkbook.load, f"{with_password}/r.recipe"),
+        (chunkbook.load, f"{url}/absent.recipe?X-Amz-Signature=hush"),
+        (chunkbook.load, f"{url}/f0.nc?X-Amz-Signature=hush"),
+    ]:
+        with pytest.raises(chunkbook.ChunkbookError) as caught:
+            call(given)
+        assert "hush" not in str(caught.value)
+    signed = chunkbook.load(f"{url}/r.recipe?X-Amz-Signature=hush")
+    assert signed.sources == [f"{url}/f0.nc"]
+
+
+def test_the_session_token_of_s3fs_goes_to_the_store_and_to_no_web_server(serve, tmp_path):
+    write("bucket/f0.nc", day(0)), write("f1.nc", day(1))
+    store, web = serve(tmp_path), serve(tmp_path)
+    options = {"key": "me", "secret": "not-a-secret", "token": "hush", "endpoint_url": store.url}
+    recipe = chunkbook.build(["s3://bucket/f0.nc", f"{web.url}/f1.nc"], storage_options=options)
+    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED)
+    assert logins(web) == {None}
+    assert {headers["X-Amz-Security-Token"] for _, _, headers, _ in store.requests} == {"hush"}

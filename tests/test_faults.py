@@ -159,6 +159,22 @@ def test_an_odd_file_that_was_mended_is_not_taken_from_the_failed_run(server, on
     xr.testing.assert_identical(chunkbook.build(server.urls, on_error=on_error).to_xarray(), EXPECTED)
 
 
+def test_a_damaged_journal_is_ignored_and_a_changed_file_is_never_read_by_its_old_index(server):
+    urls = [*server.urls, f"{server.url}/absent.nc"]
+    refusal(urls)
+    for batch in Path(os.environ["XDG_CACHE_HOME"], "chunkbook/resume").iterdir():
+        batch.write_bytes(batch.read_bytes()[:-9])
+    refusal(urls)
+    write("data/f5.nc", spread(5, salt=7))
+    chunkbook.build(server.urls).save("r.recipe")
+    with pytest.raises(chunkbook.SourceError, match="has changed"):
+        xr.load_dataset("r.recipe")
+    write("data/f5.nc", spread(5, salt=8))
+    refusal(urls)
+    write("data/f5.nc", spread(5))
+    xr.testing.assert_identical(chunkbook.update("r.recipe").to_xarray(), EXPECTED)
+
+
 def test_a_slip_in_a_name_is_caught_again_on_resuming(server):
     for _ in range(2):
         with pytest.raises(chunkbook.UsageError, match="Did you mean 'tas'"):

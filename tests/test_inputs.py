@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import xarray as xr
 from helpers import cli, day, opened, refusal, write
+from test_dmrpp import describe
+from test_envi import write as write_envi
 
 import chunkbook
 
@@ -70,3 +73,23 @@ def test_globs_are_in_natural_order():
     for step in (9, 10, 100):
         write(f"run{step}.nc", day(step).isel(time=0, drop=True))
     assert (opened("*.nc", dim="run").tas[:, 2, 0] / 100).values.tolist() == [9, 10, 100]
+
+
+@pytest.mark.parametrize("name", ["scene_2020010{}.img", "scene_2020010{}", "scene_2020010{}.bil"])
+def test_envi_files_are_found_in_a_folder_and_update_sees_a_new_header(name):
+    os.mkdir("scenes")
+    data = np.array([write_envi(f"scenes/{name.format(n)}") for n in (1, 2)])
+    for inputs in ("scenes", "scenes/*"):
+        chunkbook.build(inputs).save("a.recipe", overwrite=True)
+        np.testing.assert_array_equal(xr.open_dataset("a.recipe").band_data, data)
+    for header in Path("scenes").glob("*.hdr"):
+        header.write_text(header.read_text().replace("byte order = 0", "byte order = 1"))
+    np.testing.assert_array_equal(chunkbook.update("a.recipe").to_xarray().band_data, data.byteswap())
+
+
+def test_a_folder_of_sidecars_stands_for_their_data_files():
+    os.mkdir("sidecars")
+    for step in range(2):
+        path = os.path.abspath(write(f"f{step}.nc", day(step)))
+        os.rename(describe(path, href=Path(path).as_uri()), f"sidecars/f{step}.nc.dmrpp")
+    xr.testing.assert_equal(opened("sidecars"), xr.decode_cf(day(0, 1)))

@@ -1,14 +1,19 @@
 """Templates, and recipes that index their files when they are read."""
 
+import io
 import os
 import pickle
+import zipfile
 from datetime import datetime, timedelta
+from pathlib import Path
 
+import cftime
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import assert_selections_match, cli, day, refusal, write
+from grib_files import grib, message
+from helpers import CORPUS, assert_selections_match, cli, day, needs_corpus, refusal, write
 from test_tiff import write_tiff
 
 import chunkbook
@@ -63,6 +68,16 @@ def test_ranges_label_files_that_have_no_coordinate():
     ranges = ["member=1/3/1", "time=2021-01/2021-02/1M"]
     ours = chunkbook.build("m{member:02d}/{time:%-m}.nc", range=ranges).to_xarray()
     assert ours.tas.sel(member=2, time="2021-02-01", lat=0, lon=0) == 22 and ours.tas.shape == (3, 2, 5, 6)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_numbers_that_only_count_the_files_of_a_series_are_no_dimension(lazy):
+    for n in range(5):
+        write(f"part{n}.nc", day(2 * n, 2 * n + 1)), write(f"member{n}.nc", day(0, 1, salt=n))
+    ours = chunkbook.build("part{n}.nc", range="n=0/4/1", lazy=lazy).to_xarray()
+    xr.testing.assert_equal(ours, xr.decode_cf(day(*range(10))))
+    members = chunkbook.build("member{n}.nc", range="n=0/4/1", lazy=lazy).to_xarray()
+    assert members.tas.sel(lat=0, lon=0).values.tolist() == [[n, 100 + n] for n in range(5)]
 
 
 def test_update_takes_a_longer_range(archive):
@@ -164,6 +179,105 @@ def test_flips_and_epochs_are_followed(archive):
     xr.testing.assert_equal(lazily(), archive)
 
 
+@pytest.mark.parametrize("odd", [range(1, 7), range(1, 8), [0], [3]], ids=["middle", "rest", "first", "one"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d.isel(lat=slice(None, None, -1)),
+        lambda d: d.isel(lon=[3, 4, 5, 0, 1, 2]),
+        lambda d: d.transpose("lon", "time", "lat").isel(lat=slice(None, None, -1)),
+    ],
+    ids=["flipped", "rolled", "transposed"],
+)
+def test_the_order_of_axes_does_not_depend_on_which_files_are_read(change, odd):
+    for n in range(8):
+        write(name_of(n), change(day(n)) if n in odd else day(n), encoding={"tas": {"zlib": n % 2}})
+    ours = lazily("*/*.nc", None).tas
+    expected = xr.decode_cf(day(*range(8))).tas.reindex_like(ours).transpose(*ours.dims)
+    for picks in ({"time": 3}, {}, {"time": 3, "lat": [0, 1]}):
+        xr.testing.assert_equal(ours.isel(picks), expected.isel(picks))
+    chunkbook.load("lazy.recipe").isel(time=slice(1, 7), lat=slice(1, 3)).convert("cut.zarr")
+    xr.testing.assert_equal(xr.open_zarr("cut.zarr").tas, expected.isel(time=slice(1, 7), lat=slice(1, 3)))
+
+
+def test_an_export_is_of_the_files_that_the_recipe_shows_and_reads_no_others(archive, serve, tmp_path):
+    os.remove(name_of(2)), os.remove(name_of(11))
+    server = serve(tmp_path)
+    recipe = chunkbook.build(f"{server.url}/{TEMPLATE}", range=DAYS, lazy=True, on_error="skip")
+    recipe.isel(time=slice(10, 13)).convert("cut.zarr")
+    assert len(server.tries) == 5
+    expected = archive.assign(tas=archive.tas.where(archive.time != archive.time[11])).isel(time=slice(10, 13))
+    xr.testing.assert_equal(xr.open_zarr("cut.zarr"), expected)
+
+    recipe = chunkbook.build("202002/*.nc", lazy=True)
+    write(name_of(40), at_noon(40))
+    xr.testing.assert_equal(chunkbook.concat([recipe]).to_xarray(), archive.isel(time=slice(31, None)))
+
+
+def test_a_remote_recipe_does_not_complete_itself_from_local_inputs(archive, serve, tmp_path):
+    url = serve(tmp_path).url
+    Path("list.txt").write_text("".join(f"{url}/{name_of(n)}\n" for n in range(5)))
+    lazily("@list.txt", None)
+    with zipfile.ZipFile("lazy.recipe") as recipe, zipfile.ZipFile("forged.recipe", "w") as forged:
+        for name in recipe.namelist():
+            data = io.BytesIO(recipe.read(name))
+            if name == "inputs.parquet":
+                table = pd.read_parquet(data).assign(location=str(tmp_path / "202002"), pattern="")
+                table.to_parquet(data := io.BytesIO())
+            forged.writestr(name, data.getvalue())
+    assert chunkbook.concat([f"{url}/forged.recipe"]).sources == [f"{url}/{name_of(n)}" for n in range(5)]
+
+
+def test_a_refusal_names_the_one_odd_file_among_many(archive):
+    write(name_of(17), at_noon(17).assign(tas=lambda d: d.tas.expand_dims(level=[1])))
+    with pytest.raises(chunkbook.ChunkbookError, match="20200118"):
+        lazily().load()
+    for n in range(1, 7):
+        levels = (300, 500, 850) if n == 3 else (500, 850)
+        grib(f"g_2024010{n}.grib2", *[message(dataDate=20240100 + n, level=level) for level in levels])
+    with pytest.raises(chunkbook.SourceError, match=r"g_20240103\.grib2: its isobaricInhPa"):
+        lazily("*.grib2", None).load()
+
+
+def test_float32_times_are_those_of_the_files():
+    for hour in range(1, 12):
+        time = "time", np.array([43829 + hour / 24], "f4"), {"units": "days since 1900-01-01"}
+        write(f"20200101{hour:02}.nc", day(hour).assign_coords(time=time))
+    ours = lazily("{time:%Y%m%d%H}.nc", "time=2020-01-01T01/2020-01-01T11/1h")
+    xr.testing.assert_equal(ours, chunkbook.build("*.nc").to_xarray())
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap"])
+@pytest.mark.parametrize("every, share", [("D", 0.5), ("MS", 0), ("MS", 0.5), ("YS", 0.5)])
+def test_yearly_files(calendar, every, share):
+    for year in range(2001, 2007):
+        edges = xr.date_range(str(year), str(year + 1), freq=every, calendar=calendar, use_cftime=True)
+        edges = cftime.date2num(list(edges), "days since 2020-01-01", calendar)
+        dataset = day(*edges[:-1] + share * np.diff(edges))
+        dataset.time.attrs["calendar"] = calendar
+        write(f"{year}.nc", dataset)
+    xr.testing.assert_equal(lazily("{time:%Y}.nc", "time=2001/2006/1Y"), chunkbook.build("*.nc").to_xarray())
+
+
+@needs_corpus
+def test_real_oisst_days():
+    name = f"{CORPUS}/series/oisst/oisst-avhrr-v02r01.{{}}.nc"
+    ours = lazily(name.format("{time:%Y%m%d}"), "time=1981-09-01/2024-07-24/1D")
+    xr.testing.assert_equal(ours.sel(time=slice("2022-09-13", "2022-09-13")), xr.open_dataset(name.format(20220913)))
+
+
+def test_a_template_with_a_glob_lists_each_folder_once_and_may_have_gaps(archive, serve, tmp_path):
+    os.remove(name_of(3)), os.remove(name_of(35))
+    server = serve(tmp_path)
+    url, ranges = f"{server.url}/{{time:%Y%m}}/sst.{{time:%Y%m%d}}*.nc", "time=2020-01-01/2020-03-01/1D"
+    said = refusal(url, range=ranges)
+    assert all(words in said for words in ("23 of 61", "20200104", "--on-error skip"))
+    assert server.tries["202001"] == 1
+    with pytest.warns(chunkbook.ChunkbookWarning, match="20200205"):
+        recipe = chunkbook.build(url, range=ranges, on_error="skip")
+    xr.testing.assert_equal(recipe.to_xarray(), archive.drop_isel(time=[3, 35]))
+
+
 def test_absent_files(archive):
     os.remove(name_of(5)), os.remove(name_of(39))
     assert "20200209" in refusal(TEMPLATE, range=DAYS, lazy=True)
@@ -178,7 +292,7 @@ def test_absent_files(archive):
 @pytest.mark.parametrize("ranges", ["time=2020-01/2020-12/1M", None], ids=["template", "glob"])
 def test_monthly_files(stamps, ranges):
     for start in pd.date_range("2020-01-01", periods=12, freq="MS"):
-        first, length = start.dayofyear - 1, start.days_in_month
+        first, length = start.day_of_year - 1, start.days_in_month
         steps = {"middle": [first + length / 2], "fifteenth": [first + 14], "daily": range(first, first + length)}
         write(f"sst_{start:%Y%m}.nc", day(*steps[stamps]))
     ours = lazily("sst_{time:%Y%m}.nc" if ranges else "*.nc", ranges)

@@ -8,7 +8,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from chunkbook import recipefile
-from chunkbook.building import Names, Pairs, make_options, make_ranges, run_build
+from chunkbook.arguments import Names, Pairs, make_options, make_ranges
+from chunkbook.building import run_build
 from chunkbook.combine import combine
 from chunkbook.combine.problems import counted
 from chunkbook.edit.cutting import compact
@@ -22,7 +23,7 @@ from chunkbook.storage import access, locations, open_handle
 from chunkbook.storage.access import Access, StorageOptions
 from chunkbook.storage.atomic import locked
 from chunkbook.storage.clusters import executor_of
-from chunkbook.storage.listing import named_urls, parse_inputs
+from chunkbook.storage.inputs import named_urls, parse_inputs
 
 Inputs = Path | Iterable[Path]
 
@@ -70,7 +71,7 @@ def build(
 
 def load(path: Path, *, allow_local: bool = False, storage_options: StorageOptions = None) -> Recipe:
     """Open a recipe from a path or URL. One from a URL reads local files only with `allow_local`."""
-    location = locations.canonical(locations.from_user(path))
+    location = locations.of_recipe(path)
     with access.adding(storage_options) as given, access.using(given.naming([location])):
         dataset, origin, stamp = recipefile.load(location, allow_local)
         return Recipe(dataset, origin, stamp.size)
@@ -158,6 +159,8 @@ def update_with(
         by_name = {spec.partition("=")[0]: spec for spec in (*stored.range, *make_ranges(ranges))}
         options = options._replace(range=tuple(by_name.values()))
         known = {part.location: part for part in load_indexes(origin.indexes.get(), old)} if origin.indexes else {}
+        # What a sidecar says is not vouched for by its data file's stamp.
+        known = {file: part for file, part in known.items() if getattr(part.origin, "kind", "") not in ("", "envi")}
         all_inputs = list(dict.fromkeys([*origin.inputs.get(), *added]))
         dataset, new_origin, passed_over = run_build(all_inputs, options, known, workers, quiet, executor)
         recipe = Recipe(dataset, new_origin)

@@ -73,6 +73,6 @@ def _opened(target: Any, allow_local: bool, storage_options: Mapping[str, Any] |
         return target
     if not isinstance(target, str | os.PathLike):
         raise UsageError("a recipe is opened by its path or URL, which is how its sources are found")
-    location = locations.canonical(locations.from_user(target))
+    location = locations.of_recipe(target)
     with access.using(access.parse_options(storage_options).naming([location])):
         return Opened(recipefile.load(location, allow_local).dataset, location)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import reduce, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
@@ -24,7 +24,7 @@ from chunkbook.recipefile.values import dump_attrs, load_attrs
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import StorageOptions
 from chunkbook.storage.atomic import check_writable
-from chunkbook.storage.listing import LIST
+from chunkbook.storage.inputs import LIST
 from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
@@ -177,13 +177,12 @@ class Recipe:
 
     def _completed(self, quiet: bool) -> "Recipe":
         """A lazy recipe with every file indexed. Its own file stays as it is."""
-        if not (self._dataset.assumptions and self._origin):
+        if not self._dataset.assumptions:
             return self
-        from chunkbook.building import run_build
+        from chunkbook.building import completed
 
         with access.using(self._access.plus(access.current())):
-            dataset, origin, _ = run_build(self._origin.inputs.get(), self._origin.options, None, None, quiet)
-            return reduce(repeat_edit, self._origin.edits, Recipe(dataset, origin))
+            return Recipe(completed(self._dataset, not self._origin or bool(self._origin.edits), quiet))
 
     def advise(
         self,

@@ -65,7 +65,7 @@ def build(
 ) -> None:
     """Index files as one dataset. Their order and the joining dimension are worked out."""
     from chunkbook.api import build_with
-    from chunkbook.building import make_options
+    from chunkbook.arguments import make_options
     from chunkbook.interop import exports
     from chunkbook.recipe import output_path
     from chunkbook.recipefile import is_recipe

@@ -94,7 +94,7 @@ def convert(
 ) -> None:
     """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
     from chunkbook.api import build_with
-    from chunkbook.building import make_options
+    from chunkbook.arguments import make_options
     from chunkbook.convert import Settings, open_output
     from chunkbook.recipefile import is_recipe
     from chunkbook.storage.clusters import executor_of

@@ -25,7 +25,10 @@ from chunkbook.model.roles import find_roles
 from chunkbook.model.source import UNSEEN, Source
 from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import Indexer
+from chunkbook.scan.labelling import label_parts
 from chunkbook.storage import locations
+from chunkbook.storage.handle import Unavailable
+from chunkbook.storage.templates import as_gap
 
 _MOST_ABSENT = 40
 
@@ -35,26 +38,33 @@ def make_lazy(files: Sequence[str], ranged: Mapping[str, Mapping[str, Label]], c
     name, labels, step = _series(files, ranged, options)
     indexer, order = Indexer(chooser, {}), list(labels)
     # Two files show a constant offset. Months of differing length, or numbers of unknown meaning, take a third.
-    leading = 2 if step.months or not isinstance(labels[order[0]], datetime) else 1
-    parts, errors = list[Part](), list[SourceError]()
-    for candidates, wanted in ((order, leading), (order[::-1], leading + 1)):
+    rounds = [order, order[::-1]]
+    if step.months or not isinstance(labels[order[0]], datetime):
+        periods = {file: step.after(label) - label for file, label in labels.items()}  # type: ignore[operator]
+        rounds.append(sorted(order, key=lambda file: periods[file] == periods[order[0]]))
+    parts, errors = list[Part](), dict[str, SourceError]()
+    for candidates in rounds:
         for file in candidates[:_MOST_ABSENT]:
-            if len(parts) == wanted or any(part.location == file for part in parts):
-                break
+            if file in errors or any(part.location == file for part in parts):
+                continue
             if isinstance(found := indexer.index(file), Part):
-                found.labels = {name: labels[file]}
                 parts.append(found)
-            elif found:
-                errors.append(found)
-                if options.on_error != "skip":
-                    break
-    if len(parts) <= leading or (errors and options.on_error != "skip"):
-        combine([], errors, options)  # which refuses, with their names
+                break
+            assert found is not None
+            errors[file] = as_gap(found)
+            if isinstance(found, Unavailable):
+                raise found
+            if options.on_error != "skip":
+                break
+    if len(parts) < len(rounds) or (errors and options.on_error != "skip"):
+        combine([], list(errors.values()), options)  # which refuses, with their names
+    parts.sort(key=lambda part: labels[part.location])
+    label_parts(parts, {part.location: {name: labels[part.location]} for part in parts}, options)
     chooser.check_names()
     sample = combine(parts, [], options._replace(on_error="fail")).dataset
     if [source.location for source in sample.sources] != [part.location for part in parts]:
         raise not_regular("they are sidecars")
-    skipped = {error.location: error.cause for error in errors}
+    skipped = {file: error.cause for file, error in errors.items()}
     sample = replace(sample, report=sample.report._replace(skipped=skipped))
     return _extended(
         sample, {file: label for file, label in labels.items() if file not in skipped}, name, step, options
@@ -130,7 +140,7 @@ def _counts(
 ) -> Array:
     """How many steps along a dimension each file has."""
     if not coordinate or coordinate not in held:
-        names = " and ".join(map(locations.file_name, cells))
+        names = ", ".join(map(locations.file_name, cells))
         raise not_regular(f"the {paths.shown(dim)} of {names} follows no rule that it knows from their names")
     if (np.diff(np.concatenate(held[coordinate])) <= 0).any():
         raise not_regular(f"their {paths.shown(dim)} would overlap or run backwards")

@@ -18,6 +18,8 @@ Places = dict[str, dict[str, range]]
 """By joined dimension and then by location, the cells that a file supplies."""
 
 _PARTS_OF_A_PERIOD = (0.0, 1.0, 0.5)
+_MONTH = Step(1, 0)
+_ROUND_SECONDS = (3600, 900, 60, 1)
 
 
 class Rule(NamedTuple):
@@ -29,8 +31,13 @@ class Rule(NamedTuple):
     offsets: Array
     tick: float = 0.0
     """If set, there is a step every tick throughout the period, and `offsets` is that of the first."""
+    is_monthly: bool = False
+    """Whether the rest describes each month of the period."""
 
     def values(self, label: Label, step: Step) -> Array:
+        if self.is_monthly:
+            month = self._replace(is_monthly=False)
+            return np.concatenate([month.values(_MONTH.after(label, n), _MONTH) for n in range(step.months)])
         start = _number(label, self.calendar)
         period = _number(step.after(label), self.calendar) - start if self.tick or self.share.any() else 0
         values = self.scale * start + self.share * period + self.offsets
@@ -116,15 +123,27 @@ def _rule(seen: Sequence[tuple[Label, Array]], step: Step, calendar: str, within
             fits = np.all([abs(rule.values(label, step) - some) <= within for label, some in seen], axis=0)
             shares[fits & np.isnan(shares)] = share
         candidates.append(Rule(calendar, 1, shares, values - start - shares * period))
-    else:
+    elif len(values) == step.months:
+        months = [(_MONTH.after(label, n), some[n : n + 1]) for label, some in seen for n in range(len(some))]
+        monthly = _rule(months, _MONTH, calendar, within)
+        candidates += [monthly._replace(is_monthly=True)] if monthly else []
+    if step.months and len(values) > 1:
         candidates.append(Rule(calendar, 1, none, values[:1] - start, period / len(values)))
-    return next((rule for rule in candidates if _explains(rule, seen, step, within)), None)
+    for rule in candidates:
+        # A float32 time is off by its rounding, which must not be handed on to the other files.
+        for unit in _ROUND_SECONDS if isinstance(first, datetime) else ():
+            rounded = rule._replace(offsets=np.round(rule.offsets / unit) * unit)
+            if _explains(rounded, seen, step, within / 2):
+                return rounded
+        if _explains(rule, seen, step, within):
+            return rule
+    return None
 
 
 def _explains(rule: Rule, seen: Sequence[tuple[Label, Array]], step: Step, within: float) -> bool:
     for n, (label, values) in enumerate(seen):
         expected = rule.values(label, step)
-        if rule.tick and n == len(seen) - 1:  # the last file may still be growing
+        if (rule.tick or rule.is_monthly) and n == len(seen) - 1:  # the last file may still be growing
             expected = expected[: len(values)]
         if expected.shape != values.shape or not (abs(expected - values) <= within).all():
             return False

@@ -99,6 +99,8 @@ def parse_options(given: StorageOptions) -> Access:
         if where:
             where = locations.place(locations.from_user(where if locations.is_url(where) else f"https://{where}"))
         if value is not None:
+            if key == "token" and f"{name.removesuffix(key)}secret" in flat:
+                key = "session_token"  # as s3fs calls it
             key = _checked(_ALIASES.get(key.lower(), key.lower()), text := str(value).strip())
             by_place.setdefault(where, {})[key] = text.lower() if isinstance(value, bool) else text
     return Access(by_place)

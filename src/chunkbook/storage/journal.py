@@ -1,12 +1,13 @@
 """Finished work, kept in the user's cache folder until the job that it belongs to succeeds."""
 
 import hashlib
+import json
 import os
-import pickle
 import secrets
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from typing import Any
 
@@ -18,25 +19,25 @@ _WORTH_KEEPING = 8
 class Journal:
     """Results by name, saved in batches. It only ever spares work, so a fault of the disk is no error."""
 
-    def __init__(self, job: object, notes: Callable[[], Any]) -> None:
-        """`notes` gives what must be saved with each batch."""
+    def __init__(self, job: object, dump: Callable[[dict[str, Any]], bytes]) -> None:
+        """`dump` encodes a batch."""
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._folder, self._notes = os.path.join(cache, "chunkbook", "resume"), notes
-        # Another installation's objects may differ from ours.
+        self._folder, self._dump = os.path.join(cache, "chunkbook", "resume"), dump
+        # Another installation's results may differ from ours.
         self._job = hashlib.sha256(repr((job, __file__, os.stat(__file__).st_mtime_ns)).encode()).hexdigest()[:24]
         self._paths: list[str] = []
         self._unsaved: dict[str, Any] = {}
         self._count, self._lock = 0, threading.Lock()
         self._timer: threading.Timer | None = None
 
-    def load(self, names: Collection[str]) -> Iterator[tuple[dict[str, Any], Any]]:
-        """The results of these names, and the notes, of each batch that has any."""
+    def load(self, names: Set[str]) -> Iterator[bytes]:
+        """Each whole batch that has any of these names, oldest first."""
         for path in sorted(self._fresh_paths()):
-            with suppress(Exception), open(path, "rb") as file:  # unpickling a cut file can raise anything
-                if wanted := [name for name in pickle.load(file) if name in names]:
+            with suppress(OSError, ValueError), open(path, "rb") as file:
+                own, checksum = json.loads(file.readline())
+                if not names.isdisjoint(own) and zlib.crc32(data := file.read()) == checksum:
                     self._paths.append(path)
-                    results, notes = pickle.load(file)
-                    yield {name: results[name] for name in wanted}, notes
+                    yield data
 
     def _fresh_paths(self) -> Iterator[str]:
         with suppress(OSError):
@@ -48,7 +49,7 @@ class Journal:
                         yield entry.path
 
     def _is_private(self) -> bool:
-        """A pickle can run code, so nobody else may have written it."""
+        """Results are taken on trust, so nobody else may have written them."""
         status = os.stat(self._folder)
         return os.name == "nt" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
 
@@ -68,11 +69,11 @@ class Journal:
                 return
             batch, self._unsaved = self._unsaved, {}
             self._paths.append(os.path.join(self._folder, f"{self._job}-{time.time_ns()}-{secrets.token_hex(4)}"))
+            data = self._dump(batch)
             with suppress(OSError):
                 os.makedirs(self._folder, 0o700, exist_ok=True)
                 with open(self._paths[-1], "xb") as file:
-                    pickle.dump(list(batch), file)
-                    pickle.dump((batch, self._notes()), file, pickle.HIGHEST_PROTOCOL)
+                    file.write(json.dumps([list(batch), zlib.crc32(data)]).encode() + b"\n" + data)
 
     def discard(self) -> None:
         while self._paths:

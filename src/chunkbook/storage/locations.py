@@ -81,8 +81,16 @@ def refuse_credentials(url: str) -> None:
         bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         raise UsageError(
             f"{bare}: the URL holds credentials, which would be written to the recipe\n"
-            "Index a local copy, or use a URL that needs none."
+            "Give a login with --storage-option or .netrc, or index a local copy."
         )
+
+
+def of_recipe(given: str | os.PathLike[str]) -> str:
+    """Where to read a recipe. A login before the host would be handed on to the sources beside it."""
+    location = canonical(from_user(given))
+    if is_url(location):
+        refuse_credentials(location.partition("?")[0])
+    return location
 
 
 def canonical(location: str) -> str:
@@ -97,6 +105,9 @@ def file_name(location: str) -> str:
 
 def shown(location: str) -> str:
     """The shortest plain way to name a file in a message."""
+    if "?" in location and is_url(location):
+        bare, _, query = location.partition("?")
+        return bare if any(_SECRET_KEY.search(key) for key, _ in parse_qsl(query)) else location
     here = os.getcwd() + os.sep
     return location.removeprefix(here)
 

@@ -54,6 +54,9 @@ def member_location(archive: str, name: str) -> str:
 
 
 def names(archive: Handle) -> list[str]:
+    if not archive.stamp().vouches_for(archive.stamp()):  # a size alone does not show that it is as last seen
+        with _lock:
+            _directories.pop(archive.location, None)
     return list(_directory(archive, archive.stamp()).members)
 
 
@@ -118,15 +121,27 @@ def _read_directory(archive: Handle) -> _Directory:
             with zipfile.ZipFile(_File(archive)) as zipped:
                 found = {e.filename: _zip_member(e) for e in zipped.infolist() if not e.is_dir()}
         else:
-            with tarfile.open(fileobj=_File(archive), mode="r:") as packed:
-                files = [entry for entry in packed if entry.isfile()]
-                found = {e.name: _Member(e.offset_data, e.size, "it is sparse" * e.issparse()) for e in files}
+            found = _tar_members(archive)
     except (zipfile.BadZipFile, tarfile.TarError, OSError, ValueError, NotImplementedError, OverflowError) as error:
         raise SourceError(archive.location, "is damaged, or no plain zip or tar archive", _REPACK) from error
-    found = {name.removeprefix("./"): member for name, member in found.items()}
+    found = {name.removeprefix("./").lstrip("/"): member for name, member in found.items()}
     # A name that climbs would become another location.
     found = {name: member for name, member in found.items() if {"", ".", ".."}.isdisjoint(name.split("/"))}
     return _Directory(archive.stamp(), is_zip, found, {})
+
+
+def _tar_members(archive: Handle) -> dict[str, _Member]:
+    found: dict[str, _Member] = {}
+    with tarfile.open(fileobj=_File(archive), mode="r:") as packed:
+        for entry in packed:
+            if entry.isfile():
+                found[entry.name] = _Member(entry.offset_data, entry.size, "it is sparse" * entry.issparse())
+            elif entry.islnk() and entry.linkname in found:
+                found[entry.name] = found[entry.linkname]
+        # tarfile takes a damaged or absent header for the end, and would lose the later members in silence.
+        if archive.read(packed.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it has no end mark")
+    return found
 
 
 def _zip_member(entry: zipfile.ZipInfo) -> _Member:

@@ -43,15 +43,21 @@ def children(folder: str) -> list[str]:
     return [folder + name for name in names.values()]
 
 
-def match_pages(folder: str, patterns: Sequence[str], is_store: Callable[[str], bool]) -> list[str]:
-    """The files and stores that match, with all folders of one depth listed at once. '**' stands for any depth."""
+def match_pages(
+    folder: str, patterns: Sequence[str], is_store: Callable[[str], bool], listed: dict[str, list[str]]
+) -> list[str]:
+    """The files and stores that match, with all folders of one depth listed at once. '**' stands for any depth.
+
+    `listed` keeps the folders' contents from one call to the next.
+    """
     patterns = [unquote(pattern) for pattern in patterns] + ["*"] * (patterns[-1] in ("**", ""))
     patterns = [pattern for pattern in patterns if pattern]
     level, files = {folder: _reached(patterns, {0})}, list[str]()
     for _ in range(_DEEPEST):
-        below = {}
-        for steps, urls in zip(level.values(), in_threads(children, level, REMOTE_THREADS), strict=True):
-            for url in urls:
+        below, new = {}, [parent for parent in level if parent not in listed]
+        listed.update(zip(new, in_threads(children, new, REMOTE_THREADS if len(new) > 1 else 1), strict=True))
+        for parent, steps in level.items():
+            for url in listed[parent]:
                 name = unquote(url.removesuffix("/").rpartition("/")[2])
                 matched = [n for n in steps if fnmatchcase(name, patterns[n]) and not name.startswith(".")]
                 after = {n if patterns[n] == "**" else n + 1 for n in matched}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chunkbook.errors import UsageError
+from chunkbook.errors import SourceError, UsageError
 from chunkbook.model import ranges
 from chunkbook.model.options import Input
 from chunkbook.model.ranges import Label
@@ -36,6 +36,12 @@ def fill_templates(inputs: Sequence[Input], specs: Sequence[str]) -> tuple[list[
             f"--range: no input holds {{{name}}}\nWrite a quoted template, such as 'sst.{{{name}:%Y%m%d}}.nc'."
         )
     return filled, labels
+
+
+def as_gap(error: SourceError) -> SourceError:
+    """A file of a template may be absent with nothing mistyped."""
+    remedy = "Check the template and the ends of --range, or allow gaps with --on-error skip."
+    return SourceError(error.location, error.cause, remedy) if trees.is_absence(error) else error
 
 
 def _is_plain_name(item: Input) -> bool:
