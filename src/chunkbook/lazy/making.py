@@ -9,7 +9,8 @@ import numpy as np
 
 from chunkbook.combine import combine
 from chunkbook.combine.filenames import find_dates
-from chunkbook.errors import SourceError
+from chunkbook.combine.problems import Problem
+from chunkbook.errors import BuildError, SourceError
 from chunkbook.lazy.pattern import clock_of, learn, measured, not_regular, places
 from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array
@@ -57,7 +58,9 @@ def make_lazy(files: Sequence[str], ranged: Mapping[str, Mapping[str, Label]], c
             if options.on_error != "skip":
                 break
     if len(parts) < len(rounds) or (errors and options.on_error != "skip"):
-        combine([], list(errors.values()), options)  # which refuses, with their names
+        causes = {locations.shown(file): error.cause for file, error in errors.items()}
+        remedy = next(iter(errors.values())).remedy
+        raise BuildError(str(Problem("--lazy cannot read the files that it learns the series from", causes, remedy)))
     parts.sort(key=lambda part: labels[part.location])
     label_parts(parts, {part.location: {name: labels[part.location]} for part in parts}, options)
     chooser.check_names()
