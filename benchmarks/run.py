@@ -8,6 +8,7 @@ import warnings
 from functools import partial
 from importlib.metadata import version
 
+import awkward
 import commands
 import converting
 import exporting
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "reading": reading.compare,
     "export": exporting.compare,
     "commands": commands.report,
+    "awkward": awkward.compare,
     "convert": converting.compare,
     "memory": converting.check_memory,
 }

@@ -15,7 +15,7 @@ for step in range(31):
     day = date(2025, 1, 1) + timedelta(step)
     with netCDF4.Dataset(folder / f"sst_{day:%Y%m%d}.nc", "w") as nc:
         for name, values, units in [
-            ("time", [step], "days since 2025-01-01"),
+            ("time", [12], f"hours since {day}"),  # as in many real archives, each file has its own epoch
             ("lat", lat, "degrees_north"),
             ("lon", lon, "degrees_east"),
         ]:
@@ -23,8 +23,8 @@ for step in range(31):
             nc.createVariable(name, "f8", name)[:] = values
             nc[name].units = units
         sst = nc.createVariable("sst", "i2", ("time", "lat", "lon"), zlib=True, fill_value=-32767)
-        # Like many real archives, this one changes its packing on the way.
-        sst.setncatts({"units": "degC", "scale_factor": 0.01 if step < 20 else 0.002})
+        sst.setncatts({"units": "degC", "scale_factor": 0.01})
         sst[0] = 28 * np.cos(np.radians(lat))[:, None] + np.sin(np.radians(3 * lon) + step / 5)
+        nc.createVariable("ice", "f4", ("time", "lat", "lon"), zlib=True)[0] = abs(lat[:, None] + 0 * lon) > 70
 
 print(f"Wrote 31 files to {folder}")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class RecipeBackend(BackendEntrypoint):
-    description = "Open a chunkbook recipe: many netCDF, HDF5 or GeoTIFF files as one dataset"
+    description = "Open a chunkbook recipe: many netCDF, HDF5, GeoTIFF or GRIB files as one dataset"
     supports_groups = True
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:

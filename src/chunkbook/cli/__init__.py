@@ -11,7 +11,7 @@ from chunkbook.cli import looking, making, writing
 from chunkbook.cli.common import say
 from chunkbook.errors import ChunkbookError, UsageError
 
-_HELP = """Open thousands of netCDF, HDF5 and GeoTIFF files as one dataset, without copying them.
+_HELP = """Open thousands of netCDF, HDF5, GeoTIFF or GRIB files as one dataset, without copying them.
 
 \b
 chunkbook build 'sst/*.nc' -o sst.recipe    index the files

@@ -1,9 +1,11 @@
 """Requests. They all run on one background event loop, which limits, retries and cancels them."""
 
 import asyncio
+import atexit
 import math
 import os
 import random
+import sys
 import threading
 import time
 from collections import deque
@@ -81,6 +83,16 @@ class _Loop:
         self.process, self.loop = os.getpid(), asyncio.new_event_loop()
         self.hosts: dict[tuple[str, int], _Host] = {}
         threading.Thread(target=self.loop.run_forever, name="chunkbook-network", daemon=True).start()
+        atexit.register(_let_answers_finish)
+
+
+def _let_answers_finish() -> None:
+    """obstore's threads hand over each answer in Python code. One caught in it by the exit aborts the process."""
+    for _ in range(1000):
+        time.sleep(0.001)
+        ours = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
+        if sys._current_frames().keys() <= ours:
+            return
 
 
 _started: list[_Loop] = []
