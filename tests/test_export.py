@@ -309,6 +309,21 @@ def test_short_records_are_copied():
         xr.testing.assert_equal(theirs, dataset)
 
 
+@pytest.mark.parametrize("chunks", [None, (1, 3)])
+def test_soft_links_reach_gdal_through_kerchunk(chunks):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("real", data=np.arange(6).reshape(2, 3), chunks=chunks)
+        file["link"], file["other"] = h5py.SoftLink("/real"), np.ones((2, 3))
+        file["note"] = np.array(b"short", "S32000")
+    recipe = chunkbook.build("a.h5")
+    with pytest.raises(chunkbook.ExportError, match=r"refer to 'link', 'real' in(.|\n)*soft link"):
+        recipe.export("a.vrt")
+    reports = assert_reads_back(recipe)
+    assert "link" not in reports["vrt"]["reencoded_bytes"]
+    if readers.are_installed:
+        assert_gdal_reads_back(recipe, reports.values())
+
+
 def test_a_complex_fill_value():
     with h5py.File("a.h5", "w") as file:
         file["wave"] = np.array([1 + 2j, -9, -9 + 1j], "c8")

@@ -91,7 +91,7 @@ def make_grid(variable: Variable, abilities: Abilities, keep_packing: bool = Tru
 
 def _fresh_grid(variable: Variable, usual: Layout | None) -> Grid:
     dtype, shape = variable.form.dtype, variable.shape
-    if dtype.kind == "O":  # GDAL reads no strings of varying length
+    if dtype.kind == "O" or (dtype.kind == "U" and variable.values is not None):  # GDAL wants a short, fixed width
         dtype = np.dtype(f"U{max([1, *map(len, np.ravel(variable.values if variable.values is not None else []))])}")
     if usual and usual.chunks and prod(usual.chunks) * dtype.itemsize <= _LARGEST_CHUNK:
         chunks = list(usual.chunks[: len(shape)])

@@ -19,6 +19,8 @@ from chunkbook.storage.threads import cores, in_threads
 Keep = Callable[[bytes], int]
 """Appends to the side file, and returns the offset."""
 
+_LONGEST_TEXT = 999
+
 
 class Rows(NamedTuple):
     """Consecutive chunks. Each is a range of `address` or, if that is -1, the bytes `blobs[blob]`."""
@@ -47,6 +49,8 @@ def plan(job: Job, wanted: list[str] | None = None) -> list[ZarrArray]:
             f"GDAL and R cannot read {_listed([array.path for array in unreadable])}, as GDAL lacks {codecs} "
             "(terra would return zeros); --reencode mends that"
         )
+    if long := [a.path for a in arrays if a.dtype.kind == "U" and a.dtype.itemsize // 4 > _LONGEST_TEXT]:
+        job.notes.append(f"GDAL cannot open {_listed(long)}, whose text is longer than {_LONGEST_TEXT} characters")
     if any(array.grid.chain.needs_imagecodecs for array in arrays):
         job.notes.append("xarray needs the package imagecodecs-numcodecs for these codecs")
     if turned := [array.path for array in arrays if list(array.grid.order) != sorted(array.grid.order)]:

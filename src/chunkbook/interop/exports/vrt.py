@@ -15,6 +15,7 @@ from chunkbook.interop.exports.geography import axes_of, crs_of
 from chunkbook.interop.exports.job import Job
 from chunkbook.interop.exports.kerchunk_files import write_json_arrays
 from chunkbook.interop.exports.misfits import Misfits
+from chunkbook.interop.exports.vrt_limits import survey
 from chunkbook.interop.exports.vrt_sources import child, gdal_type, joined, number_text
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs, is_number, text
@@ -35,11 +36,9 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 def plan(job: Job) -> list[str]:
     """The variables that GDAL must read through kerchunk references."""
-    misfits = [misfit for path in job.dataset.variables if (misfit := vrt_sources.misfit(job, path))]
+    misfits, banded = survey(job)
     if misfits and not job.request.reencode:
         raise Misfits(misfits)
-    variables = job.dataset.variables.items()
-    banded = [p for p, v in variables if v.pieces and vrt_sources.uses_bands(job, v, v.pieces.get().source.tolist())]
     if banded and not job.request.reencode:
         job.warnings.append(
             f"GDAL reads windows of {', '.join(map(paths.shown, banded))} rightly, but gives wrong values for a step "

@@ -1,7 +1,8 @@
 """A variable's pieces as the sources of a VRT array, which GDAL reads through its own drivers."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -10,18 +11,15 @@ import numpy as np
 
 from chunkbook.codecs.chain import fill_value
 from chunkbook.codecs.packing import to_form
-from chunkbook.interop.exports.grids import MARKERS, packing_text
 from chunkbook.interop.exports.job import Job
-from chunkbook.interop.exports.misfits import Misfit
 from chunkbook.interop.exports.openers import for_gdal_path
-from chunkbook.model.attrs import is_number
+from chunkbook.interop.exports.vrt_limits import markers_of, own_rank
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import NOWHERE
 from chunkbook.model.layout import Layout
-from chunkbook.storage import locations, members
+from chunkbook.storage import locations
 
 _TYPES = {"i": "Int", "u": "UInt", "f": "Float", "c": "CFloat"}
-_HDF5_FILTERS = ("deflate", "shuffle", "fletcher32", "szip")
 
 
 class _Span(NamedTuple):
@@ -57,63 +55,6 @@ def child(parent: Element, tag: str, text: str | None = None, /, **attributes: s
     return element
 
 
-def misfit(job: Job, path: str) -> Misfit | None:
-    variable = job.dataset.variables[path]
-    if variable.pieces is None:
-        return None
-    pieces = variable.pieces.get()
-    pieces = pieces.take(pieces.base != NOWHERE)
-    reasons: dict[tuple[str, int], str] = {}
-    files = {}
-    for source, layout in set(zip(pieces.source.tolist(), pieces.layout.tolist(), strict=True)):
-        record = job.addresses.sources[source]
-        key = "in an archive" if members.split(record.location) else record.kind, layout
-        if key not in reasons:
-            reasons[key] = _obstacle(variable, key[0], variable.layouts[layout])
-        if reasons[key]:
-            files[source] = reasons[key]
-    is_thinned = (abs(pieces.step) > 1) & (pieces.count > 1)
-    is_thinned[:, len(variable.shape) :] = True
-    for row in np.flatnonzero(is_thinned.any(axis=1)):
-        layout, source = variable.layouts[pieces.layout[row]], int(pieces.source[row])
-        in_a_band = [own is not None and own >= _rank(layout) - 2 for own in layout.axes]
-        if uses_bands(job, variable, [source]) and layout.array and (is_thinned[row] & in_a_band).any():
-            files.setdefault(source, "only some of its rows or columns are taken, which GDAL gets wrong")
-    return Misfit(path, files) if files else None
-
-
-def uses_bands(job: Job, variable: Variable, sources: Iterable[int]) -> bool:
-    """GDAL reads an array made of a classic band rightly only in steps of 1 or -1."""
-    return variable.form.unpack or any(job.addresses.sources[source].kind == "tiff" for source in sources)
-
-
-def _obstacle(variable: Variable, kind: str, layout: Layout) -> str:
-    if kind not in ("netcdf3", "hdf5", "tiff") or not layout.array:
-        return f"GDAL does not read it as the recipe does ({kind})" if kind else "only its byte ranges are known"
-    if layout.dtype.kind not in "iuf" and not (kind == "tiff" and not variable.form.unpack):
-        return "GDAL does not read its type as the recipe does"
-    if kind == "hdf5" and (lacked := [codec.name for codec in layout.codecs if codec.name not in _HDF5_FILTERS]):
-        return f"GDAL lacks its codec ({lacked[0]})"
-    if "_Unsigned" in layout.packing.attrs:
-        return "it relies on _Unsigned, which GDAL ignores"
-    if variable.form.time_units:
-        return f"its times count {layout.time_units}, and the dataset's {variable.form.time_units}"
-    is_wide = layout.dtype.kind in "iu" and layout.dtype.itemsize > 2  # GDAL's nodata test is approximate
-    markers = _markers(layout)
-    if variable.form.unpack and (_rank(layout) < 2 or len(markers) > 1 or (is_wide and markers)):
-        return f"it is packed in a way of its own ({packing_text(layout)})"
-    return ""
-
-
-def _rank(layout: Layout) -> int:
-    return sum(axis is not None for axis in layout.axes)
-
-
-def _markers(layout: Layout) -> list[Any]:
-    given = [value for name in MARKERS if is_number(value := layout.packing.attrs.get(name, ""))]
-    return list({marker.item() for value in given for marker in np.ravel(value) if marker == marker})
-
-
 def add_sources(array: Element, job: Job, variable: Variable) -> None:
     assert variable.pieces is not None
     rank = len(variable.shape)
@@ -126,7 +67,7 @@ def add_sources(array: Element, job: Job, variable: Variable) -> None:
             continue
         address, is_tiff = job.addresses.published[source], job.addresses.sources[source].kind == "tiff"
         # A band, and so anything that GDAL can rescale, has only the last two of the source's axes.
-        leading = _rank(layout) - 2 if is_tiff or variable.form.unpack else 0
+        leading = own_rank(layout) - 2 if is_tiff or variable.form.unpack else 0
         is_single = [
             span.step == 0 if own is None else own < leading for span, own in zip(spans, layout.axes, strict=True)
         ]
@@ -148,10 +89,15 @@ def add_sources(array: Element, job: Job, variable: Variable) -> None:
 
 def add_file_name(element: Element, address: str, vrt: str) -> None:
     """Files in the VRT's folder are named from there, so that the folder can move."""
-    if not locations.is_url(address) and address.startswith(os.path.join(os.path.dirname(vrt), "")):
-        child(element, "SourceFilename", locations.relative_to(vrt, [address])[0], relativeToVRT="1")
+    if not locations.is_url(address) and address.startswith(folder := _folder_of(vrt)):
+        child(element, "SourceFilename", address.removeprefix(folder).replace(os.sep, "/"), relativeToVRT="1")
     else:
         child(element, "SourceFilename", for_gdal_path(address))
+
+
+@lru_cache(1)
+def _folder_of(vrt: str) -> str:
+    return os.path.join(os.path.dirname(vrt), "")
 
 
 def add_geometry(element: Element, axes: list[int], spans: Sequence[_Span], rank: int) -> None:
@@ -206,6 +152,6 @@ def _unpacking(address: str, layout: Layout, spans: Sequence[_Span], fixed: list
     child(source, "SourceBand", str(band_number))
     child(source, "ScaleOffset", number_text(layout.packing.attrs.get("add_offset", 0)))
     child(source, "ScaleRatio", number_text(layout.packing.attrs.get("scale_factor", 1)))
-    for marker in _markers(layout):
+    for marker in markers_of(layout):
         child(source, "NODATA", number_text(marker))
     return tostring(unpacked, "unicode")
