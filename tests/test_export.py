@@ -450,6 +450,25 @@ def test_markup_stays_text_in_a_vrt():
     np.testing.assert_array_equal(seen['a<b&"c']["values"], dataset['a<b&"c'])
 
 
+@readers.needs_readers
+def test_a_vrt_keeps_leading_spaces():
+    labels = [" a ", "", "\tb"]
+    recipe = chunkbook.build(write("a.nc", xr.Dataset({"v": ("s", [1, 2, 3], {"note": "  x"})}, {"s": labels})))
+    (seen,) = in_gdal(gdal_name(recipe.export("a.vrt")))
+    assert seen["s"]["values"].tolist() == labels and seen["v"]["attrs"]["note"] == "  x"
+
+
+def test_a_fill_value_that_gdal_rounds_is_warned_of():
+    file = write("a.nc", xr.Dataset({"v": ("n", [1, 2])}), encoding={"v": {"_FillValue": 2 - 2**63}})
+    with pytest.warns(chunkbook.ChunkbookWarning, match=f"may not mask {2 - 2**63} in v"):
+        chunkbook.build(file).export("a.vrt")
+
+
+def test_a_stac_item_for_a_store_that_is_not_there():
+    with pytest.warns(chunkbook.ChunkbookWarning, match="later.zarr, which does not exist"):
+        chunkbook.build(write_all([day(0)])).export("a.stac.json", store="later.zarr")
+
+
 def stac_item(recipe, **options):
     recipe.export("a.stac.json", **options)
     item = pystac.Item.from_file("a.stac.json")

@@ -80,7 +80,10 @@ def export(dataset: Dataset, request: Request) -> dict[str, Any]:
     if request.target != "stac":
         _write(job)
     elif request.store:
-        stac.write(job, locations.canonical(locations.from_user(request.store)))
+        store = locations.canonical(locations.from_user(request.store))
+        if not locations.is_url(store) and not os.path.exists(store):
+            job.warnings.append(f"it points to {locations.shown(store)}, which does not exist yet")
+        stac.write(job, store)
     else:
         store = request.output.removesuffix(stac.ENDING) + ".parquet"
         if check_folder(store, (kerchunk_files.PARQUET_MARK,), "a kerchunk store"):

@@ -84,7 +84,7 @@ def _main_variable(job: Job) -> str | None:
 def _gdal_settings(job: Job) -> dict[str, str]:
     """How a bucket is reached. Keys are left to the reader's own environment."""
     url = next((url for url in (*job.addresses.published, job.request.output) if url.startswith("s3://")), "")
-    options, settings = _for_fsspec(url), {}
+    options, settings = _for_fsspec(url), dict[str, str]()
     if "endpoint_url" in options:
         settings |= {"AWS_S3_ENDPOINT": options["endpoint_url"], "AWS_VIRTUAL_HOSTING": "FALSE"}
     if "anon" in options:

@@ -31,6 +31,7 @@ _DIMENSIONS = {
     "z": {"type": "VERTICAL"},
     "t": {"type": "TEMPORAL"},
 }
+_LEADING_SPACE = re.compile("<Value>([ \t\r\n])")
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -83,14 +84,20 @@ def write(job: Job) -> None:
         _add_attributes(group, dataset.groups.get(path, {}))
     for path, group in list(groups.items())[1:]:
         groups[paths.parent(path)].append(group)
-    indent(root)
     with write_atomically(output, job.request.overwrite) as file:
-        file.write(_NOT_XML.sub("\ufffd", tostring(root, "unicode")).encode() + b"\n")
+        file.write(_document(root))
         if indirect:
             write_json_arrays(job, list(indirect.values()), side)
             job.notes.append(f"{', '.join(map(paths.shown, indirect))} go through {locations.shown(side)}")
     job.openers = openers.for_gdal(job, openers.for_gdal_path(locations.shown(output)))
     job.notes.append("xarray cannot open a multidimensional VRT; export .parquet for it")
+
+
+def _document(root: Element) -> bytes:
+    indent(root)
+    xml = _NOT_XML.sub("\ufffd", tostring(root, "unicode"))
+    # GDAL drops white space at the start of a text, unless it is escaped.
+    return _LEADING_SPACE.sub(lambda space: f"<Value>&#{ord(space[1])};", xml).encode() + b"\n"
 
 
 def _add_array(
@@ -112,6 +119,11 @@ def _add_array(
         child(array, "Unit", attrs.pop("units"))
     if marker is not None and dtype.kind in "iuf":
         child(array, "NoDataValue", number_text(marker))
+        if dtype.kind in "iu" and float(marker) != int(marker):
+            job.warnings.append(
+                f"GDAL rounds a VRT's fill value, and so may not mask {marker} in {paths.shown(path)}; "
+                "a .parquet export has it right"
+            )
     for tag, name in (("Offset", "add_offset"), ("Scale", "scale_factor")):
         if name in attrs and Packing(attrs).is_usable:
             child(array, tag, number_text(attrs.pop(name)))
