@@ -90,7 +90,7 @@ def passes(root, target, options):
         os._exit(1)
     status, lines = os.waitpid(child, 0)[1], log.read_text(errors="replace").splitlines()
     lines = [line for line in lines if not line.startswith(("#", "INFO:"))]
-    runs = next((line.split()[1] for line in lines if line.startswith("Done ")), "its")
+    runs = next((line.split()[1] for line in lines if line.startswith("Done ")), "some")
     print(
         *lines[-25:] * bool(status),
         f"{target}: {runs} inputs in {time.monotonic() - start:.0f} s",

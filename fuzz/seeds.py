@@ -98,6 +98,8 @@ def grib():
     for edition in (1, 2):
         yield grib_files.grib("input.grib", message(edition), message(edition, level=850))
         yield grib_files.grib("input.grib", message(edition, values=[9999, *range(11)], bitmapPresent=1))
+    for packing in ("complex_spatial_differencing", "jpeg", "ccsds", "ieee"):
+        yield grib_files.grib("input.grib", message(packingType=f"grid_{packing}"))
     yield grib_files.grib("input.grib", grib_files.accumulated(0, 6), grib_files.member(1))
 
 

@@ -11,6 +11,7 @@ from chunkbook import formats
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Lazy, Variable
+from chunkbook.model.index import NOWHERE
 from chunkbook.model.pieces import Pieces
 from chunkbook.progress import progress_bar
 from chunkbook.read import CHANGED, Reader
@@ -66,6 +67,8 @@ def verify(dataset: Dataset, deep: bool, workers: int | None, quiet: bool) -> di
 def _decode(reader: Reader, variable: Variable, row: int) -> None:
     assert variable.pieces is not None
     piece = variable.pieces.get().take([row])
+    if piece.base[0] == NOWHERE:  # nothing is stored, in a shape of any size
+        return
     alone = replace(variable, pieces=Lazy(piece), has_gaps=False)
     for key in _slabs(piece, variable.layouts[piece.layout[0]].chunks, len(variable.shape)):
         reader.outer(alone, key)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from chunkbook.errors import ChunkbookError, FormatError, SourceError
 from chunkbook.model.dataset import Assumptions, Dataset, Form, Join, Lazy, Report, Variable
-from chunkbook.model.limits import MOST_TABLE_VALUES, check_shape
+from chunkbook.model.limits import MOST_TABLE_VALUES
 from chunkbook.model.options import Edit, Options, Origin
 from chunkbook.model.ranges import Step
 from chunkbook.model.source import Stamp
@@ -148,7 +148,7 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
     for name, spec in document["variables"].items():
         dims, dtype, attrs = (tuple(spec["dimensions"]), load_type(spec["type"]), load_attrs(spec["attributes"]))
         shape, enum = tuple(int(dimensions[dim]["size"]) for dim in dims), tuple(spec.get("enum", {}).items())
-        check_shape(shape, dtype.itemsize)
+        consistency.check_size(name, shape, dtype)
         schema.require(not enum or dtype.kind in "iu", f"the enum {name!r} is not of integers")
         if "values" in spec:
             schema.check(spec["values"], schema.COUNT, "values")

@@ -1,10 +1,10 @@
 """Whether the parts of a recipe fit each other, so that no read goes outside an array or a table."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from chunkbook.errors import FormatError
 from chunkbook.model import limits, times
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import DEFERRED, NOWHERE
@@ -13,6 +13,7 @@ from chunkbook.model.paths import parent
 from chunkbook.model.pieces import Pieces
 from chunkbook.recipefile.schema import is_path, require
 
+_MOST_AXES, _LONGEST_AXIS = 64, 1 << 48
 _FAR = 2.0**61
 """No address or cell lies beyond this, so sums of a few cannot overflow."""
 
@@ -22,6 +23,13 @@ def check_names(dataset: Dataset) -> None:
     require("/" in groups, "it has no root group")
     for path in (*groups, *dataset.variables):
         require(is_path(path) and "//" not in path and parent(path) in groups, f"{path!r} is in no group")
+
+
+def check_size(path: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Looser than for one file, so that whatever is joined from them can be opened again."""
+    item = dtype.itemsize // 4 if dtype.kind == "U" else dtype.itemsize
+    fits = len(shape) <= _MOST_AXES and max(shape, default=0) <= _LONGEST_AXIS and item <= limits.MOST_ITEM_BYTES
+    require(fits and prod(filter(None, shape)) * max(dtype.itemsize, 1) < _FAR, f"{path!r} is impossibly large")
 
 
 def check_variable(path: str, variable: Variable, rank: int) -> None:
@@ -63,16 +71,15 @@ def check_pieces(pieces: Pieces, variable: Variable, sources: int, chunk_rows: i
     if not pieces.size:
         require(variable.has_gaps or 0 in variable.shape, "a variable has no pieces")
         return
-    for numbers, count in ((pieces.source, sources), (pieces.layout, len(variable.layouts))):
-        require(0 <= numbers.min() <= numbers.max() < count, "a piece has no source or layout")
+    for numbers, total in ((pieces.source, sources), (pieces.layout, len(variable.layouts))):
+        require(0 <= numbers.min() <= numbers.max() < total, "a piece has no source or layout")
     require(pieces.base.min() >= (DEFERRED if is_lazy else NOWHERE), "a piece has no address")
     # In floats, which do not wrap around. They are exact for all that passes.
     start, count, origin, step, strides = (column.astype(float) for column in pieces[4:])
     shape = (*variable.shape, *[1] * (pieces.rank - len(variable.shape)))
     require((start >= 0).all() and (count > 0).all() and (start + count <= shape).all(), "a piece lies outside")
-    cells = pieces.count.prod(axis=1).sum(dtype=float)
-    if cells > prod(shape) or (cells < prod(shape) and not variable.has_gaps):
-        raise FormatError("it is malformed: the pieces of a variable overlap, or leave gaps")
+    cells = pieces.cells()
+    require(cells == prod(shape) or (cells < prod(shape) and variable.has_gaps), "pieces overlap, or leave gaps")
     last = origin + (count - 1) * step
     low, high = np.minimum(origin, last), np.maximum(origin, last)
     require(

@@ -87,7 +87,7 @@ def read_table(archive: Archive, name: str, columns: Sequence[str], rows: range 
     """These columns, with the types of the specification, no nulls, and a length in `rows`."""
     try:
         file = pq.ParquetFile(pa.BufferReader(archive.read(name)))
-        if file.metadata.num_rows not in rows or is_oversized(file.metadata):
+        if file.metadata.num_rows not in rows or _is_oversized(file.metadata):
             raise damaged(archive.location, f"its {name} has another length than it should")
         table = file.read(columns, use_threads=False)
         table.validate(full=True)
@@ -102,7 +102,7 @@ def read_table(archive: Archive, name: str, columns: Sequence[str], rows: range 
     return table
 
 
-def is_oversized(metadata: Any) -> bool:
+def _is_oversized(metadata: Any) -> bool:
     groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
     return sum(group.num_rows for group in groups) != metadata.num_rows or (
         sum(group.total_byte_size for group in groups) > MOST_TABLE_BYTES
