@@ -139,3 +139,8 @@ def test_memory_follows_the_selection_and_not_the_chunks_read():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == 400 and peak < lazy.nbytes / 4
+
+
+def test_decoding_can_be_turned_off_without_a_file():
+    raw = chunkbook.build(write("a.nc", day(3))).to_xarray(decode_cf=False)
+    assert raw.time.values.tolist() == [3.0]

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 class RecipeBackend(BackendEntrypoint):
     description = "Open a chunkbook recipe: many netCDF, HDF5, GeoTIFF or GRIB files as one dataset"
     supports_groups = True
+    # xarray works these out only for an engine that is given by name, and decode_cf=False needs them.
+    open_dataset_parameters = (
+        "filename_or_obj", "drop_variables", "mask_and_scale", "decode_times", "concat_characters", "decode_coords",
+        "use_cftime", "decode_timedelta", "group", "allow_local", "storage_options",
+    )  # fmt: skip
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         if not isinstance(filename_or_obj, str | os.PathLike):

@@ -1,19 +1,17 @@
 """A store's metadata, made by the zarr library in the form that xarray reads."""
 
-import struct
 import warnings
-from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import zarr
 
 from chunkbook.convert.compression import Compression
 from chunkbook.convert.targets import Target
 from chunkbook.model import naming, paths
-from chunkbook.model.attrs import Array, Attrs, is_number
+from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset
+from chunkbook.model.zarr_attrs import marker_for_xarray, plain_attrs, take_marker
 
 
 def make_metadata(
@@ -24,7 +22,7 @@ def make_metadata(
     store = zarr.storage.MemoryStore(documents)
     with warnings.catch_warnings(action="ignore"):  # about parts of Zarr 3 that are in use but not yet standard
         for path, attrs in dataset.groups.items():
-            zarr.create_group(store, path=path[1:], zarr_format=zarr_format, attributes=_plain(attrs))
+            zarr.create_group(store, path=path[1:], zarr_format=zarr_format, attributes=plain_attrs(attrs))
         for group in dict.fromkeys(paths.parent(target.path) for target in targets):
             members = [target for target in targets if paths.parent(target.path) == group]
             names = naming.dimension_names(target.variable for target in members)
@@ -54,14 +52,14 @@ def _create(
     store: Any, target: Target, shape: Sequence[int], dims: list[str], codec: Compression, zarr_format: Any
 ) -> Any:
     dtype, attrs = target.storing.dtype, dict(target.storing.attrs)
-    marker = _take_marker(attrs, dtype)
+    marker = take_marker(attrs, dtype)
     options: dict[str, Any] = {"fill_value": marker}
     if zarr_format == 2:
         attrs["_ARRAY_DIMENSIONS"] = dims
     else:
         options = {"dimension_names": dims, "fill_value": target.fill if dtype.kind in "iufc" else None}
         if marker is not None and dtype.kind in "iufc":  # xarray refuses a store with one for text
-            attrs["_FillValue"] = _marker_for_xarray(marker)
+            attrs["_FillValue"] = marker_for_xarray(marker)
     return zarr.create_array(
         store,
         name=target.path[1:],
@@ -71,45 +69,7 @@ def _create(
         shards=target.shards,
         compressors=codec.for_zarr(zarr_format, dtype.itemsize if dtype.kind in "iufc" else 1),
         zarr_format=zarr_format,
-        attributes=_plain(attrs),
+        attributes=plain_attrs(attrs),
         config={"write_empty_chunks": True},
         **options,
     )
-
-
-def _take_marker(attrs: dict[str, Any], dtype: np.dtype[Any]) -> Any:
-    """Remove _FillValue and return it as a value of the array. One that is none goes on as missing_value."""
-    marker = attrs.pop("_FillValue", None)
-    if dtype.kind in "OUS":
-        return marker if isinstance(marker, bytes if dtype.kind == "S" else str) else None
-    if isinstance(marker, np.number) and dtype.kind in "iufc":
-        with np.errstate(invalid="ignore", over="ignore"):
-            cast = marker.astype(dtype)
-        wraps = "_Unsigned" in attrs and marker.dtype.itemsize == dtype.itemsize
-        if wraps or np.array_equal(cast, marker, equal_nan=True):
-            return cast
-    if is_number(marker):
-        attrs["missing_value"] = np.append(attrs.get("missing_value", marker), marker)
-    return None
-
-
-def _marker_for_xarray(marker: Any) -> Any:
-    """Zarr 3 attributes are JSON, so xarray writes floats as base64."""
-    if isinstance(marker, np.complexfloating):
-        return [_marker_for_xarray(part) for part in (marker.real, marker.imag)]
-    return b64encode(struct.pack("<d", marker)).decode() if isinstance(marker, np.floating) else marker
-
-
-def _plain(attrs: Attrs) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, str | list):
-            return value
-        return (
-            value.tolist()
-            if is_number(value)
-            else value.decode(errors="replace")
-            if isinstance(value, bytes)
-            else str(value)
-        )
-
-    return {name: plain(value) for name, value in attrs.items()}

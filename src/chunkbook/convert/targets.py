@@ -13,7 +13,7 @@ from chunkbook.errors import ChunkbookError, UsageError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Form, Variable
 from chunkbook.model.roles import find_roles
-from chunkbook.storage.stores import ROOT_KEYS, WORK
+from chunkbook.model.zarr_attrs import is_zarr_name
 
 _LARGEST_CHUNK = 2**31 - 1024
 _ONE_CHUNK_COORDINATE = 16 << 20
@@ -47,7 +47,7 @@ def data_variables(dataset: Dataset) -> list[str]:
 
 def make_targets(dataset: Dataset, chunks: Sizes, shards: Sizes | None, pack: Sequence[str]) -> list[Target]:
     for path in [*dataset.groups, *dataset.variables]:
-        if "\\" in path or not {".", "..", ".zattrs", WORK, *ROOT_KEYS}.isdisjoint(path.split("/")):
+        if not is_zarr_name(path):
             raise ChunkbookError(f"{paths.shown(path)!r} cannot be a name in a Zarr store\nRename it or drop it.")
     chunks = parse_sizes("--chunks", chunks, dataset, STRATEGIES)
     shards = None if shards is None else parse_sizes("--shards", shards, dataset, ["auto"])

@@ -71,7 +71,7 @@ def parse_units(units: str, calendar: str) -> Clock:
     try:
         day = cftime.datetime(*(int(epoch[name] or 1) for name in ("year", "month", "day")), calendar=calendar)
         days = (day - cftime.datetime(1970, 1, 1, calendar=calendar)).days
-    except ValueError as error:
+    except (ValueError, TypeError, OverflowError) as error:  # cftime gives a TypeError for the year 0
         raise FormatError(f"{units!r} is not a date of the {calendar} calendar") from error
     hour, minute, second, zone_hour, zone_minute = (
         int(epoch[name] or 0) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
