@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import readers
 import xarray as xr
+import zarr
 from exported import TARGETS, assert_gdal_equals, export, gdal_name, in_gdal, in_xarray
 from helpers import day, opened, refusal, write
 
@@ -99,6 +100,13 @@ def test_an_archive_is_listed_anew_where_the_server_cannot_say_that_it_changed(s
         xr.testing.assert_equal(opened(f"{server.url}/a.zip!/*0.nc"), EXPECTED.isel(time=[0]))
 
 
-def test_a_zipped_zarr_store_is_refused_as_such():
-    day(0).to_zarr("a.zarr")
-    assert "Zarr store" in refusal(shutil.make_archive("a.zarr", "zip", "a.zarr"))
+@pytest.mark.parametrize("version, consolidated", [(2, True), (3, False)])
+def test_a_zarr_store_in_an_archive(version, consolidated, serve, tmp_path):
+    options = {"zarr_format": version, "consolidated": consolidated}
+    with zarr.storage.ZipStore("a.zarr.zip", mode="w") as store:
+        EXPECTED.to_zarr(store, encoding={"tas": {"chunks": (1, 3, 6)}}, **options)
+    EXPECTED.to_zarr("in/b.zarr", **options)
+    for name in ("a.zarr.zip", os.path.basename(shutil.make_archive("b", "tar", "in"))):
+        xr.testing.assert_equal(opened(name), EXPECTED)
+        xr.testing.assert_equal(opened(f"{serve(tmp_path).url}/{name}"), EXPECTED)
+    xr.testing.assert_equal(in_xarray(chunkbook.build("a.zarr.zip").export("a.json", reencode=True)), EXPECTED)

@@ -420,8 +420,9 @@ def test_icechunk_gains_a_commit_and_notices_changes():
     xr.testing.assert_equal(in_xarray(chunkbook.load("a.recipe").export("a.icechunk")), xr.decode_cf(day(0, 1, 2)))
 
 
-def test_a_stale_recipe_is_not_exported():
-    recipe = chunkbook.build(write_all([day(0), day(1)]))
+@pytest.mark.parametrize("remote", [False, True], ids=["disk", "http"])
+def test_a_stale_recipe_is_not_exported(remote, serve, tmp_path):
+    recipe = chunkbook.build([f"{serve(tmp_path).url}/" * remote + name for name in write_all([day(0), day(1)])])
     write("f1.nc", day(1, 2))
     with pytest.raises(chunkbook.SourceError, match=r"f1.nc: has changed"):
         recipe.export("a.json")

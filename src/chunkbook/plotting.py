@@ -1,14 +1,17 @@
 """A labelled map or line of one variable."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from chunkbook.errors import ChunkbookError, UsageError
-from chunkbook.model import paths
+from chunkbook.errors import UsageError
+from chunkbook.extras import require
+from chunkbook.model import naming, paths
+from chunkbook.model.dataset import Dataset
 from chunkbook.storage import locations
 from chunkbook.storage.atomic import check_writable, write_atomically
 from chunkbook.terminal import printable
@@ -17,12 +20,40 @@ _ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _MOST_PIXELS = 1500
 
 
-def plot(array: xr.DataArray, path: str, sel: Mapping[str, Any], output: str, overwrite: bool) -> None:
+def plot(
+    dataset: Dataset,
+    to_xarray: Callable[..., xr.Dataset],
+    name: str,
+    sel: Mapping[str, Any],
+    output: str,
+    overwrite: bool,
+) -> None:
+    if not (found := sorted(naming.matching(dataset.variables, [name]), key=len)):
+        raise UsageError(f"the recipe has no {name!r}\nIt has: {', '.join(map(paths.shown, dataset.variables))}.")
     try:
-        import matplotlib
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise ChunkbookError("plotting needs matplotlib\nInstall it with: pip install matplotlib") from None
+        array = _with_coordinates(dataset, found[0], partial(to_xarray, decode_times=True))
+    except ValueError:  # times that xarray cannot decode, such as months, are drawn as numbers
+        array = _with_coordinates(dataset, found[0], partial(to_xarray, decode_times=False))
+    _draw(array, found[0], sel, output, overwrite)
+
+
+def _with_coordinates(dataset: Dataset, path: str, to_xarray: Callable[..., xr.Dataset]) -> xr.DataArray:
+    """Those of the groups above it too."""
+
+    def opened(path: str) -> xr.DataArray:
+        return to_xarray(group=paths.parent(path), decode_timedelta=False)[paths.leaf(path)]
+
+    array, variables = opened(path), dataset.variables
+    for dim in variables[path].dims:
+        if dim in variables and variables[dim].dims == (dim,) and paths.leaf(dim) not in array.coords:
+            array[paths.leaf(dim)] = opened(dim).variable
+    return array
+
+
+def _draw(array: xr.DataArray, path: str, sel: Mapping[str, Any], output: str, overwrite: bool) -> None:
+    matplotlib = require("matplotlib", "plot", "A plot")
+    from matplotlib.figure import Figure
+
     target = locations.canonical(locations.from_user(output))
     if not target.lower().endswith(_ENDINGS):
         raise UsageError(f"{output}: the name of a picture must end in one of {', '.join(_ENDINGS)}")

@@ -2,29 +2,24 @@
 
 import inspect
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import unquote
 
 from chunkbook import recipefile
 from chunkbook.describe import conversions, text
 from chunkbook.describe.facts import facts
 from chunkbook.describe.notebook import notebook_view
 from chunkbook.edit import cutting, describing, labels
-from chunkbook.edit.relocating import mover
+from chunkbook.edit.relocating import relocated
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths
 from chunkbook.model.attrs import attribute_value
-from chunkbook.model.dataset import Dataset, Lazy
-from chunkbook.model.options import Edit, Input, Origin
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.options import Edit, Origin
 from chunkbook.recipefile.values import dump_attrs, load_attrs
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import StorageOptions
 from chunkbook.storage.atomic import check_writable
-from chunkbook.storage.inputs import LIST
 from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
@@ -213,29 +208,8 @@ class Recipe:
         """Write a map of a variable, or a line if `sel` leaves one dimension."""
         from chunkbook.plotting import plot
 
-        variables = self._dataset.variables
-        if not (found := sorted(naming.matching(variables, [variable]), key=len)):
-            raise UsageError(f"the recipe has no {variable!r}\nIt has: {', '.join(map(paths.shown, variables))}.")
         with access.adding(storage_options):
-            reading = Recipe(self._dataset)
-            try:
-                array = reading._with_coordinates(found[0], decode_times=True)
-            except ValueError:  # times that xarray cannot decode, such as months, are drawn as numbers
-                array = reading._with_coordinates(found[0], decode_times=False)
-            plot(array, found[0], sel or {}, os.fspath(output), overwrite)
-
-    def _with_coordinates(self, path: str, decode_times: bool) -> "xr.DataArray":
-        """Those of the groups above it too."""
-
-        def opened(path: str) -> "xr.DataArray":
-            options: Any = {"decode_times": decode_times, "decode_timedelta": False}
-            return self.to_xarray(group=paths.parent(path), **options)[paths.leaf(path)]
-
-        array, variables = opened(path), self._dataset.variables
-        for dim in variables[path].dims:
-            if dim in variables and variables[dim].dims == (dim,) and paths.leaf(dim) not in array.coords:
-                array[paths.leaf(dim)] = opened(dim).variable
-        return array
+            plot(self._dataset, Recipe(self._dataset).to_xarray, variable, sel or {}, os.fspath(output), overwrite)
 
     def verify(
         self,
@@ -251,16 +225,9 @@ class Recipe:
 
     def relocate(self, old: Path, new: Path) -> "Recipe":
         """Replace the start of the sources' paths or URLs."""
-        dataset, origin = self._dataset, self._origin
-        move = mover(os.fspath(old), os.fspath(new), self.sources)
-        sources = [source._replace(location=move(source.location)) for source in dataset.sources]
-        report = dataset.report._replace(skipped={move(file): why for file, why in dataset.report.skipped.items()})
-        if assumed := dataset.assumptions:
-            assumed = assumed._replace(anchors=tuple(s._replace(location=move(s.location)) for s in assumed.anchors))
-        if origin:
-            origin = origin._replace(inputs=Lazy([_moved_input(item, move) for item in origin.inputs.get()]))
+        dataset, origin = relocated(self._dataset, self._origin, os.fspath(old), os.fspath(new))
         with access.using(self._access.naming([locations.from_user(new)])):
-            return Recipe(replace(dataset, sources=sources, report=report, assumptions=assumed), origin)
+            return Recipe(dataset, origin)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
         """Select by position: a number, any slice, or a list."""
@@ -343,11 +310,3 @@ def _packs(pack: str | Iterable[str] | Mapping[str, str] | None) -> list[str]:
 
 def _dumped(indexers: Mapping[str, Any]) -> dict[str, Any]:
     return {name: labels.dump_indexer(indexer) for name, indexer in indexers.items()}
-
-
-def _moved_input(item: Input, move: Callable[[str], str]) -> Input:
-    """A web folder is known by its trailing slash, and a template's fields take no escapes."""
-    location = re.sub("%7B.*?%7D", lambda field: unquote(field[0]), move(item.location))
-    is_folder = item.pattern not in ("", LIST) or os.path.isdir(item.location)
-    needs_slash = locations.is_url(location) and is_folder and not location.endswith("/")
-    return item._replace(location=location + "/" * needs_slash)

@@ -21,6 +21,10 @@ _SIDECARS = (
 )  # fmt: skip
 
 
+_ZARR_NODES = ("zarr.json", ".zgroup", ".zarray")
+"""A store in an archive is named by its root's document."""
+
+
 class Kinds(NamedTuple):
     """How to tell data files in a folder from the rest."""
 
@@ -168,10 +172,9 @@ def _unpacked(location: str, pattern: str, kinds: Kinds, found: _Found) -> list[
     """The members of an archive that match a pattern, or else those that are data."""
     with open_handle(location) as archive:
         names = _natural(members.names(archive))
-    if not pattern and any(name.rpartition("/")[2] in ("zarr.json", ".zarray") for name in names):
-        raise BuildError(
-            f"{locations.shown(location)}: holds a Zarr store, which is not read in an archive\nUnpack it."
-        )
+    if not pattern and (nodes := [name for name in names if name.rpartition("/")[2] in _ZARR_NODES]):
+        top = min(name.count("/") for name in nodes)
+        return [members.member_location(location, name) for name in nodes if name.count("/") == top]
     names = [name for name in names if not any(part.startswith((".", "__MACOSX")) for part in name.split("/"))]
     wanted = [name for name in names if (fnmatchcase(name, pattern) if pattern else kinds.has_ending(name))]
     if not wanted:

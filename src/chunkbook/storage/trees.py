@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from chunkbook.errors import SourceError
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations, members, open_handle
 
 _BLOCK = 64 << 20
 
@@ -62,6 +62,8 @@ def read_key(root: str, key: str) -> bytes | None:
 
 def subfolders(folder: str) -> list[str]:
     """A web server must have an index page for this."""
+    if (keys := _in_archive(folder)) is not None:
+        return sorted({key.partition("/")[0] for key in keys if "/" in key})
     if locations.is_url(folder):
         from chunkbook.storage.pages import children
 
@@ -71,6 +73,9 @@ def subfolders(folder: str) -> list[str]:
 
 def keys_below(folder: str, depth: int) -> Iterator[str]:
     """The files down to `depth` folders at least, with '/' between names. Not for a web server."""
+    if (keys := _in_archive(folder)) is not None:
+        yield from keys
+        return
     if locations.is_object(folder):
         from chunkbook.storage.objects import descendants
 
@@ -82,6 +87,13 @@ def keys_below(folder: str, depth: int) -> Iterator[str]:
             yield entry.name
         elif depth:
             yield from (f"{entry.name}/{key}" for key in keys_below(entry.path, depth - 1))
+
+
+def _in_archive(folder: str) -> list[str] | None:
+    if not (found := members.split(below(folder, ""))):
+        return None
+    with open_handle(found[0]) as archive:
+        return [name.removeprefix(found[1]) for name in members.names(archive) if name.startswith(found[1])]
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

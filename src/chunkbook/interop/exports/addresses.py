@@ -1,6 +1,5 @@
 """The sources as an export names them."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from urllib.parse import quote
@@ -12,8 +11,9 @@ from chunkbook.errors import SourceError
 from chunkbook.model.attrs import Array
 from chunkbook.model.source import UNSEEN, Source, Stamp
 from chunkbook.read import CHANGED
-from chunkbook.storage import locations, members, open_handle
+from chunkbook.storage import locations, members, open_handle, trees
 from chunkbook.storage.bytesource import is_unchanged
+from chunkbook.storage.threads import REMOTE_THREADS, in_threads
 
 _URL_PUNCTUATION = "%/:?&=@+$,;!*'()[]~"
 
@@ -53,17 +53,18 @@ class Addresses:
         return {f"most sources are reached by {self.main_scheme}, and kerchunk cannot mix protocols": odd}
 
     def checked_stamps(self) -> list[Stamp]:
-        """What is known of each published file. No export may point into a local one that has changed."""
-        stamps = []
-        for source, address in zip(self.sources, self.published, strict=True):
-            file = (members.split(source.location) or [source.location])[0]
-            is_moved = address not in (file, quote(file, _URL_PUNCTUATION))
-            stamp = source.stamp
-            is_local = source.can_change and not locations.is_url(source.location)
-            if is_local and (not is_moved or os.path.exists(file)):
-                stamp = _present_stamp(source)
-            stamps.append(UNSEEN if is_moved else stamp)
-        return stamps
+        """What is known of each published file. No export may point into one that has changed."""
+        is_remote = any(source.can_change and locations.is_url(source.location) for source in self.sources)
+        return list(in_threads(self._checked_stamp, range(len(self.sources)), REMOTE_THREADS if is_remote else 1))
+
+    def _checked_stamp(self, number: int) -> Stamp:
+        source = self.sources[number]
+        file = (members.split(source.location) or [source.location])[0]
+        if self.published[number] in (file, quote(file, _URL_PUNCTUATION)):
+            return _present_stamp(source) if source.can_change else source.stamp
+        if source.can_change and trees.is_file(file):  # the published file is likely a copy of this one
+            _present_stamp(source)
+        return UNSEEN
 
 
 def literal(address: str) -> str:
