@@ -27,7 +27,7 @@ def info(
     allow_local: AllowLocal = False,
     storage_option: StorageOption = None,
 ) -> None:
-    """List a recipe's dimensions, variables, sources, gaps and encodings."""
+    """List dimensions, variables, sources, gaps and encodings."""
     loaded = load(recipe, allow_local, storage_option)
     print(json.dumps(loaded.info(), indent=2) if as_json else loaded)
 
@@ -66,7 +66,7 @@ def advise(
     allow_local: AllowLocal = False,
     storage_option: StorageOption = None,
 ) -> None:
-    """Compare chunk shapes by what they cost to read, and codecs on a sample of the data."""
+    """Compare chunk shapes and codecs. Shapes go by what they cost to read, and codecs by a sample of the data."""
     report = load(recipe, allow_local, storage_option).advise(variable, chunks=chunks or (), pack=pack)
     print(json.dumps(report, indent=2) if as_json else report)
 
@@ -81,7 +81,7 @@ def plot(
     storage_option: StorageOption = None,
     quiet: Quiet = False,
 ) -> None:
-    """Draw a map of a variable, or a line if --sel leaves one dimension."""
+    """Draw a map of a variable. It is a line if --sel leaves one dimension."""
     labels = pairs("--sel", [pair for text in sel or () for pair in text.split(",")])
     load(recipe, allow_local, storage_option).plot(variable, output, sel=labels, overwrite=overwrite)
     if not quiet:

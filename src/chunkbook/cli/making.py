@@ -107,7 +107,7 @@ def update(
     dask: Dask = None,
     storage_option: StorageOption = None,
 ) -> None:
-    """Take in new and changed files, with the inputs and options of the build. Completes a lazy recipe."""
+    """Take in new and changed files. It uses the build's inputs and options, and completes a lazy recipe."""
     from chunkbook.api import update_with
     from chunkbook.storage.clusters import executor_of
 

@@ -52,6 +52,8 @@ def _block_shape(layout: Layout, extent: list[int]) -> list[int | None]:
 def _along(length: int, block: int | None, pieces: Pieces, axis: int) -> tuple[tuple[int, int], ...]:
     if block is None and int(pieces.count[:, axis].min()) == length:
         return ((length, 1),)
+    if block:  # a shape costs a file nothing, and Dask has no use for more blocks than this
+        block *= -(-int(pieces.count[:, axis].max()) // (block * _MOST_EDGES))
     sizes = np.diff(_edges(length, block, pieces, axis)).tolist()
     return tuple((size, len(list(run))) for size, run in groupby(sizes))
 
