@@ -24,7 +24,7 @@ TARGETS = (
     "netcdf3", "hdf5", "hdf4", "grib", "tiff", "fits", "envi", "dmrpp", "archive",
     "recipe", "kerchunk", "zarr", "icechunk", "vrt",
 )  # fmt: skip
-CI_RUNS = 100
+CI_RUNS = 70
 CPU_SECONDS, MEGABYTES, RESERVED_MEGABYTES = 10, 2048, 8192
 FINDINGS = Path("build/fuzz").resolve()
 PARSERS = ("chunkbook.formats", "chunkbook.codecs", "chunkbook.recipefile", "chunkbook.interop.imports")

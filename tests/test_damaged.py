@@ -3,18 +3,22 @@
 import io
 import json
 import struct
+import tarfile
 import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
 
+import grib_files
 import h5py
 import hdf5plugin
 import imagecodecs
+import netCDF4
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tifffile
 import xarray as xr
 from helpers import cli, day, refusal, saved, write, write_all
 
@@ -61,6 +65,20 @@ def test_a_huge_sparse_variable_is_left_out(options, words, little_memory):
         file["small"] = [1, 2]
         file.create_dataset("v", dtype="f4", **options)[(0,) * len(options["shape"])] = 1
     assert words in left_out("a.h5")["v"]
+
+
+def test_unwritten_text_is_left_out_and_unwritten_numbers_are_not_verified(little_memory):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("numbers", (2**40,), "f4")
+        file.create_dataset("text", (2**30,), h5py.string_dtype())
+    assert "hardly any were written" in left_out("a.h5")["text"]
+    assert chunkbook.build("a.h5").verify(deep=True) == {}
+
+
+def test_a_huge_unwritten_coordinate(little_memory):
+    with netCDF4.Dataset("a.nc", "w") as nc:
+        nc.createVariable("x", "f8", nc.createDimension("x", 2**30))
+    assert "hardly any were written" in refusal("a.nc")
 
 
 def test_groups_that_multiply_their_paths(little_memory):
@@ -117,6 +135,68 @@ def test_metadata_checksums(signature):
 def test_forged_netcdf3_counts(old, words):
     write("a.nc", day(0), format="NETCDF3_CLASSIC")
     assert words in refusal(replace_bytes("a.nc", old, old[:4] + b"\x7f\0\0\0"))
+
+
+# Other formats
+
+
+@pytest.mark.parametrize(
+    ("length", "chunk", "dtype"), [(2**26, 2**26, "<f8"), (2**20, 1, "<f8"), (4000, 1, "<U999999")]
+)
+def test_a_huge_unwritten_coordinate_in_references(length, chunk, dtype, little_memory):
+    array = {"zarr_format": 2, "shape": [length], "chunks": [chunk], "dtype": dtype, "order": "C"}
+    array |= dict.fromkeys(["fill_value", "compressor", "filters"])
+    Path("a.json").write_text(json.dumps({"x/.zarray": array, "x/.zattrs": {"_ARRAY_DIMENSIONS": ["x"]}}))
+    assert "hardly any were written" in refusal("a.json")
+
+
+def test_a_forged_tiff_width(little_memory):
+    place = [(33550, "d", 3, (1, 1, 0)), (33922, "d", 6, (0,) * 6)]
+    tifffile.imwrite("a.tif", np.zeros((2, 77), "u1"), compression="zlib", extratags=place, metadata=None)
+    width = struct.Struct("<HHII")
+    assert "held in memory" in refusal(replace_bytes("a.tif", width.pack(256, 4, 1, 77), width.pack(256, 4, 1, 2**31)))
+
+
+@pytest.mark.parametrize("place", [33, 255])
+def test_grib_levels_that_are_not_there(place):
+    path = grib_files.grib("a.grib", grib_files.message(1))
+    assert "no room" in refusal(replace_bytes(path, b"\0\0\x20\0\xff", b"\0\0\x20\4" + bytes([place])))
+
+
+def test_a_member_whose_name_holds_a_nul_is_passed_over():
+    with tarfile.open("a.tar", "w") as packed:
+        packed.add(write("a.nc", day(0)))
+        odd = tarfile.TarInfo("b.nc")
+        odd.pax_headers = {"path": "a\0/b.nc"}
+        packed.addfile(odd)
+    assert len(chunkbook.build("a.tar").sources) == 1
+
+
+def test_a_member_without_a_name_is_passed_over():
+    with zipfile.ZipFile("a.zip", "w") as packed:
+        packed.write(write("a.nc", day(0)))
+        packed.writestr("odd", "")
+    assert len(chunkbook.build(replace_bytes("a.zip", b"odd", b"\0dd")).sources) == 1
+
+
+def test_a_tar_member_that_leads_back_to_itself():
+    first, second = tarfile.TarInfo("a.nc"), tarfile.TarInfo("b.nc")
+    second.size = -512
+    Path("a.tar").write_bytes(first.tobuf() + second.tobuf(tarfile.GNU_FORMAT) + bytes(1024))
+    with pytest.raises(chunkbook.ChunkbookError, match=r"a\.tar"):
+        chunkbook.build("a.tar")
+
+
+@pytest.mark.parametrize("name", ["a.vrt", "a.dmrpp", "a.tif"])
+def test_xml_entities_are_never_expanded(name):
+    root = {"a.vrt": "VRTDataset", "a.dmrpp": "Dataset", "a.tif": "GDALMetadata"}[name]
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    xml = f'<!DOCTYPE {root} [<!ENTITY e0 "dmrpp">{entities}]><{root} name="&e10;"/>'
+    if name == "a.tif":
+        tifffile.imwrite(name, np.zeros((2, 2), "u1"), extratags=[(42112, "s", 0, xml)])
+    else:
+        Path(name).write_text(xml)
+    assert ("not a file of a known format" if name == "a.vrt" else "never expanded") in refusal(name)
 
 
 # Chunks

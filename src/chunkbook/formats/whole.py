@@ -6,9 +6,11 @@ from math import prod
 import numpy as np
 
 from chunkbook.codecs.chain import ChunkDecoder, fill_value
+from chunkbook.errors import UnsupportedError
 from chunkbook.model.attrs import Array
 from chunkbook.model.index import Header, Storage, Strided
 from chunkbook.model.layout import Layout, chunk_grid, native
+from chunkbook.model.limits import check_held
 from chunkbook.storage.bytesource import ByteSource
 
 _SHARED_BYTES = 1 << 18
@@ -17,6 +19,9 @@ _SHARED_BYTES = 1 << 18
 def read_whole(source: ByteSource, header: Header, storage: Storage) -> Array:
     """The stored values in native byte order. Files with equal bytes share one read-only array."""
     shape = header.stored_shape
+    small = prod(header.shape) * header.layout.dtype.itemsize <= _SHARED_BYTES
+    if not small:
+        _afford(source, header, storage)
     stored: tuple[tuple[bytes, int], ...] | None
     if storage is None or 0 in shape:
         stored = None
@@ -28,8 +33,18 @@ def read_whole(source: ByteSource, header: Header, storage: Storage) -> Array:
     else:
         chunks = iter(source.read_many([(offset, length) for offset, length, _ in rows if length]))
         stored = tuple([(next(chunks), mask) if length else (b"", 0) for _, length, mask in rows])
-    small = prod(header.shape) * header.layout.dtype.itemsize <= _SHARED_BYTES
     return (_assemble_shared if small else _assemble)(header, stored)
+
+
+def _afford(source: ByteSource, header: Header, storage: Storage) -> None:
+    """A shape costs a file nothing, so it counts only as far as stored bytes back it."""
+    cells, item, stored, unwritten = prod(header.shape), header.layout.dtype.itemsize, 0, 0
+    if isinstance(storage, Strided):
+        stored = prod(header.stored_shape) * item
+    elif storage is not None:
+        stored, unwritten = int(storage[:, 1].sum()), int((storage[:, 1] == 0).sum())
+    check_held(cells, item, min(stored, source.size), unwritten)
+    source.spend(cells * item, UnsupportedError)
 
 
 def _read_strided(source: ByteSource, shape: tuple[int, ...], item: int, storage: Strided) -> tuple[bytes, int]:

@@ -6,6 +6,7 @@ from math import prod
 from chunkbook.errors import UnsupportedError
 
 MOST_AXES = 32
+MOST_BANDS = 1 << 16
 LONGEST_AXIS = 1 << 40
 MOST_VARIABLE_BYTES = 1 << 50
 MOST_ITEM_BYTES = 1 << 24
@@ -64,8 +65,9 @@ def check_chunk_count(count: int, most: int) -> None:
         )
 
 
-def check_held(cells: int, item_size: int, stored_bytes: int) -> None:
+def check_held(cells: int, item_size: int, stored_bytes: int, unwritten_chunks: int = 0) -> None:
     """Before an array is made in memory from this many bytes of a file."""
     backed = stored_bytes * MOST_INFLATION
-    if cells > MOST_UNSTORED_CELLS + backed or cells * item_size > MOST_UNSTORED_BYTES + backed:
+    is_large = cells > MOST_UNSTORED_CELLS + backed or cells * item_size > MOST_UNSTORED_BYTES + backed
+    if is_large or unwritten_chunks > MOST_UNSTORED_CHUNKS:
         raise UnsupportedError(f"its {cells:,} values must be held in memory, and hardly any were written")

@@ -11,6 +11,7 @@ from chunkbook.formats import tiff
 from chunkbook.formats.whole import read_whole
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
+from chunkbook.model.limits import check_shape
 from chunkbook.model.part import Part, file_part
 from chunkbook.model.roles import find_roles
 from chunkbook.model.source import Source, Stamp
@@ -76,6 +77,7 @@ class Indexer:
     def _load_coordinates(self, source: ByteSource, part: Part) -> None:
         key = tuple(part.headers.items())
         if key not in self._held:
+            _check_shapes(part.headers)
             roles = find_roles(part.headers, {})
             self._held[key] = [
                 path
@@ -89,6 +91,14 @@ class Indexer:
                     part.values[path] = read_whole(source, part.headers[path], storage)
                 except FormatError as error:
                     raise FormatError(f"damaged: {path[1:]!r} cannot be read, as {error}") from error
+
+
+def _check_shapes(headers: Mapping[str, Header]) -> None:
+    for path, header in headers.items():
+        try:
+            check_shape(header.shape, header.layout.dtype.itemsize)
+        except FormatError as error:
+            raise FormatError(f"{path[1:]!r} cannot be indexed, as {error}") from error
 
 
 def _is_held(path: str, headers: Mapping[str, Header], coordinates: frozenset[str]) -> bool:

@@ -21,6 +21,7 @@ ENDINGS = (".zip", ".tar")
 
 _MEMBER = re.compile(r"(.*?\.(?:zip|tar))![/\\](.*)", re.IGNORECASE | re.DOTALL)
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+_DAMAGE = zipfile.BadZipFile, tarfile.TarError, OSError, ValueError, RuntimeError, LookupError, OverflowError
 _REPACK = "Unpack it, or pack it again with `zip -0` or plain `tar`."
 
 
@@ -119,14 +120,13 @@ def _read_directory(archive: Handle) -> _Directory:
     try:
         if is_zip:
             with zipfile.ZipFile(_File(archive)) as zipped:
-                found = {e.filename: _zip_member(e) for e in zipped.infolist() if not e.is_dir()}
+                found = {e.filename: _zip_member(e) for e in zipped.infolist()}
         else:
             found = _tar_members(archive)
-    except (zipfile.BadZipFile, tarfile.TarError, OSError, ValueError, NotImplementedError, OverflowError) as error:
+    except _DAMAGE as error:
         raise SourceError(archive.location, "is damaged, or no plain zip or tar archive", _REPACK) from error
     found = {name.removeprefix("./").lstrip("/"): member for name, member in found.items()}
-    # A name that climbs would become another location.
-    found = {name: member for name, member in found.items() if {"", ".", ".."}.isdisjoint(name.split("/"))}
+    found = {name: member for name, member in found.items() if _is_plain(name)}
     return _Directory(archive.stamp(), is_zip, found, {})
 
 
@@ -134,6 +134,8 @@ def _tar_members(archive: Handle) -> dict[str, _Member]:
     found: dict[str, _Member] = {}
     with tarfile.open(fileobj=_File(archive), mode="r:") as packed:
         for entry in packed:
+            if entry.size < 0 or packed.offset <= entry.offset:  # tarfile would go round for ever
+                raise tarfile.ReadError("a member has a negative size")
             if entry.isfile():
                 found[entry.name] = _Member(entry.offset_data, entry.size, "it is sparse" * entry.issparse())
             elif entry.islnk() and entry.linkname in found:
@@ -142,6 +144,11 @@ def _tar_members(archive: Handle) -> dict[str, _Member]:
         if archive.read(packed.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise tarfile.ReadError("it has no end mark")
     return found
+
+
+def _is_plain(name: str) -> bool:
+    """No folder, no name that climbs to another location, and none with a NUL."""
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
 def _zip_member(entry: zipfile.ZipInfo) -> _Member:

@@ -22,6 +22,7 @@ from chunkbook.model import paths
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.index import Enum, FileIndex, Header, Storage
 from chunkbook.model.layout import Layout, Packing
+from chunkbook.model.limits import check_shape
 from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource
 
@@ -56,6 +57,8 @@ def parse(source: ByteSource) -> FileIndex:
                 continue
             if held is not None:
                 values[path] = held
+            # What is only declared costs the sidecar a few bytes, however large.
+            source.spend(sum(array.nbytes for array in (held, storage[path]) if isinstance(array, np.ndarray)))
             if doubt:
                 unsupported[f"{path}@scale_factor"] = doubt
     groups = {path: types.to_attrs(types.stated_attributes(document.groups[path])) for path in sorted(document.groups)}
@@ -115,12 +118,14 @@ class _Document:
         """The last is why its values are left unscaled, if they are."""
         axes, stated = self._axes(variable, group), types.stated_attributes(variable)
         shape, (dtype, enum) = tuple(length for _, length in axes), self._type(variable, group)
+        check_shape(shape, dtype.itemsize)
         if any(item.get("href", self._stated) != self.href for item in references(variable)):
             raise UnsupportedError("its data is in another file than the rest; index that file")
         if (values := inline_values(variable, shape, dtype)) is not None:
             layout, storage = Layout(dtype), None
         else:
             dtype = _stored_text(variable, shape) if dtype.hasobject else dtype
+            check_shape(shape, dtype.itemsize)
             layout, storage = locate(variable, shape, dtype, types.to_attrs(stated), self._is_ordered)
         header, doubt = _header(group, axes, layout, stated, enum, self._unlimited, self._custom)
         return header, storage, values, doubt

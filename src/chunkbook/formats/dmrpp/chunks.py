@@ -13,11 +13,11 @@ from chunkbook.formats.linked import linked_table
 from chunkbook.model.attrs import Attrs
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
+from chunkbook.model.limits import MOST_CHUNKS, check_chunk_count
 
 DIRECTLY = "; index the data file itself"
 
 _FILTERS = ("shuffle", "deflate", "fletcher32")
-_MOST_CHUNKS = 1 << 24
 _NETCDF_FILL = 9.969209968386869e36
 
 Span = tuple[int, int]
@@ -45,8 +45,7 @@ def locate(
         return Layout(dtype, fill=fill), None
     if not codecs and chunks == shape and not any("chunkPositionInArray" in item.attrib for item in listed[1:]):
         return _plain(_joined(listed), shape, dtype, fill or b"")
-    if (count := prod(chunk_grid(shape, chunks))) > _MOST_CHUNKS:
-        raise UnsupportedError(f"it has more than {_MOST_CHUNKS:,} chunks")
+    check_chunk_count(count := prod(chunk_grid(shape, chunks)), MOST_CHUNKS + len(listed))
     by_row = _by_row(listed, shape, chunks)
     spans = {row: _joined(blocks) for row, blocks in by_row.items()}
     layout, table = linked_table(Layout(dtype, chunks, codecs, fill or b""), count, spans)
@@ -133,7 +132,7 @@ def _plain(spans: list[Span], shape: tuple[int, ...], dtype: np.dtype[Any], fill
         chunks.insert(0, gcd(cells, length))
         cells = cells // length if chunks[0] == length else 1
     step = prod(chunks) * item
-    if common % item or size // step > _MOST_CHUNKS:
+    if common % item or size // step > MOST_CHUNKS:
         raise UnsupportedError(f"its linked blocks do not divide into chunks{DIRECTLY}")
     places = np.arange(0, size, step)
     block = np.searchsorted(starts, places, "right") - 1

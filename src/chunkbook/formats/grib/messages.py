@@ -169,6 +169,8 @@ def _walk_grib1(window: _Window, start: int, first: bytes) -> _Walk:
         at += len(grid)
     if len(product) < 28 or (first[15] & HAS_GRID and len(grid) < 28):
         raise _damaged(start, "has a section that is too short")
+    if grid and grid[3] and not (32 < grid[4] < 255 and grid[4] - 1 + 4 * grid[3] <= len(grid)):
+        raise _damaged(start, "lists coefficients of levels that it has no room for")
     header_length = at - start
     if total & 0x800000:  # beyond 8 MB, ECMWF counts in 120s and puts the excess in the data's length
         if first[15] & HAS_BITMAP:

@@ -24,7 +24,7 @@ class Elements:
     """The directory of a file. Each step reads for all elements at once, to save round trips."""
 
     def __init__(self, source: ByteSource) -> None:
-        self._source = source
+        self.source = source
         self._allowance = 4 * source.size
         self._plain: dict[Key, Range] = {}
         special: dict[Key, Range] = {}
@@ -67,8 +67,8 @@ class Elements:
         else:
             raise FormatError(f"damaged: it refers to the HDF4 element {key[0]}/{key[1]}, which it lacks")
         for offset, length in runs:
-            if offset != ZEROS and (offset < 0 or length < 0 or offset + length > self._source.size):
-                raise FormatError(f"truncated: data ends at byte {offset + length:,} but it has {self._source.size:,}")
+            if offset != ZEROS and (offset < 0 or length < 0 or offset + length > self.source.size):
+                raise FormatError(f"truncated: data ends at byte {offset + length:,} but it has {self.source.size:,}")
         return runs
 
     def load(self, keys: Iterable[Key]) -> None:
@@ -84,7 +84,7 @@ class Elements:
 
     def _fetch(self, ranges: Sequence[Range]) -> list[bytes]:
         self._spend(sum(abs(length) for _, length in ranges))
-        return self._source.read_many(ranges)
+        return self.source.read_many(ranges)
 
     def _spend(self, count: int) -> None:
         """Structures that loop or lie on top of each other add up to more than the file."""
@@ -98,9 +98,9 @@ class Elements:
             if at in seen:
                 raise FormatError("damaged: its list of HDF4 elements runs in a circle")
             seen.add(at)
-            count, following = struct.unpack(">HI", self._source.read(at, 6))
+            count, following = struct.unpack(">HI", self.source.read(at, 6))
             self._spend(12 * count)
-            descriptors += struct.iter_unpack(">HHii", self._source.read(at + 6, 12 * count))
+            descriptors += struct.iter_unpack(">HHii", self.source.read(at + 6, 12 * count))
             at = following
         return descriptors
 

@@ -17,7 +17,8 @@ from chunkbook.interop.imports.strings import read_strings
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs
 from chunkbook.model.dataset import Dataset, Form, Lazy, Report, Variable
-from chunkbook.model.layout import value_dtype
+from chunkbook.model.layout import chunk_grid, value_dtype
+from chunkbook.model.limits import check_held
 from chunkbook.model.roles import find_roles
 from chunkbook.model.source import UNSEEN
 from chunkbook.read import Reader
@@ -116,5 +117,18 @@ def _with_held(dataset: Dataset) -> Dataset:
         if variable.pieces and (prod(variable.shape) <= most or not variable.dims):
             used = [dataset.sources[number] for number in np.unique(variable.pieces.get().source).tolist()]
             if all(source.data or source.stamp != UNSEEN for source in used):
+                _check_backed(path, variable, dataset)
                 variables[path] = replace(variable, values=reader.whole(variable), pieces=None, layouts=())
     return replace(dataset, variables=variables)
+
+
+def _check_backed(path: str, variable: Variable, dataset: Dataset) -> None:
+    assert variable.pieces is not None
+    pieces = variable.pieces.get()
+    spans = [np.arange(base, base + rows) for base, rows in zip(pieces.base, pieces.rows, strict=True)]
+    lengths = dataset.chunks[np.concatenate([np.empty(0, np.int64), *spans])][:, 1]
+    unwritten = prod(chunk_grid(variable.shape, variable.layouts[0].chunks or ())) - np.count_nonzero(lengths)
+    try:
+        check_held(prod(variable.shape), variable.form.dtype.itemsize, int(lengths.sum()), int(unwritten))
+    except UnsupportedError as error:
+        raise FormatError(f"{paths.shown(path)!r} cannot be read, as {error}") from error

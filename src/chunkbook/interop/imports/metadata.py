@@ -13,8 +13,8 @@ from chunkbook.interop.imports import scalars
 from chunkbook.interop.imports.pipelines import our_codecs
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec, Layout, Packing, c_strides, chunk_grid
+from chunkbook.model.limits import MOST_STORE_CHUNKS, check_chunk_count, check_shape
 
-MOST_CHUNKS = 1 << 26
 _MOST_CHUNK_BYTES = 1 << 34
 _TEXT_CODECS = ("vlen-utf8", "json2")
 _V3_FIELDS = {
@@ -176,8 +176,8 @@ def _finished(array: ZarrArray) -> ZarrArray:
     layout = array.layout
     if (layout.dtype == scalars.TEXT) != bool(array.text_codec):
         raise UnsupportedError("objects other than strings are not supported")
-    if (count := prod(chunk_grid(array.shape, array.chunks))) > MOST_CHUNKS:
-        raise UnsupportedError(f"it has {count:,} chunks, and at most {MOST_CHUNKS:,} are supported")
+    check_chunk_count(prod(chunk_grid(array.shape, array.chunks)), MOST_STORE_CHUNKS)
+    check_shape(array.shape, layout.dtype.itemsize)
     if prod(array.chunks) * layout.dtype.itemsize > _MOST_CHUNK_BYTES or array.separator not in (".", "/"):
         raise UnsupportedError(f"its chunks of {array.chunks}, with {array.separator!r} in keys, are not supported")
     fill = b"" if array.text_codec else array.fill.tobytes()

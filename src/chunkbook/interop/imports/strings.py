@@ -13,6 +13,7 @@ from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.interop.imports.metadata import ZarrArray
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import chunk_grid
+from chunkbook.model.limits import check_held
 from chunkbook.model.source import Source
 from chunkbook.storage import open_source
 
@@ -22,6 +23,7 @@ _MOST_STRINGS, _MOST_BYTES = 1 << 24, 1 << 28
 def read_strings(array: ZarrArray, rows: Array, sources: Sequence[Source]) -> Array:
     if prod(array.shape) > _MOST_STRINGS:
         raise UnsupportedError(f"it has more than {_MOST_STRINGS:,} strings of variable length")
+    check_held(prod(array.shape), 8, int(rows[:, 3].sum()))
     values, grid = np.full(array.shape, array.fill.item(), object), chunk_grid(array.shape, array.chunks)
     order, room = array.layout.order or range(len(grid)), _MOST_BYTES
     for number, source, offset, length in rows.tolist():
