@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import pickle
 import shutil
 import zipfile
 import zlib
@@ -163,3 +164,13 @@ def test_a_remote_recipe_reads_no_local_file_unless_allowed(serve, tmp_path):
     with pytest.raises(chunkbook.SourceError, match="may not read the local file"):
         xr.load_dataset(url, engine="chunkbook")
     xr.testing.assert_identical(xr.load_dataset(url, engine="chunkbook", allow_local=True), xr.decode_cf(day(0)))
+
+
+def test_a_long_series_is_read_from_its_own_row_groups(monkeypatch):
+    monkeypatch.setattr("chunkbook.recipefile.tables._GROUP_ROWS", 3)
+    days = [day(2 * n, 2 * n + 1).assign(other=lambda d: -d.tas) for n in range(20)]
+    recipe, expected = saved(write_all(days)), xr.concat(days, "time")
+    for picks in [*range(40), slice(9, 3, -1), [30, 2], slice(None)]:
+        ours = xr.open_dataset(recipe, decode_times=False)
+        xr.testing.assert_equal(ours.isel(time=picks), expected.isel(time=picks))
+        xr.testing.assert_equal(pickle.loads(pickle.dumps(ours.other[5:7])), expected.other[5:7])

@@ -17,3 +17,7 @@ class Lazy(Generic[T]):
             assert self._load is not None
             self._value = self._load()
         return self._value
+
+    def near(self, low: int, high: int) -> T:
+        """For pieces: at least those that reach these cells of the first axis."""
+        return self.get()

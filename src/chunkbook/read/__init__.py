@@ -11,7 +11,7 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable, Variable
 from chunkbook.model.source import Source, Stamp
 from chunkbook.read.plan import Job, Plan
-from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
+from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
 from chunkbook.storage import access, locations, open_source
 from chunkbook.storage.bytesource import is_unchanged
 from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Handle, Range, read_merged
@@ -52,7 +52,7 @@ class Reader:
 
     def _read(self, variable: Variable, selection: list[Picks]) -> Array:
         assert variable.pieces is not None
-        shape, pieces = [picks.size for picks in selection], variable.pieces.get()
+        shape, pieces = [picks.size for picks in selection], pieces_near(variable.pieces, selection)
         selection += [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
         result = np.zeros([picks.size for picks in selection], variable.form.dtype)
         if result.size:

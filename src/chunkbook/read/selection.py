@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from chunkbook.model.attrs import Array
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import Pieces
 
 
@@ -67,6 +68,16 @@ def _as_range(cells: Array) -> range | Array:
         if step and (np.diff(cells[0]) == step).all():
             return range(first, first + step * cells.size, step)
     return cells
+
+
+def pieces_near(pieces: Lazy[Pieces], selection: Sequence[Picks]) -> Pieces:
+    """A long series is loaded only around the steps that are picked."""
+    for picks in selection:
+        if 0 in picks.axes and picks.size:
+            cells = picks.cells
+            ends = [cells[0], cells[-1]] if isinstance(cells, range) else cells[picks.axes.index(0)]
+            return pieces.near(int(np.min(ends)), int(np.max(ends)))
+    return pieces.get()
 
 
 def touched(pieces: Pieces, selection: Sequence[Picks]) -> Pieces:

@@ -14,6 +14,7 @@ from chunkbook.model.ranges import Step
 from chunkbook.model.source import Stamp
 from chunkbook.recipefile import consistency, indexes, schema, tables
 from chunkbook.recipefile.archive import Archive, damaged, not_a_recipe, write_archive
+from chunkbook.recipefile.parquet import Table
 from chunkbook.recipefile.values import (
     dump_attrs,
     dump_layout,
@@ -139,7 +140,7 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
     spans = [spec["pieces"] for spec in specs if "values" not in spec]
     count = max((span["first"] + span["count"] for span in spans), default=0)
     pieces = tables.StoredPieces(archive, count, max((span["rank"] for span in spans), default=0))
-    held = tables.read_table(archive, tables.VALUES, ("bytes", "text"), range(len(specs) + 1)).to_pylist()
+    held = Table(archive, tables.VALUES, ("bytes", "text"), range(len(specs) + 1)).whole().to_pylist()
     last_part = tables.chunk_part_name((chunks["rows"] - 1) // chunks["part_rows"])
     schema.require(not chunks["rows"] or last_part in archive, f"it lacks {last_part}")
     schema.require(document["sources"] < MOST_TABLE_VALUES, "it has too many sources")
@@ -169,8 +170,8 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
         )
         consistency.check_variable(name, variable, rows["rank"])
         check = partial(consistency.check_pieces, variable=variable, **totals)
-        load_pieces = partial(pieces.load, rows["first"], rows["count"], rows["rank"], check)
-        variables[name] = replace(variable, pieces=Lazy(load=load_pieces))
+        own = range(rows["first"], rows["first"] + rows["count"])
+        variables[name] = replace(variable, pieces=tables.VariablePieces(pieces, own, rows["rank"], check))
     report = document.get("report", {})
     dataset = Dataset(
         {name: load_attrs(spec["attributes"]) for name, spec in document["groups"].items()},

@@ -67,7 +67,9 @@ def check_layout(layout: Layout, rank: int) -> None:
         require(prod(layout.chunks) * layout.dtype.itemsize < _FAR, "a chunk is impossibly large")
 
 
-def check_pieces(pieces: Pieces, variable: Variable, sources: int, chunk_rows: int, is_lazy: bool) -> None:
+def check_pieces(
+    pieces: Pieces, variable: Variable, sources: int, chunk_rows: int, is_lazy: bool, is_all: bool = True
+) -> None:
     if not pieces.size:
         require(variable.has_gaps or 0 in variable.shape, "a variable has no pieces")
         return
@@ -79,7 +81,10 @@ def check_pieces(pieces: Pieces, variable: Variable, sources: int, chunk_rows: i
     shape = (*variable.shape, *[1] * (pieces.rank - len(variable.shape)))
     require((start >= 0).all() and (count > 0).all() and (start + count <= shape).all(), "a piece lies outside")
     cells = pieces.cells()
-    require(cells == prod(shape) or (cells < prod(shape) and variable.has_gaps), "pieces overlap, or leave gaps")
+    require(
+        cells == prod(shape) or (cells < prod(shape) and (variable.has_gaps or not is_all)),
+        "pieces overlap, or leave gaps",
+    )
     last = origin + (count - 1) * step
     low, high = np.minimum(origin, last), np.maximum(origin, last)
     require(

@@ -1,22 +1,33 @@
 """The Parquet tables of a recipe."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable
-from chunkbook.model.limits import MOST_TABLE_BYTES, MOST_TABLE_VALUES
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Input
-from chunkbook.model.pieces import Pieces
+from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
 from chunkbook.model.source import Source, Stamp
 from chunkbook.recipefile.archive import Archive, damaged
+from chunkbook.recipefile.parquet import (
+    Table,
+    exactly,
+    from_binaries,
+    from_integers,
+    from_lists,
+    from_strings,
+    numbers_of,
+    to_parquet,
+)
 from chunkbook.recipefile.values import dump_array
 from chunkbook.storage import locations
 from chunkbook.storage.threads import cores, in_threads
@@ -27,90 +38,7 @@ PART_ROWS = 1 << 16
 
 _CHUNK_COLUMNS = ("offset", "length", "mask")
 _PER_PIECE, _PER_AXIS = Pieces._fields[:4], Pieces._fields[4:]
-_CACHED_PARTS = 32
-_TYPES = {
-    **dict.fromkeys(("location", "etag", "kind", "label", "pattern", "start"), pa.string()),
-    "bytes": pa.binary(),
-    "data": pa.binary(),
-    "text": pa.list_(pa.string()),
-    "ranges": pa.list_(pa.int64()),
-}
-"""Of the columns that are not int64."""
-
-
-def _to_parquet(columns: Mapping[str, Any]) -> bytes:
-    # Offsets, positions and sorted names climb in small steps, which delta encodings all but erase.
-    encodings = {pa.int64(): "DELTA_BINARY_PACKED", pa.string(): "DELTA_BYTE_ARRAY"}
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.Table.from_arrays(list(columns.values()), list(columns)),
-        sink,
-        compression="zstd",
-        use_dictionary=False,
-        write_statistics=False,
-        store_schema=False,
-        column_encoding={name: encodings[c.type] for name, c in columns.items() if c.type in encodings},
-    )
-    return bytes(sink.getvalue())
-
-
-# pyarrow.array() imports pandas, which takes longer than most builds. Buffers need no import.
-
-
-def _integers(values: Any) -> Any:
-    values = np.ascontiguousarray(values, np.int64)
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
-
-
-def _offsets(items: Sequence[Any]) -> Any:
-    return pa.py_buffer(np.cumsum([0, *map(len, items)]).astype(np.int32))
-
-
-def _binaries(items: Sequence[bytes], kind: Any) -> Any:
-    return pa.Array.from_buffers(kind, len(items), [None, _offsets(items), pa.py_buffer(b"".join(items))])
-
-
-def _strings(items: Sequence[str]) -> Any:
-    return _binaries([item.encode() for item in items], pa.string())
-
-
-def _lists(items: Sequence[Sequence[Any]], to_array: Any) -> Any:
-    flat = to_array([value for item in items for value in item])
-    return pa.Array.from_buffers(pa.list_(flat.type), len(items), [None, _offsets(items)], children=[flat])
-
-
-def _numbers(table: Any, name: str) -> Array:
-    return np.from_dlpack(table.column(name).combine_chunks()).astype(np.int64, copy=False)
-
-
-def read_table(archive: Archive, name: str, columns: Sequence[str], rows: range = range(MOST_TABLE_VALUES)) -> Any:
-    """These columns, with the types of the specification, no nulls, and a length in `rows`."""
-    try:
-        file = pq.ParquetFile(pa.BufferReader(archive.read(name)))
-        if file.metadata.num_rows not in rows or _is_oversized(file.metadata):
-            raise damaged(archive.location, f"its {name} has another length than it should")
-        table = file.read(columns, use_threads=False)
-        table.validate(full=True)
-        # Other writers prefer other widths of lists and strings.
-        wanted = pa.schema([(column, _TYPES.get(column, pa.int64())) for column in columns])
-        table = table if table.schema.equals(wanted) else table.cast(wanted)
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise damaged(archive.location, f"its {name} is no Parquet table with the right columns") from error
-    lists = [part.values for column in table.columns if pa.types.is_list(column.type) for part in column.chunks]
-    if table.num_rows not in rows or any(column.null_count for column in [*table.columns, *lists]):
-        raise damaged(archive.location, f"its {name} lacks values")
-    return table
-
-
-def _is_oversized(metadata: Any) -> bool:
-    groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
-    return sum(group.num_rows for group in groups) != metadata.num_rows or (
-        sum(group.total_byte_size for group in groups) > MOST_TABLE_BYTES
-    )
-
-
-def _exactly(rows: int) -> range:
-    return range(rows, min(rows + 1, MOST_TABLE_VALUES))
+_CACHED_PARTS, _GROUP_ROWS = 32, 1 << 14
 
 
 def _resolved(archive: Archive, stored: str) -> str:
@@ -125,15 +53,15 @@ def _resolved(archive: Archive, stored: str) -> str:
 def dump_values(arrays: Sequence[Array]) -> bytes:
     dumped = [dump_array(values) for values in arrays]
     data, strings = [data for data, _ in dumped], [strings for _, strings in dumped]
-    return _to_parquet({"bytes": _binaries(data, pa.binary()), "text": _lists(strings, _strings)})
+    return to_parquet({"bytes": from_binaries(data, pa.binary()), "text": from_lists(strings, from_strings)})
 
 
 def dump_inputs(inputs: Sequence[Input], recipe: str) -> bytes:
     starts = [locations.relative_to(recipe, [item.start])[0] if item.start else "" for item in inputs]
-    return _to_parquet({
-        "location": _strings(locations.relative_to(recipe, [item.location for item in inputs])),
-        "pattern": _strings([item.pattern for item in inputs]),
-        "start": _strings(starts),
+    return to_parquet({
+        "location": from_strings(locations.relative_to(recipe, [item.location for item in inputs])),
+        "pattern": from_strings([item.pattern for item in inputs]),
+        "start": from_strings(starts),
     })  # fmt: skip
 
 
@@ -144,23 +72,23 @@ def load_inputs(archive: Archive) -> list[Input]:
             row["pattern"],
             row["start"] and _resolved(archive, row["start"]),
         )
-        for row in read_table(archive, INPUTS, Input._fields).to_pylist()
+        for row in Table(archive, INPUTS, Input._fields).whole().to_pylist()
     ]
 
 
 def dump_sources(sources: Sequence[Source], recipe: str) -> bytes:
     sources = list(sources)
-    return _to_parquet({
-        "location": _strings(locations.relative_to(recipe, [source.location for source in sources])),
-        "size": _integers([source.stamp.size for source in sources]),
-        "modified": _integers([source.stamp.modified for source in sources]),
-        "etag": _strings([source.stamp.etag for source in sources]),
-        "checksum": _integers([source.checksum for source in sources]),
-        "ranges": _lists([source.ranges for source in sources], _integers),
-        "kind": _strings([source.kind for source in sources]),
-        "data": _binaries([source.data for source in sources], pa.binary()),
-        "label": _strings([source.label for source in sources]),
-    })  # fmt: skip
+    return to_parquet({
+        "location": from_strings(locations.relative_to(recipe, [source.location for source in sources])),
+        "size": from_integers([source.stamp.size for source in sources]),
+        "modified": from_integers([source.stamp.modified for source in sources]),
+        "etag": from_strings([source.stamp.etag for source in sources]),
+        "checksum": from_integers([source.checksum for source in sources]),
+        "ranges": from_lists([source.ranges for source in sources], from_integers),
+        "kind": from_strings([source.kind for source in sources]),
+        "data": from_binaries([source.data for source in sources], pa.binary()),
+        "label": from_strings([source.label for source in sources]),
+    }, _GROUP_ROWS)  # fmt: skip
 
 
 class StoredSources(Sequence[Source]):
@@ -171,10 +99,12 @@ class StoredSources(Sequence[Source]):
         self._refuses_local = locations.is_url(archive.location) and not allow_local
 
     @cached_property
-    def _columns(self) -> list[Any]:
+    def _table(self) -> Table:
         names = ("location", "size", "modified", "etag", "checksum", "ranges", "kind", "data", "label")
-        table = read_table(self._archive, self._name, names, _exactly(self._count))
-        return [column.combine_chunks() for column in table.columns]
+        return Table(self._archive, self._name, names, exactly(self._count))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_table"}
 
     def __len__(self) -> int:
         return self._count
@@ -186,10 +116,12 @@ class StoredSources(Sequence[Source]):
     def __getitem__(self, index: int | slice) -> Source | Sequence[Source]:
         if isinstance(index, slice):
             return list(self)[index]
-        return self._source(*[column[index].as_py() for column in self._columns])
+        row, edges = range(self._count)[index], self._table.edges
+        number = bisect_right(edges, row) - 1
+        return self._source(*[column[row - edges[number]].as_py() for column in self._table.group(number).columns])
 
     def __iter__(self) -> Iterator[Source]:
-        return map(self._source, *[column.to_pylist() for column in self._columns])
+        return map(self._source, *[column.to_pylist() for column in self._table.whole().columns])
 
     def _source(
         self,
@@ -230,7 +162,11 @@ def dump_pieces(all_pieces: Sequence[Pieces]) -> bytes:
         per_axis[:, : pieces.rank, rows] = [column.T for column in pieces[4:]]
     columns = dict(zip(_PER_PIECE, fields, strict=True))
     columns |= {f"{name}_{axis}": per_axis[n, axis] for n, name in enumerate(_PER_AXIS) for axis in range(rank)}
-    return _to_parquet({name: _integers(column) for name, column in columns.items()})
+    return to_parquet(
+        {name: from_integers(column) for name, column in columns.items()},
+        _GROUP_ROWS,
+        ["start_0", "count_0"] * bool(rank),
+    )
 
 
 class StoredPieces:
@@ -241,22 +177,58 @@ class StoredPieces:
         return StoredPieces, (self._archive, self._count, self._rank)
 
     @cached_property
-    def _table(self) -> Any:
+    def table(self) -> Table:
         columns = [*_PER_PIECE, *[f"{name}_{axis}" for name in _PER_AXIS for axis in range(self._rank)]]
-        return read_table(self._archive, PIECES, columns, _exactly(self._count))
+        return Table(self._archive, PIECES, columns, exactly(self._count))
 
-    def load(self, first: int, count: int, rank: int, check: Callable[[Pieces], None]) -> Pieces:
-        table = self._table.slice(first, count)
-        per_axis = [[_numbers(table, f"{name}_{axis}") for axis in range(rank)] for name in _PER_AXIS]
-        pieces = Pieces(
-            *[_numbers(table, name) for name in _PER_PIECE],
-            *[np.array(columns, np.int64).reshape(rank, count).T for columns in per_axis],
-        )
+    def load(self, rows: range, groups: Sequence[int], rank: int, check: Callable[[Pieces], None]) -> Pieces:
+        """Those of the rows that are in these row groups."""
+        edges, parts = self.table.edges, [no_pieces(rank)]
+        for number in groups:
+            first, last = max(rows.start, edges[number]), min(rows.stop, edges[number + 1])
+            parts.append(_as_pieces(self.table.group(number).slice(first - edges[number], last - first), rank))
+        pieces = concat_pieces(parts[1:] or parts)
         try:
             check(pieces)
         except FormatError as error:
             raise damaged(self._archive.location, str(error)) from error
         return pieces
+
+
+def _as_pieces(table: Any, rank: int) -> Pieces:
+    per_axis = [[numbers_of(table, f"{name}_{axis}") for axis in range(rank)] for name in _PER_AXIS]
+    return Pieces(
+        *[numbers_of(table, name) for name in _PER_PIECE],
+        *[np.array(columns, np.int64).reshape(rank, len(table)).T for columns in per_axis],
+    )
+
+
+class VariablePieces(Lazy[Pieces]):
+    """One variable's rows of the stored pieces."""
+
+    def __init__(self, stored: StoredPieces, rows: range, rank: int, check: Callable[..., None]) -> None:
+        super().__init__()
+        self._stored, self._rows, self._rank, self._check = stored, rows, rank, check
+
+    @cached_property
+    def _groups(self) -> list[int]:
+        spans = enumerate(pairwise(self._stored.table.edges))
+        return [n for n, (low, high) in spans if max(low, self._rows.start) < min(high, self._rows.stop)]
+
+    def get(self) -> Pieces:
+        if self._value is None:
+            self._value = self._stored.load(self._rows, self._groups, self._rank, self._check)
+        return self._value
+
+    def near(self, low: int, high: int) -> Pieces:
+        def may_reach(number: int) -> bool:
+            starts, counts = (self._stored.table.extremes(number, column) for column in ("start_0", "count_0"))
+            return starts[0] <= high and starts[1] + counts[1] > low
+
+        groups = list(filter(may_reach, self._groups)) if self._value is None else []
+        if not groups or 2 * len(groups) > len(self._groups):
+            return self.get()
+        return self._stored.load(self._rows, groups, self._rank, partial(self._check, is_all=False))
 
 
 def chunk_part_name(part: int) -> str:
@@ -267,8 +239,8 @@ def dump_chunks(table: ChunkTable) -> Iterator[tuple[str, bytes]]:
     def dump_part(first: int) -> tuple[str, bytes]:
         last = min(first + PART_ROWS, len(table))
         rows = table[first:last] if isinstance(table, np.ndarray) else table[np.arange(first, last)]
-        columns = {name: _integers(column) for name, column in zip(_CHUNK_COLUMNS, rows.T, strict=True)}
-        return chunk_part_name(first // PART_ROWS), _to_parquet(columns)
+        columns = {name: from_integers(column) for name, column in zip(_CHUNK_COLUMNS, rows.T, strict=True)}
+        return chunk_part_name(first // PART_ROWS), to_parquet(columns)
 
     return in_threads(dump_part, range(0, len(table), PART_ROWS), cores() if len(table) > PART_ROWS else 1)
 
@@ -305,9 +277,9 @@ class StoredChunks:
         with self._lock:
             part = self._parts.pop(number, None)
             if part is None:
-                rows = _exactly(min(self._count - number * self._part_rows, self._part_rows))
-                table = read_table(self._archive, chunk_part_name(number), _CHUNK_COLUMNS, rows)
-                part = np.column_stack([_numbers(table, name) for name in _CHUNK_COLUMNS])
+                rows = exactly(min(self._count - number * self._part_rows, self._part_rows))
+                table = Table(self._archive, chunk_part_name(number), _CHUNK_COLUMNS, rows).whole()
+                part = np.column_stack([numbers_of(table, name) for name in _CHUNK_COLUMNS])
                 if part.min(initial=0) < 0:
                     raise damaged(self._archive.location, "a chunk has a negative offset or length")
             self._parts[number] = part
