@@ -1,5 +1,6 @@
 """The command line's whole-process times."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,10 +9,13 @@ from statistics import median
 
 from workloads import workload
 
+# An installed package has its bytecode; an editable one gets it in the first run.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
 
 def seconds(*arguments):
     start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, env=ENVIRONMENT)
     return time.perf_counter() - start
 
 

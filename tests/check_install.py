@@ -22,7 +22,7 @@ for name in ("sst/*.nc", "sst.parquet", "sst.vrt"):
     xarray.testing.assert_allclose(chunkbook.build(name).to_xarray().sst, recipe.sst)
 place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 0, 0, -30, 0)}
 for day in (1, 2):
-    with rasterio.open(f"2025010{day}.tif", "w", "GTiff", 4, 4, 1, dtype="u1", compress="lzw", **place) as tiff:
+    with rasterio.open(f"2025010{day}.tif", "w", "GTiff", 4, 4, 1, dtype="uint8", compress="lzw", **place) as tiff:
         tiff.write(numpy.full((1, 4, 4), day, "u1"))
 assert chunkbook.build("*.tif").to_xarray().band_data.sum() == 48
 """

@@ -401,3 +401,9 @@ def test_each_variable_keeps_its_own_height():
 def test_what_each_tile_says_of_itself_is_kept_for_each(overlap):
     tiles = [day(0, lon=LON + 60 * n).assign(limits=("ends", [n, n + 1])) for n in range(2)]
     assert opened(write_all(tiles), overlap=overlap).limits.values.tolist() == [[0, 1], [1, 2]]
+
+
+def test_a_year_zero_that_the_calendar_lacks_is_no_traceback():
+    steps = [day(n) for n in range(2)]
+    steps[1].time.attrs["units"] = "days since 0000-01-01"
+    assert "f1.nc" in refusal(write_all(steps))

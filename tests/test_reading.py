@@ -144,3 +144,25 @@ def test_memory_follows_the_selection_and_not_the_chunks_read():
 def test_decoding_can_be_turned_off_without_a_file():
     raw = chunkbook.build(write("a.nc", day(3))).to_xarray(decode_cf=False)
     assert raw.time.values.tolist() == [3.0]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i2"])
+@pytest.mark.parametrize(
+    "packing",
+    [
+        {"scale_factor": np.float32(0.01), "add_offset": np.float32(273.15), "_FillValue": 7},
+        {"scale_factor": 0.01, "missing_value": [3, 5]},
+        {"add_offset": np.float32(0.1), "missing_value": 1e20},
+        {"scale_factor": np.int16(3)},
+        {"scale_factor": np.float32(0.5), "add_offset": 0.1, "_FillValue": 7, "missing_value": 9},
+    ],
+)
+def test_every_packed_value_decodes_as_in_xarray(dtype, packing):
+    every = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1).astype(dtype)
+    with h5py.File("a.nc", "w") as file:
+        typed = {k: np.array(v, dtype) if k == "_FillValue" else v for k, v in packing.items()}
+        file.create_dataset("v", data=every, chunks=(100,)).attrs.update(typed)
+    for options in ({}, {"mask_and_scale": False}):
+        ours, theirs = xr.open_dataset(saved("a.nc"), **options).v, xr.load_dataset("a.nc", **options).v
+        assert ours.dtype == theirs.dtype and ours.encoding["dtype"] == theirs.encoding["dtype"]
+        xr.testing.assert_identical(ours, theirs)

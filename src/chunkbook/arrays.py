@@ -3,6 +3,7 @@
 import copy
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, BackendArray, StoreBackendEntrypoint
 from xarray.core import indexing
 
+from chunkbook.codecs.packing import unpacked_dtype
 from chunkbook.errors import UsageError
 from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array
-from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.dataset import Dataset, Form, Variable
+from chunkbook.model.layout import Packing, native
 from chunkbook.read import Reader
 
 if TYPE_CHECKING:
@@ -95,7 +98,11 @@ class Opened:
             copy.deepcopy(dict(self._dataset.groups.get(path, {}))),
             {"unlimited_dims": {names[dim] for dim in self._dataset.unlimited if dim in names}},
         )
-        return StoreBackendEntrypoint().open_dataset(store, drop_variables=dropped, **decoding)
+        decoded = StoreBackendEntrypoint().open_dataset(store, drop_variables=dropped, **decoding)
+        for name in decoded.variables.keys() & variables.keys() if self._dataset.assumptions is None else ():
+            if unpacking := _unpacking(variables[name], decoded.variables[name]):
+                decoded.variables[name]._data = indexing.LazilyIndexedArray(_LazyArray(self._reader, unpacking))
+        return decoded
 
     def _existing(self, group: str | None) -> str:
         path = paths.absolute(group or "/")
@@ -125,6 +132,22 @@ class Opened:
         else:
             data = variable.values.copy()
         return xr.Variable(dims, data, attrs, encoding)
+
+
+def _unpacking(variable: Variable, decoded: xr.Variable) -> Variable | None:
+    """The variable as xarray has decoded it, where the reader gets the very same numbers.
+
+    xarray unpacks a whole result on one thread, and the reader each chunk on all.
+    """
+    dtype, packing = variable.form.dtype, Packing(variable.attrs)
+    is_simple = dtype.kind in "iu" and dtype.itemsize <= 2 and packing.is_scaled and packing.is_usable
+    if not is_simple or "_Unsigned" in packing.attrs or not variable.layouts or isinstance(decoded, xr.IndexVariable):
+        return None
+    is_unpacked = packing.attrs.keys() <= decoded.encoding.keys() and decoded.dtype == unpacked_dtype(dtype, packing)
+    if not is_unpacked or any(native(layout.dtype) != dtype for layout in variable.layouts):
+        return None
+    layouts = tuple(replace(layout, packing=packing) for layout in variable.layouts)
+    return replace(variable, form=Form(decoded.dtype, unpack=True), attrs={}, layouts=layouts)
 
 
 def _compression(variable: Variable) -> dict[str, Any]:
