@@ -109,4 +109,5 @@ def test_a_zarr_store_in_an_archive(version, consolidated, serve, tmp_path):
     for name in ("a.zarr.zip", os.path.basename(shutil.make_archive("b", "tar", "in"))):
         xr.testing.assert_equal(opened(name), EXPECTED)
         xr.testing.assert_equal(opened(f"{serve(tmp_path).url}/{name}"), EXPECTED)
+    xr.testing.assert_equal(opened("b.tar!/b.zarr"), EXPECTED)
     xr.testing.assert_equal(in_xarray(chunkbook.build("a.zarr.zip").export("a.json", reencode=True)), EXPECTED)

@@ -407,3 +407,9 @@ def test_a_year_zero_that_the_calendar_lacks_is_no_traceback():
     steps = [day(n) for n in range(2)]
     steps[1].time.attrs["units"] = "days since 0000-01-01"
     assert "f1.nc" in refusal(write_all(steps))
+
+
+def test_an_absent_boolean_is_missing_and_not_true():
+    steps = [day(n).assign(flag=lambda d: d.tas < -99) for n in range(3)]
+    steps[1] = steps[1].drop_vars("flag")
+    np.testing.assert_array_equal(opened(write_all(steps)).flag[:, 0, 0], [0, np.nan, 0])

@@ -5,6 +5,8 @@ import runpy
 import shlex
 import shutil
 import sys
+import zipfile
+from glob import glob
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from chunkbook.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These work on the sample archive. The others' examples name files and hosts that only their readers have.
-RUNNABLE = ("README", "building", "reading", "updating", "converting", "exporting")
+RUNNABLE = ("README", "building", "reading", "updating", "converting", "exporting", "importing", "sources")
 NEEDS_THE_OUTSIDE = re.compile(r"s3://|tcp://|^pip |^make |/archive/")
 
 
@@ -42,7 +44,13 @@ def sample(tmp_path_factory):
     shutil.copy(folder / "sst" / "sst_20250131.nc", folder / "late")
     for day in (1, 2):
         write_tiff(folder / "ndvi" / f"2025010{day}.tif", np.ones((1, 4, 4), "i2"))
-    chunkbook.build(folder / "sst" / "*.nc").save(folder / "sst.recipe")
+    (recipe := chunkbook.build(folder / "sst" / "*.nc")).save(folder / "sst.recipe")
+    (folder / "refs").mkdir(), (folder / "years").mkdir()
+    for n, half in enumerate([recipe.isel(time=slice(15)), recipe.isel(time=slice(15, None))]):
+        half.export(folder / "refs" / f"{n}.json"), half.convert(folder / "years" / f"{n}.zarr")
+    shutil.make_archive(folder / "years" / "2025", "tar", folder / "sst")
+    with zipfile.ZipFile(folder / "2020.zip", "w") as archive:
+        archive.write(folder / "sst" / "sst_20250101.nc", "a.nc")
     return folder
 
 
@@ -53,20 +61,23 @@ EXAMPLES = [(page.stem, *block) for page in PAGES if page.stem in RUNNABLE for b
 def test_examples_run(page, language, block, sample, tmp_path, serve):
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
     recipe, block = chunkbook.load("sst.recipe"), block.replace("https://host", serve(tmp_path).url)
-    if 'save("sst.recipe")' in block or "-o sst.recipe" in block:
+    if 'save("sst.recipe")' in block:
         Path("sst.recipe").unlink()
     if language == "r" or block.startswith("gdal"):
         if not readers.are_installed:
             pytest.skip("GDAL and R are not installed; run `make readers`")
-        recipe.export("sst.parquet", reencode=True), recipe.export("sst.vrt")
+        for name in ("sst.parquet", "sst.vrt") * (page == "exporting"):
+            recipe.export(name)
     if language == "python":
         exec(block, {"chunkbook": chunkbook, "xarray": xarray, "recipe": recipe})
     elif language == "r":
         assert "31" in readers.run("Rscript", "-e", f"{block}cat(dim(x)[3], terra::nlyr(r))")
     for program, *arguments in commands(block) if language == "sh" else ():
         if program == "gdal":
-            readers.run(program, *arguments)
+            readers.run(program, *[name for word in arguments for name in sorted(glob(word)) or [word]])
         elif not NEEDS_THE_OUTSIDE.search(" ".join([program, *arguments])):
+            if "-o sst.recipe" in " ".join(arguments):
+                Path("sst.recipe").unlink()
             assert program == "chunkbook" and not app(arguments, standalone_mode=False)
 
 

@@ -174,3 +174,12 @@ def test_a_long_series_is_read_from_its_own_row_groups(monkeypatch):
         ours = xr.open_dataset(recipe, decode_times=False)
         xr.testing.assert_equal(ours.isel(time=picks), expected.isel(time=picks))
         xr.testing.assert_equal(pickle.loads(pickle.dumps(ours.other[5:7])), expected.other[5:7])
+
+
+def test_a_hole_in_a_row_group_is_refused(monkeypatch):
+    monkeypatch.setattr("chunkbook.recipefile.tables._GROUP_ROWS", 2)
+    recipe = chunkbook.build(write_all([day(n) for n in range(8)]))
+    recipe._dataset.variables["/tas"].pieces.get().count[3, 1] -= 1
+    recipe.save("a.recipe")
+    with pytest.raises(chunkbook.SourceError, match="leave gaps"):
+        xr.open_dataset("a.recipe").tas[3].load()

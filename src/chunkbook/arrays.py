@@ -99,9 +99,10 @@ class Opened:
             {"unlimited_dims": {names[dim] for dim in self._dataset.unlimited if dim in names}},
         )
         decoded = StoreBackendEntrypoint().open_dataset(store, drop_variables=dropped, **decoding)
-        for name in decoded.variables.keys() & variables.keys() if self._dataset.assumptions is None else ():
+        for name in variables.keys() & map(str, decoded.variables) if self._dataset.assumptions is None else ():
             if unpacking := _unpacking(variables[name], decoded.variables[name]):
-                decoded.variables[name]._data = indexing.LazilyIndexedArray(_LazyArray(self._reader, unpacking))
+                lazy: Any = indexing.LazilyIndexedArray(_LazyArray(self._reader, unpacking))
+                decoded.variables[name].data = lazy
         return decoded
 
     def _existing(self, group: str | None) -> str:

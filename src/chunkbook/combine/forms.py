@@ -146,7 +146,9 @@ def _unpacked(members: Members, unified: Unified) -> Unified:
     layouts = [layout for header in members.distinct for layout in header.layouts]
     dtype = np.result_type(*{unpacked_dtype(value_dtype(layout.dtype), layout.packing) for layout in layouts})
     rescaled = any(layout.packing.is_scaled or "_Unsigned" in layout.packing.attrs for layout in layouts)
-    return _without_packing(unified, Form(dtype, unpack=True), rescaled)
+    unified = _without_packing(unified, Form(dtype, unpack=True), rescaled)
+    # xarray would turn the floats back into booleans, and a missing one into True.
+    return unified._replace(attrs={k: v for k, v in unified.attrs.items() if (k, str(v)) != ("dtype", "bool")})
 
 
 def _recounted(members: Members, unified: Unified, form: Form) -> Unified:

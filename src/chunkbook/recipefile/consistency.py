@@ -68,8 +68,9 @@ def check_layout(layout: Layout, rank: int) -> None:
 
 
 def check_pieces(
-    pieces: Pieces, variable: Variable, sources: int, chunk_rows: int, is_lazy: bool, is_all: bool = True
+    pieces: Pieces, variable: Variable, sources: int, chunk_rows: int, is_lazy: bool, steps: range | None = None
 ) -> None:
+    """With `steps`, these need only be the pieces that reach those cells of the first axis."""
     if not pieces.size:
         require(variable.has_gaps or 0 in variable.shape, "a variable has no pieces")
         return
@@ -80,11 +81,10 @@ def check_pieces(
     start, count, origin, step, strides = (column.astype(float) for column in pieces[4:])
     shape = (*variable.shape, *[1] * (pieces.rank - len(variable.shape)))
     require((start >= 0).all() and (count > 0).all() and (start + count <= shape).all(), "a piece lies outside")
-    cells = pieces.cells()
-    require(
-        cells == prod(shape) or (cells < prod(shape) and (variable.has_gaps or not is_all)),
-        "pieces overlap, or leave gaps",
+    cells, needed = (
+        (pieces.window(0, steps).cells(), len(steps) * prod(shape[1:])) if steps else (pieces.cells(), prod(shape))
     )
+    require(cells == needed or (cells < needed and variable.has_gaps), "pieces overlap, or leave gaps")
     last = origin + (count - 1) * step
     low, high = np.minimum(origin, last), np.maximum(origin, last)
     require(

@@ -228,7 +228,7 @@ class VariablePieces(Lazy[Pieces]):
         groups = list(filter(may_reach, self._groups)) if self._value is None else []
         if not groups or 2 * len(groups) > len(self._groups):
             return self.get()
-        return self._stored.load(self._rows, groups, self._rank, partial(self._check, is_all=False))
+        return self._stored.load(self._rows, groups, self._rank, partial(self._check, steps=range(low, high + 1)))
 
 
 def chunk_part_name(part: int) -> str:

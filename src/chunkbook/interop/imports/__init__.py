@@ -4,7 +4,7 @@ import struct
 
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model.dataset import Dataset
-from chunkbook.storage import locations, trees
+from chunkbook.storage import locations, members, trees
 
 _ROOT_KEYS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
 _ENDINGS = (".zarr", ".parquet", ".parq", ".icechunk")
@@ -12,8 +12,8 @@ _MOST_NESTING = 4
 
 
 def is_store(location: str) -> bool:
-    """Whether a folder or URL is one input. It is asked of every URL, so those are judged by name."""
-    if locations.is_url(location):
+    """Whether a folder or URL is one input. It is asked of every URL, so those, and members, are judged by name."""
+    if locations.is_url(location) or members.split(location):
         return location.partition("?")[0].rstrip("/").lower().endswith(_ENDINGS)
     return trees.is_folder(location) and (
         any(trees.is_file(trees.below(location, key)) for key in _ROOT_KEYS)
