@@ -108,3 +108,8 @@ def test_recipes_are_inputs_to_build_and_follow_their_updates():
     chunkbook.update("late.recipe", files[4])
     xr.testing.assert_identical(chunkbook.update("all.recipe").to_xarray(), opened(files))
     assert set(opened("*e.recipe", variables="tas")) == {"tas"}
+
+
+def test_a_step_longer_than_any_axis():
+    recipe = chunkbook.build(write_all([day(0), day(1)])).isel(time=slice(None, None, -(10**30)))
+    xr.testing.assert_equal(recipe.to_xarray(), xr.decode_cf(day(1)))

@@ -39,7 +39,9 @@ def isel(dataset: Dataset, indexers: Mapping[str, Any]) -> Dataset:
 def _positions(name: str, indexer: Any, size: int) -> Picked:
     try:
         if isinstance(indexer, slice):
-            return range(size)[indexer]
+            picked = range(size)[indexer]
+            # A step longer than the axis need not fit in int64.
+            return picked if len(picked) > 1 else range(picked.start, picked.start + len(picked))
         cells = np.asarray(indexer)
         if cells.ndim > 1 or (cells.size and cells.dtype.kind not in "iub") or (cells.dtype == bool and not cells.ndim):
             raise TypeError("use a whole number, a slice or a list")

@@ -132,6 +132,7 @@ def _parts(document: dict[str, Any], dataset: Dataset) -> list[Part]:
     ):
         storage: dict[str, Storage] = {}
         for (path, header), spec in zip(kinds[kind].items(), stored, strict=True):
+            require(spec == _NOTHING or not header.layout.dtype.hasobject, "text has an address")
             storage[path] = None if spec in (_NOTHING, _TABLE) else _strided(spec, header)
             tables.setdefault(path, []).extend([(storage, header)] if spec == _TABLE else [])
         values = {path: arrays[n] for path, n in zip(kinds[kind], held, strict=True) if n is not None}

@@ -82,7 +82,7 @@ def _step(codec: Codec, earlier: list[str], dtype: np.dtype[Any]) -> dict[str, A
     match codec.name, codec.params:
         case "fletcher32", _:
             return {"id": "fletcher32"}
-        case "shuffle", (width,):
+        case "shuffle", (width,) if width > 0:
             # numcodecs cannot shuffle bytes that are left over.
             is_whole = dtype.itemsize % width == 0 and (not earlier or (earlier == ["fletcher32"] and 4 % width == 0))
             return {"id": "shuffle", "elementsize": width} if is_whole else None
