@@ -15,9 +15,7 @@ from chunkbook.model import paths, times
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Form, Variable
 from chunkbook.model.index import Header
-from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS, value_dtype
-
-_MARKERS = ("_FillValue", "missing_value")
+from chunkbook.model.layout import IN_STORED_UNITS, MARKERS, PACKING_ATTRS, value_dtype
 
 
 class Unified(NamedTuple):
@@ -66,7 +64,7 @@ def unify(collection: Collection, members: Members) -> Unified:
         require_same(collection, members, subject, lambda h: h.layout.dtype.name, lambda h: h.layout.dtype.name, remedy)
     if not alike:
         return _unpacked(members, unified)
-    varying[:] = [name for name in varying if name not in _MARKERS]
+    varying[:] = [name for name in varying if name not in MARKERS]
     return unified
 
 
@@ -107,13 +105,13 @@ def _sort_of(header: Header) -> Hashable:
 def _survives_widening(headers: list[Header]) -> bool:
     """_Unsigned, scaling and a float marker all depend on the stored type."""
     attrs = headers[0].layout.packing.attrs
-    return all(name in _MARKERS and np.asarray(value).dtype.kind in "iu" for name, value in attrs.items())
+    return all(name in MARKERS and np.asarray(value).dtype.kind in "iu" for name, value in attrs.items())
 
 
 def _marks_nothing(members: Members) -> bool:
     """Whether the files differ only in markers that no value uses, as coordinates often do."""
     packings = [header.layout.packing.attrs for header in members.distinct]
-    if not members.is_held or any(name not in _MARKERS for attrs in packings for name in attrs):
+    if not members.is_held or any(name not in MARKERS for attrs in packings for name in attrs):
         return False
     markers = [np.ravel(value) for attrs in packings for value in attrs.values() if is_number(value)]
     held = np.concatenate([values.ravel() for values in members.values if values is not None])

@@ -11,13 +11,13 @@ import numpy as np
 from chunkbook.codecs.chain import fill_value
 from chunkbook.codecs.packing import missing_value, to_form
 from chunkbook.interop.exports.attributes import exported
-from chunkbook.interop.exports.grids import MARKERS, Abilities, Grid, is_bare_float, make_grid
+from chunkbook.interop.exports.grids import Abilities, Grid, is_bare_float, make_grid
 from chunkbook.interop.exports.misfits import Misfit, Misfits
 from chunkbook.interop.exports.references import ANEW, GAP, Slab, fit, slabs
 from chunkbook.model import naming, paths
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Dataset, Form, Variable
-from chunkbook.model.layout import native
+from chunkbook.model.layout import MARKERS, native
 from chunkbook.read import Reader
 
 

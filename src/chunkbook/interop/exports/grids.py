@@ -10,10 +10,8 @@ from chunkbook.interop.exports.chains import Chain, chain_of, fresh_chain
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import NOWHERE
-from chunkbook.model.layout import PACKING_ATTRS, Layout, chunk_grid, native
+from chunkbook.model.layout import MARKERS, PACKING_ATTRS, Layout, chunk_grid, native
 from chunkbook.model.pieces import Pieces
-
-MARKERS = ("_FillValue", "missing_value")
 
 _SMALL_CHUNK, _USEFUL_CHUNK, _LARGEST_CHUNK = 64 << 10, 4 << 20, 256 << 20
 _CRUMB, _CRUMBS_PER_PIECE, _MOST_CRUMBS, _LARGEST_COPY = 64, 100, 200_000, 4 << 20

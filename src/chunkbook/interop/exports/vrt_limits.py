@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from chunkbook.interop.exports.grids import MARKERS, packing_text
+from chunkbook.interop.exports.grids import packing_text
 from chunkbook.interop.exports.job import Job
 from chunkbook.interop.exports.misfits import Misfit
 from chunkbook.model.attrs import is_number
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import NOWHERE
-from chunkbook.model.layout import Layout
+from chunkbook.model.layout import MARKERS, Layout
 from chunkbook.model.pieces import Pieces
 from chunkbook.storage import members
 

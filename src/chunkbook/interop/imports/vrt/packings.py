@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from chunkbook.model.attrs import Attrs, is_number
-from chunkbook.model.layout import Layout
+from chunkbook.model.layout import MARKERS, Layout
 
 SCALING = {"scale_factor": 1, "add_offset": 0}
-_MARKERS = ("_FillValue", "missing_value")
 
 
 def scales_alike(declared: Attrs, packing: Attrs) -> bool:
@@ -23,5 +22,5 @@ def is_marked(marker: Any, layout: Layout) -> bool:
     if is_number(marker) and (layout.dtype.kind == "f" or ("_Unsigned" in attrs and marker.dtype.kind in "iu")):
         with np.errstate(over="ignore"):
             marker = marker.astype(layout.dtype)
-    known = [value for name in _MARKERS if name in attrs for value in np.ravel(attrs[name])]
+    known = [value for name in MARKERS if name in attrs for value in np.ravel(attrs[name])]
     return any(value == marker or (value != value and marker != marker) for value in known)
