@@ -13,8 +13,8 @@ from workloads import HERE
 import chunkbook
 
 sys.path.insert(0, str(HERE.parent / "tests"))
-import readers
-from cases import CASES
+from support import readers
+from support.cases import CASES
 
 CFTIME = {"decode_times": xr.coders.CFDatetimeCoder(use_cftime=True)}
 

@@ -11,9 +11,8 @@ REFERENCES = 10**6
 
 
 def by_chunkbook(folder, ending):
-    import pandas  # noqa: F401 (pyarrow imports it on first use)
-
     import chunkbook.interop.exports  # noqa: F401
+    import pandas  # noqa: F401 (pyarrow imports it on first use)
 
     recipe, output = synthetic(REFERENCES, folder), f"{mkdtemp(dir=folder)}/a.{ending}"
     return lambda: recipe.export(output, quiet=True)["output"]

@@ -99,7 +99,7 @@ def synthetic(references, folder):
     import h5py
 
     import chunkbook
-    from chunkbook.model.dataset import Lazy
+    from chunkbook.model.lazy import Lazy
 
     per_file, path = int(references) // FILES, Path(folder, "chunks.h5")
     if not path.exists():

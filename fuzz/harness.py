@@ -8,7 +8,8 @@ from contextlib import suppress
 import chunkbook
 from chunkbook.errors import ChunkbookError, SourceError
 from chunkbook.formats.hdf5 import file as hdf5_file
-from chunkbook.storage import clients, local, members, network
+from chunkbook.storage import local, members
+from chunkbook.storage.remote import clients, network
 
 _READ_VARIABLES, _READ_CELLS = 6, 4
 _RAW = dict.fromkeys(

@@ -27,7 +27,7 @@ TARGETS = (
 CI_RUNS = 70
 CPU_SECONDS, MEGABYTES, RESERVED_MEGABYTES = 10, 2048, 8192
 FINDINGS = Path("build/fuzz").resolve()
-PARSERS = ("chunkbook.formats", "chunkbook.codecs", "chunkbook.recipefile", "chunkbook.interop.imports")
+PARSERS = ("chunkbook.formats", "chunkbook.codecs", "chunkbook.recipefile", "chunkbook.importers")
 
 
 class TooSlow(BaseException):

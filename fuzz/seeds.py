@@ -15,9 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import hdf5plugin  # isort: skip (before netCDF4, whose own filter plugins do not work in h5py)
-import grib_files
 import h5py
-import hdf4_files
 import icechunk
 import netCDF4
 import numpy as np
@@ -25,10 +23,12 @@ import rasterio
 import tifffile
 import zarr
 from astropy.io import fits
-from helpers import day, write
-from test_dmrpp import describe
 
 import chunkbook
+
+from support import grib_files, hdf4_files
+from support.dmrpp_files import describe
+from support.helpers import day, write
 
 VALUES = np.arange(48, dtype="i2").reshape(6, 8)
 CHUNKED = {"tas": {"zlib": True, "chunksizes": (1, 3, 4), "dtype": "i2", "scale_factor": 0.1, "_FillValue": -9}}

@@ -9,14 +9,17 @@ from types import SimpleNamespace
 
 import hdf5plugin  # noqa: F401 (before netCDF4, whose own filter plugins do not work in h5py)
 import pytest
-from servers import Server
 
-pytest.register_assert_rewrite("helpers")
+from chunkbook import spelling
+
+pytest.register_assert_rewrite("support")
 
 
 @pytest.fixture
 def serve():
     """serve(folder) starts a loopback server, with its `url` and a list of the ranges `served`."""
+    from support.servers import Server
+
     servers = []
 
     def start(folder):
@@ -82,3 +85,9 @@ def in_tmp_path(tmp_path, tmp_path_factory, monkeypatch):
     private = tmp_path_factory.getbasetemp() / "private" / tmp_path.name
     monkeypatch.setenv("XDG_CACHE_HOME", str(private))
     monkeypatch.setenv("NETRC", str(private / "netrc"))
+
+
+@pytest.fixture(autouse=True)
+def advice_as_flags():
+    with spelling.command_line():
+        yield

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import readers
 import xarray
-from test_tiff import write_tiff
 from typer.main import get_command
 
 import chunkbook
 from chunkbook.cli import app
+
+from support import readers
+from support.tiff_files import write_tiff
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import cli
 
 from chunkbook import plugin
+
+from support.helpers import cli
 
 PAGE = (Path(__file__).parents[1] / "docs" / "plugins.md").read_text()
 RAIN = np.arange(36, dtype="<f4").reshape(3, 3, 4)

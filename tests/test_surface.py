@@ -7,13 +7,14 @@ from pathlib import Path
 
 import nbclient
 import nbformat
-from helpers import day, write_all
 from typer.main import get_command
 
 import chunkbook
 import chunkbook.plugin
 from chunkbook.backend import RecipeBackend
 from chunkbook.cli import app
+
+from support.helpers import day, write_all
 
 
 def parameters(name, function):

@@ -10,10 +10,11 @@ import zipfile
 import numpy as np
 import rasterio
 import xarray as xr
-from helpers import day, write
-from test_tiff import write_tiff
 
 import chunkbook
+
+from support.helpers import day, write
+from support.tiff_files import write_tiff
 
 os.makedirs(sys.argv[1])
 os.chdir(sys.argv[1])

@@ -3,7 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, ExportError, SourceError, UsageError
+from chunkbook.errors import (
+    BuildError,
+    ChunkbookError,
+    ChunkbookWarning,
+    ExportError,
+    Problem,
+    SourceChanged,
+    SourceError,
+    SourceNotFound,
+    SourceUnavailable,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from chunkbook.api import build, concat, load, merge, update
@@ -14,8 +25,12 @@ __all__ = [
     "ChunkbookError",
     "ChunkbookWarning",
     "ExportError",
+    "Problem",
     "Recipe",
+    "SourceChanged",
     "SourceError",
+    "SourceNotFound",
+    "SourceUnavailable",
     "UsageError",
     "build",
     "concat",

@@ -8,22 +8,23 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from chunkbook import recipefile
-from chunkbook.arguments import Names, Pairs, make_options, make_ranges
-from chunkbook.building import run_build
+from chunkbook.building.build import run_build
+from chunkbook.building.options import Names, Pairs, make_options, make_ranges
 from chunkbook.combine import combine
-from chunkbook.combine.problems import counted
 from chunkbook.edit.cutting import compact
 from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, SourceError, UsageError
+from chunkbook.inputs.parsing import named_urls, parse_inputs
 from chunkbook.model import paths
 from chunkbook.model.options import Input, Options
 from chunkbook.model.part import recipe_part
+from chunkbook.parallel.clusters import executor_of
 from chunkbook.recipe import Path, Recipe, output_path, repeat_edit
 from chunkbook.recipefile.indexes import load_indexes
-from chunkbook.storage import access, locations, open_handle
+from chunkbook.storage import access, locations
 from chunkbook.storage.access import Access, StorageOptions
-from chunkbook.storage.atomic import locked
-from chunkbook.storage.clusters import executor_of
-from chunkbook.storage.inputs import named_urls, parse_inputs
+from chunkbook.storage.opening import open_handle
+from chunkbook.storage.write.atomic import locked
+from chunkbook.terminal import counted
 
 Inputs = Path | Iterable[Path]
 

@@ -11,22 +11,23 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, BackendArray, StoreBackendEntrypoint
 from xarray.core import indexing
 
-from chunkbook.codecs.packing import unpacked_dtype
+from chunkbook.cf import naming
+from chunkbook.cf.packing import unpacked_dtype
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
-from chunkbook.model.dataset import Dataset, Form, Variable
+from chunkbook.model.dataset import Dataset, Encoding, Variable
 from chunkbook.model.layout import Packing, native
-from chunkbook.read import Reader
+from chunkbook.read.reader import Reader
 
 if TYPE_CHECKING:
-    from chunkbook.lazy.reading import LazyReader
+    from chunkbook.building.lazy.reading import LazyReader
 
 
 def _reader(dataset: Dataset) -> "Reader | LazyReader":
     if dataset.assumptions is None:
         return Reader(dataset.sources, dataset.chunks)
-    from chunkbook.lazy.reading import LazyReader
+    from chunkbook.building.lazy.reading import LazyReader
 
     return LazyReader(dataset)
 
@@ -34,7 +35,7 @@ def _reader(dataset: Dataset) -> "Reader | LazyReader":
 class _LazyArray(BackendArray):
     def __init__(self, reader: "Reader | LazyReader", variable: Variable) -> None:
         self._reader, self._variable = reader, variable
-        self.shape, self.dtype = variable.shape, variable.form.dtype
+        self.shape, self.dtype = variable.shape, variable.encoding.dtype
 
     def __deepcopy__(self, memo: object) -> "_LazyArray":
         return self  # it never changes
@@ -112,7 +113,7 @@ class Opened:
         return path
 
     def _variable(self, name: str, variable: Variable, names: dict[str, str]) -> xr.Variable:
-        dims, dtype = [names[dim] for dim in variable.dims], variable.form.dtype
+        dims, dtype = [names[dim] for dim in variable.dims], variable.encoding.dtype
         attrs = {key: copy.copy(value) for key, value in variable.attrs.items()}
         encoding: dict[str, Any] = {"dtype": dtype, "original_shape": variable.shape}
         if self._location:
@@ -140,7 +141,7 @@ def _unpacking(variable: Variable, decoded: xr.Variable) -> Variable | None:
 
     xarray unpacks a whole result on one thread, and the reader each chunk on all.
     """
-    dtype, packing = variable.form.dtype, Packing(variable.attrs)
+    dtype, packing = variable.encoding.dtype, Packing(variable.attrs)
     is_simple = dtype.kind in "iu" and dtype.itemsize <= 2 and packing.is_scaled and packing.is_usable
     if not is_simple or "_Unsigned" in packing.attrs or not variable.layouts or isinstance(decoded, xr.IndexVariable):
         return None
@@ -148,7 +149,7 @@ def _unpacking(variable: Variable, decoded: xr.Variable) -> Variable | None:
     if not is_unpacked or any(native(layout.dtype) != dtype for layout in variable.layouts):
         return None
     layouts = tuple(replace(layout, packing=packing) for layout in variable.layouts)
-    return replace(variable, form=Form(decoded.dtype, unpack=True), attrs={}, layouts=layouts)
+    return replace(variable, encoding=Encoding(decoded.dtype, unpack=True), attrs={}, layouts=layouts)
 
 
 def _compression(variable: Variable) -> dict[str, Any]:

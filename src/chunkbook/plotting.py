@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from chunkbook.cf import naming
 from chunkbook.errors import UsageError
 from chunkbook.extras import require
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
 from chunkbook.storage import locations
-from chunkbook.storage.atomic import check_writable, write_atomically
+from chunkbook.storage.write.atomic import check_writable, write_atomically
 from chunkbook.terminal import printable
 
 _ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-_MOST_PIXELS = 1500
+_MAX_PIXELS = 1500
 
 
 def plot(
@@ -97,7 +98,7 @@ def _reduced(array: xr.DataArray, sel: Mapping[str, Any]) -> tuple[xr.DataArray,
         raise UsageError("there is at most one value to plot\nLeave a dimension out of --sel.")
     taken = {dim: taken.get(dim, 0) for dim in sizes if dim not in left[-2:]}
     chosen = [f"{dim} = {_label(array[dim].values[cell])}" for dim, cell in taken.items()]
-    steps = {dim: slice(None, None, -(-sizes[dim] // _MOST_PIXELS)) for dim in left[-2:] if len(left) > 1}
+    steps = {dim: slice(None, None, -(-sizes[dim] // _MAX_PIXELS)) for dim in left[-2:] if len(left) > 1}
     return array.isel({**taken, **steps}), chosen
 
 

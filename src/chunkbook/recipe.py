@@ -19,7 +19,7 @@ from chunkbook.model.options import Edit, Origin
 from chunkbook.recipefile.values import dump_attrs, load_attrs
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import StorageOptions
-from chunkbook.storage.atomic import check_writable
+from chunkbook.storage.write.atomic import check_writable
 from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Recipe:
 
     def info(self) -> dict[str, Any]:
         """What `chunkbook info --json` prints. `print(recipe)` shows it as `chunkbook info` does."""
-        from chunkbook.interop.exports import verdicts
+        from chunkbook.exporters import verdicts
 
         return facts(self._dataset, self._size) | {
             "exports": None if self._dataset.assumptions else verdicts(self._dataset)
@@ -163,18 +163,18 @@ class Recipe:
         storage_options: StorageOptions = None,
     ) -> dict[str, Any]:
         """Write kerchunk, Icechunk, a GDAL VRT or a STAC item, with the options of `chunkbook export`."""
-        from chunkbook.interop import exports
+        from chunkbook import exporters
 
         described = None if store is None else os.fspath(store)
         with access.adding(storage_options):
-            request = exports.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
-            return conversions.Report(exports.export(self._completed(quiet)._dataset, request), exports.summary)
+            request = exporters.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
+            return conversions.Report(exporters.export(self._completed(quiet)._dataset, request), exporters.summary)
 
     def _completed(self, quiet: bool) -> "Recipe":
         """A lazy recipe with every file indexed. Its own file stays as it is."""
         if not self._dataset.assumptions:
             return self
-        from chunkbook.building import completed
+        from chunkbook.building.build import completed
 
         with access.using(self._access.plus(access.current())):
             return Recipe(completed(self._dataset, not self._origin or bool(self._origin.edits), quiet))

@@ -10,15 +10,17 @@ import numpy as np
 from chunkbook import formats
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.model import paths
-from chunkbook.model.dataset import Dataset, Lazy, Variable
+from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import NOWHERE
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import Pieces
+from chunkbook.parallel.clusters import check_workers
+from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.progress import progress_bar
-from chunkbook.read import CHANGED, Reader
-from chunkbook.storage import locations, open_source
+from chunkbook.read.reader import CHANGED, Reader
+from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource, Memo, is_unchanged
-from chunkbook.storage.clusters import check_workers
-from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
+from chunkbook.storage.opening import open_source
 
 _SLAB_CELLS = 1 << 23
 

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 import chunkbook
+from chunkbook import spelling
 from chunkbook.cli import looking, making, writing
 from chunkbook.cli.common import say
 from chunkbook.errors import ChunkbookError, UsageError
@@ -56,7 +57,8 @@ for command in (
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="chunkbook")
+        with spelling.command_line():
+            app(prog_name="chunkbook")
     except ChunkbookError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

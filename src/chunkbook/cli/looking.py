@@ -41,8 +41,8 @@ def verify(
     quiet: Quiet = False,
 ) -> None:
     """Check that the sources are there and unchanged."""
-    from chunkbook.combine.problems import counted
     from chunkbook.storage.locations import shown
+    from chunkbook.terminal import counted
 
     loaded = load(recipe, allow_local, storage_option)
     problems, files = (loaded.verify(deep=deep, workers=workers, quiet=quiet), counted(len(loaded.sources), "source"))

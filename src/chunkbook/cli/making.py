@@ -64,12 +64,12 @@ def build(
     storage_option: StorageOption = None,
 ) -> None:
     """Index files as one dataset. Their order and the joining dimension are worked out."""
+    from chunkbook import exporters
     from chunkbook.api import build_with
-    from chunkbook.arguments import make_options
-    from chunkbook.interop import exports
+    from chunkbook.building.options import make_options
+    from chunkbook.parallel.clusters import executor_of
     from chunkbook.recipe import output_path
     from chunkbook.recipefile import is_recipe
-    from chunkbook.storage.clusters import executor_of
 
     options = make_options(
         dim, coord, variables, drop, rename, group, exclude, overlap.value, on_error.value, overview, ranges
@@ -77,7 +77,7 @@ def build(
     moves, is_export = pairs("--rewrite", rewrite), target or not is_recipe(output)
     with storage(storage_option):
         if is_export:
-            exports.make_request(output, target, reencode, moves, None, overwrite, quiet)
+            exporters.make_request(output, target, reencode, moves, None, overwrite, quiet)
         elif reencode or moves:
             raise UsageError("--reencode and --rewrite are for exports\nA recipe's sources are moved with `relocate`.")
         else:
@@ -109,7 +109,7 @@ def update(
 ) -> None:
     """Take in new and changed files. It uses the build's inputs and options, and completes a lazy recipe."""
     from chunkbook.api import update_with
-    from chunkbook.storage.clusters import executor_of
+    from chunkbook.parallel.clusters import executor_of
 
     policies = overlap and overlap.value, on_error and on_error.value
     with storage(storage_option), executor_of(dask, None) as executor:
@@ -127,7 +127,7 @@ def relocate(
 ) -> None:
     """Point a recipe at sources that have moved."""
     from chunkbook.recipe import output_path
-    from chunkbook.storage.atomic import locked
+    from chunkbook.storage.write.atomic import locked
 
     with storage(storage_option):
         chunkbook.load(recipe)

@@ -94,10 +94,10 @@ def convert(
 ) -> None:
     """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
     from chunkbook.api import build_with
-    from chunkbook.arguments import make_options
+    from chunkbook.building.options import make_options
     from chunkbook.convert import Settings, open_output
+    from chunkbook.parallel.clusters import executor_of
     from chunkbook.recipefile import is_recipe
-    from chunkbook.storage.clusters import executor_of
     from chunkbook.storage.locations import canonical
 
     options = make_options(

@@ -12,14 +12,14 @@ from chunkbook.codecs import fits, grib, hdf4, tiff, zarr
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec, Layout
-from chunkbook.model.limits import MOST_CHUNK_BYTES, MOST_INFLATION
+from chunkbook.model.limits import MAX_CHUNK_BYTES, MAX_INFLATION
 
 Buffer: TypeAlias = Any
 """bytes, a memoryview of bytes, or a flat uint8 array."""
 
-_MOST_RATIOS = {
-    "deflate": MOST_INFLATION,
-    "gzip": MOST_INFLATION,
+_MAX_RATIOS = {
+    "deflate": MAX_INFLATION,
+    "gzip": MAX_INFLATION,
     "lzf": 100,
     "packbits": 64,
     "lzw": 4096,
@@ -157,13 +157,13 @@ class ChunkDecoder:
         """The chunk's stored values, or those in a window of it."""
         # A final unshuffle is put off, so that only the window pays for it.
         planar = self._shuffled and not mask & 1
-        if self._steps and self._nbytes > MOST_CHUNK_BYTES:
-            raise FormatError(f"it decodes to {self._nbytes:,} bytes, and the limit is {MOST_CHUNK_BYTES:,}")
+        if self._steps and self._nbytes > MAX_CHUNK_BYTES:
+            raise FormatError(f"it decodes to {self._nbytes:,} bytes, and the limit is {MAX_CHUNK_BYTES:,}")
         for bit, codec in self._steps[:-1] if planar else self._steps:
             if not mask & bit:
                 if codec.name == "fits-tile":  # a tile's number decides its shape, scale and dither
                     codec = codec._replace(params=(*codec.params, mask >> 32))
-                ratio = _MOST_RATIOS.get(codec.name)
+                ratio = _MAX_RATIOS.get(codec.name)
                 try:
                     limit = min(self._limit, ratio * len(data) + 1024) if ratio else self._limit
                     data = DECODERS[codec.name](data, codec, limit)

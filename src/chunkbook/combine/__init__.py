@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.dataset import make_dataset
-from chunkbook.combine.problems import Problem, Refusal, counted
+from chunkbook.combine.problems import Problem, Refusal
 from chunkbook.errors import BuildError, SourceError
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 from chunkbook.storage import locations
+from chunkbook.terminal import counted
 
-_MOST_ROUNDS_TO_REPORT = 20
+_MAX_ROUNDS_TO_REPORT = 20
 
 
 class Combined(NamedTuple):
@@ -27,7 +28,7 @@ def combine(parts: Sequence[Part], unreadable: Sequence[SourceError], options: O
     problems = _unreadable_problems(unreadable, len(parts) + len(unreadable))
     skipped = {error.location: error.cause for error in unreadable}
     parts, rounds = list(parts), 0
-    while parts and (options.on_error == "skip" or rounds < _MOST_ROUNDS_TO_REPORT):
+    while parts and (options.on_error == "skip" or rounds < _MAX_ROUNDS_TO_REPORT):
         try:
             collection = Collection(parts, options.dim)
             dataset = make_dataset(collection, options)

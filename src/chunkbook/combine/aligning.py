@@ -7,10 +7,11 @@ import numpy as np
 from chunkbook.combine.axes import Axis, runs_of, trivial_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.labels import Labels
-from chunkbook.combine.problems import LEAVE_OUT, Problem, counted, minority, most_common
+from chunkbook.combine.problems import LEAVE_OUT, Problem, minority, most_common
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Join
+from chunkbook.terminal import counted
 
 
 def fixed_axis(collection: Collection, dim: str, labels: Labels) -> Axis:

@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from chunkbook.cf import times
+from chunkbook.cf.roles import BAND_DESCRIPTION
 from chunkbook.combine import aligning, forecasts, natures, obstacles
 from chunkbook.combine.axes import Axis, stacked_axis, trivial_axis
 from chunkbook.combine.collection import Collection
@@ -19,11 +21,10 @@ from chunkbook.combine.labels import Labels, read_labels
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal
 from chunkbook.combine.rasters import pixel_axis
 from chunkbook.errors import UsageError
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Join
 from chunkbook.model.options import Options
-from chunkbook.model.roles import BAND_DESCRIPTION
 from chunkbook.storage import locations
 
 

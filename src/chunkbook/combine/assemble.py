@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkbook.codecs.packing import missing_value
+from chunkbook.cf import times
+from chunkbook.cf.packing import missing_value
+from chunkbook.cf.roles import BAND_DESCRIPTION
 from chunkbook.combine.attributes import require_same
 from chunkbook.combine.axes import Axis
 from chunkbook.combine.collection import Collection, Members
@@ -16,13 +18,13 @@ from chunkbook.combine.forms import Unified, presented, unify, with_missing
 from chunkbook.combine.overlaps import resolve, shared_box
 from chunkbook.combine.placing import Placed, hold, place, source_axes
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority, most_common
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import preferred_blocks
-from chunkbook.model.dataset import Form, Lazy, Variable
+from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import Header
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Options
-from chunkbook.model.roles import BAND_DESCRIPTION
 
 _DETAILED = 10
 
@@ -75,7 +77,9 @@ class Assembler:
         if (axis := self._labelled.get(members.path)) and axis.pixels:
             values, attrs = axis.pixels[0], {**unified.attrs, "resolution": np.float64(axis.pixels[1])}
             varying = [name for name in unified.varying if name != "resolution"]
-            return Assembled(Variable((axis.dim,), values.shape, Form(values.dtype), attrs, values), varying, [], False)
+            return Assembled(
+                Variable((axis.dim,), values.shape, Encoding(values.dtype), attrs, values), varying, [], False
+            )
         if members.path in self._labelled or members.path in collection.roles.grid_mappings:
             attempt = self._place_unchecked(members, own, unified)
         else:
@@ -129,7 +133,7 @@ class Assembler:
         axes = [axis] if axis and not own else own
         if members.is_held and not any(axis.join for axis in axes):
             members = members.subset([_most_precise(members)])
-        placed = place(self._collection, members, axes, unified.form, members.is_held)
+        placed = place(self._collection, members, axes, unified.encoding, members.is_held)
         types = [header.layout.dtype for header in members.headers]
         priority = -np.array([dtype.itemsize + (dtype.kind != "f") for dtype in types])[placed.members]
         kept = resolve(placed.pieces, priority[placed.pieces.source]).kept
@@ -200,7 +204,7 @@ class Assembler:
             unique = members.subset(sorted({key: n for n, key in reversed(list(enumerate(keys)))}.values()))
         else:
             unique = members
-        placed = place(collection, unique, axes, unified.form, held)
+        placed = place(collection, unique, axes, unified.encoding, held)
         order = placed.members[placed.pieces.source]
         priority = -order if policy == "last" else order
         if members.path in collection.roles.bounds and policy == "error":
@@ -209,7 +213,7 @@ class Assembler:
         kept, pairs = resolve(placed.pieces, priority)
         dims, conflicts = [axis.dim for axis in axes], []
         if pairs and policy == "error":
-            comparer = Comparer(collection, unique, placed, dims, unified.form, held)
+            comparer = Comparer(collection, unique, placed, dims, unified.encoding, held)
             for pair in comparer.conflicts(pairs, stop_early):
                 start = dict(zip(dims, shared_box(placed.pieces, pair).start[0].tolist(), strict=False))
                 first, second = (unique.parts[order[row]] for row in pair)
@@ -241,27 +245,27 @@ class Assembler:
         members, pieces = attempt.members, attempt.placed.pieces
         dims, shape = tuple(axis.dim for axis in attempt.axes), tuple(axis.size for axis in attempt.axes)
         has_gaps = pieces.cells() < prod(shape)
-        form, attrs, _ = with_missing(members, unified) if has_gaps else unified
-        enum = () if form.unpack else next((header.enum for header in members.distinct if header.enum), ())
+        encoding, attrs, _ = with_missing(members, unified) if has_gaps else unified
+        enum = () if encoding.unpack else next((header.enum for header in members.distinct if header.enum), ())
         if members.is_held:
-            values = np.zeros(shape, form.dtype)
-            if has_gaps and (missing := missing_value(form, attrs)) is not None:
+            values = np.zeros(shape, encoding.dtype)
+            if has_gaps and (missing := missing_value(encoding, attrs)) is not None:
                 values[...] = missing
-            self._fill(values, attempt, dims, unified._replace(form=form))
-            if form.time_units and (values == times.NOT_A_TIME).any():
+            self._fill(values, attempt, dims, unified._replace(encoding=encoding))
+            if encoding.time_units and (values == times.NOT_A_TIME).any():
                 attrs = with_missing(members, unified).attrs
-            return Variable(dims, shape, form._replace(unpack=False, time_units=None), attrs, values, enum=enum)
+            return Variable(dims, shape, encoding._replace(unpack=False, time_units=None), attrs, values, enum=enum)
         pieces = pieces._replace(source=attempt.placed.sources[pieces.source])
         pieces, layouts = pieces.with_used(attempt.placed.layouts)
         blocks = preferred_blocks(shape, layouts, pieces)
-        return Variable(dims, shape, form, attrs, None, Lazy(pieces), layouts, has_gaps, blocks, enum)
+        return Variable(dims, shape, encoding, attrs, None, Lazy(pieces), layouts, has_gaps, blocks, enum)
 
     def _fill(self, values: Array, attempt: _Attempt, dims: Sequence[str], unified: Unified) -> None:
         members, pieces = attempt.members, attempt.placed.pieces
         axes = {header: source_axes(header, dims) for header in members.distinct}
         columns = (attempt.placed.members[pieces.source], pieces.start, pieces.count, pieces.origin, pieces.step)
         for n, start, count, origin, step in zip(*[column.tolist() for column in columns], strict=True):
-            stored = presented(self._collection, members, n, unified.form)
+            stored = presented(self._collection, members, n, unified.encoding)
             box: list[Any] = [slice(first, first + cells) for first, cells in zip(start, count, strict=True)]
             values[*box, ...] = held_box(stored, axes[members.headers[n]], origin, count, step)
         values.flags.writeable = False

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import times
+from chunkbook.cf.roles import REFERRING_ATTRS
+from chunkbook.cf.units import ratio_key, unit_key
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.problems import LEAVE_OUT, Refusal, minority, most_common
-from chunkbook.combine.units import ratio_key, unit_key
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
-from chunkbook.model.roles import REFERRING_ATTRS
 
 
 def merge_attrs(all_attrs: Iterable[Attrs]) -> tuple[dict[str, Any], list[str]]:

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from chunkbook.codecs.packing import to_form
+from chunkbook.cf import times
+from chunkbook.cf.packing import from_stored
 from chunkbook.combine.attributes import require_same
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, most_common
 from chunkbook.errors import FormatError
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import text
-from chunkbook.model.dataset import Form
+from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
 
@@ -39,7 +40,7 @@ def counts_alike(collection: Collection, members: Members) -> bool:
     return len(spellings) == 1 or len(set(_clocks(collection, members).values())) == 1
 
 
-def common_clock(collection: Collection, family: list[Members], calendar: str) -> Form:
+def common_clock(collection: Collection, family: list[Members], calendar: str) -> Encoding:
     """Whole numbers of the longest unit that loses nothing, from the earliest epoch.
 
     A family is a coordinate and its bounds, which must count alike.
@@ -49,24 +50,24 @@ def common_clock(collection: Collection, family: list[Members], calendar: str) -
     epoch = clocks[earliest].epoch
     steps = [step for clock in clocks.values() for step in (clock.tick, clock.epoch - epoch)]
 
-    def form(unit: str) -> Form:
-        return Form(_INT64, True, times.with_unit(earliest.attrs["units"], unit), calendar)
+    def encoding(unit: str) -> Encoding:
+        return Encoding(_INT64, True, times.with_unit(earliest.attrs["units"], unit), calendar)
 
     units = [unit for unit, tick in times.NANOSECONDS.items() if not any(step % tick for step in steps)]
     if all(header.layout.dtype.kind in "iu" and not header.layout.packing.is_scaled for header in clocks):
-        return form(units[0])
+        return encoding(units[0])
     # Fractions are kept to the nanosecond where that fits in 64 bits and xarray would keep them too.
     if calendar not in _GREGORIAN and len(units) > 1:
         units.pop()
     if not all(members.is_held for members in family):
-        return form(units[-1] if epoch > -70 * _YEAR or len(units) == 1 else "microseconds")
+        return encoding(units[-1] if epoch > -70 * _YEAR or len(units) == 1 else "microseconds")
     while True:
         try:
-            divisor = _common_divisor(family, form(units[-1])) * times.NANOSECONDS[units[-1]]
-            return form(next(unit for unit in units if divisor % times.NANOSECONDS[unit] == 0))
+            divisor = _common_divisor(family, encoding(units[-1])) * times.NANOSECONDS[units[-1]]
+            return encoding(next(unit for unit in units if divisor % times.NANOSECONDS[unit] == 0))
         except FormatError:
             if len(units) == 1 or units.pop() != "nanoseconds":
-                return form(units[-1])
+                return encoding(units[-1])
 
 
 def timed(layout: Layout, header: Header) -> Layout:
@@ -74,7 +75,7 @@ def timed(layout: Layout, header: Header) -> Layout:
     return layout if layout.time_units else replace(layout, time_units=text(header.attrs, "units"))
 
 
-def _common_divisor(family: list[Members], form: Form) -> int:
+def _common_divisor(family: list[Members], encoding: Encoding) -> int:
     divisor = 0
     for members in family:
         by_header: dict[Header, list[np.ndarray]] = {}
@@ -82,7 +83,7 @@ def _common_divisor(family: list[Members], form: Form) -> int:
             assert values is not None
             by_header.setdefault(header, []).append(values.ravel())
         for header, arrays in by_header.items():
-            ticks = to_form(np.concatenate(arrays), timed(header.layout, header), form)
+            ticks = from_stored(np.concatenate(arrays), timed(header.layout, header), encoding)
             divisor = int(np.gcd.reduce(ticks[ticks != times.NOT_A_TIME], initial=divisor))
     return divisor
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from chunkbook.model import times
+from chunkbook.cf import times
+from chunkbook.cf.roles import Roles, find_roles
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import NOWHERE, Header, Storage, Strided
 from chunkbook.model.part import Part
-from chunkbook.model.roles import Roles, find_roles
 from chunkbook.model.source import Source
-from chunkbook.read import Reader
+from chunkbook.read.reader import Reader
 from chunkbook.storage import locations
 
 

@@ -6,20 +6,20 @@ from math import prod
 
 import numpy as np
 
-from chunkbook.codecs.packing import physical
+from chunkbook.cf.packing import physical
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.forms import presented
 from chunkbook.combine.overlaps import shared_box
 from chunkbook.combine.placing import Placed, as_variable, source_axes
 from chunkbook.errors import SourceError
 from chunkbook.model.attrs import Array, Attrs
-from chunkbook.model.dataset import Form
+from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Strided
 from chunkbook.model.layout import c_strides
 from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
+from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.storage import locations
-from chunkbook.storage.threads import REMOTE_THREADS, cores, in_threads
 
 _SLAB_CELLS = 1 << 23
 _RANGE_BYTES = 4 << 20
@@ -44,10 +44,10 @@ def held_box(values: Array, axes: list[int | None], origin: list[int], count: li
 
 class Comparer:
     def __init__(
-        self, collection: Collection, members: Members, placed: Placed, dims: list[str], form: Form, held: bool
+        self, collection: Collection, members: Members, placed: Placed, dims: list[str], encoding: Encoding, held: bool
     ) -> None:
         self._collection, self._members, self._placed = collection, members, placed
-        self._dims, self._form, self._held = dims, form, held
+        self._dims, self._encoding, self._held = dims, encoding, held
         roles = collection.roles
         self._is_bounds = members.path in roles.bounds
         self._forgives_rounding = self._is_bounds or members.path in roles.coordinates
@@ -140,14 +140,14 @@ class Comparer:
     def _held_values(self, piece: Pieces) -> Array:
         n = self._member(piece)
         axes = source_axes(self._members.headers[n], self._dims)
-        values = presented(self._collection, self._members, n, self._form)
+        values = presented(self._collection, self._members, n, self._encoding)
         return held_box(values, axes, *[column[0].tolist() for column in (piece.origin, piece.count, piece.step)])
 
     def _kept(self, piece: Pieces, what: str, compute: Callable[[], str]) -> str:
         """A result about this piece's data, computed once for as long as its file is unchanged."""
         part = self._members.parts[self._member(piece)]
         window = [column[0].tolist() for column in (piece.origin, piece.count, piece.step)]
-        key = f"{self._members.path} {what} {window} {self._dims} {self._form[0].str} {self._form[1:]}"
+        key = f"{self._members.path} {what} {window} {self._dims} {self._encoding[0].str} {self._encoding[1:]}"
         used, earlier = self._collection.digests[part], self._collection.parts[part]
         try:
             if not isinstance(earlier.origin, Source):  # a recipe has many pieces with the same window
@@ -193,7 +193,7 @@ class Comparer:
     def _slabs(self, piece: Pieces) -> Iterator[Array]:
         shape = tuple(piece.count[0, : len(self._dims)].tolist())
         placed = self._placed._replace(pieces=piece._replace(start=np.zeros_like(piece.start)))
-        variable = as_variable(placed, shape, self._form, self._members.headers[self._member(piece)], False)
+        variable = as_variable(placed, shape, self._encoding, self._members.headers[self._member(piece)], False)
         key = [range(length) for length in shape]
         axis = next((n for n, length in enumerate(shape) if length > 1), None)
         if axis is None:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from chunkbook.codecs.packing import physical
+from chunkbook.cf import times
+from chunkbook.cf.packing import physical
 from chunkbook.combine.arrange import arrange
 from chunkbook.combine.assemble import Assembler, Conflict
 from chunkbook.combine.attributes import merge_attrs
@@ -13,14 +14,15 @@ from chunkbook.combine.axes import Axis, stacked_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.comparing import Unreadable
 from chunkbook.combine.forecasts import take_valid_times, valid_times
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, counted
+from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal
 from chunkbook.combine.rasters import check_rasters
 from chunkbook.combine.splitting import split_scalars
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
-from chunkbook.model.dataset import Dataset, Form, Join, Report, Variable
+from chunkbook.model.dataset import Dataset, Encoding, Join, Report, Variable
 from chunkbook.model.options import Options
 from chunkbook.storage import locations
+from chunkbook.terminal import counted
 
 _DETAILED = 10
 
@@ -52,7 +54,7 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
     variables |= valid_times(taken, variables)
     if any(per_file.dim in variable.dims for variable in variables.values()):
         names = np.array([locations.file_name(part.location) for part in collection.parts], object)
-        variables[per_file.dim] = Variable((per_file.dim,), names.shape, Form(names.dtype), {}, names)
+        variables[per_file.dim] = Variable((per_file.dim,), names.shape, Encoding(names.dtype), {}, names)
     groups: dict[str, Attrs] = {}
     for path in dict.fromkeys(path for part in collection.parts for path in part.groups):
         groups[path], varying[path] = merge_attrs(part.groups[path] for part in collection.parts if path in part.groups)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from chunkbook.cf.forecasts import GRIB_COORDINATE, descends
 from chunkbook.combine.axes import Axis, runs_of
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.labels import Labels
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
-from chunkbook.model.dataset import Form, Join, Variable
-from chunkbook.model.forecasts import GRIB_COORDINATE, descends
+from chunkbook.model.dataset import Encoding, Join, Variable
 from chunkbook.model.options import Options
 
 _STACKED = ("number", "time", "step", "level")
@@ -57,5 +57,5 @@ def valid_times(taken: Mapping[str, Attrs], variables: Mapping[str, Variable]) -
             values = np.asarray(np.add.outer(time.values, step.values))
             is_comparable = (time.attrs.get("units"), step.attrs.get("units")) == (attrs["units"], "seconds")
             if is_comparable and set(time.dims).isdisjoint(step.dims):
-                made[path] = Variable(time.dims + step.dims, values.shape, Form(values.dtype), attrs, values)
+                made[path] = Variable(time.dims + step.dims, values.shape, Encoding(values.dtype), attrs, values)
     return made

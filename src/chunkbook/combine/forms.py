@@ -5,21 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkbook.codecs.packing import missing_value, to_form, unpacked_dtype
+from chunkbook.cf import times
+from chunkbook.cf.packing import from_stored, missing_value, unpacked_dtype
 from chunkbook.combine.attributes import require_same, variable_attrs
 from chunkbook.combine.clocks import common_calendar, common_clock, counts_alike, timed
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, most_common
 from chunkbook.errors import FormatError
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array, is_number
-from chunkbook.model.dataset import Form, Variable
+from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import Header
-from chunkbook.model.layout import IN_STORED_UNITS, MARKERS, PACKING_ATTRS, value_dtype
+from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, PACKING_ATTRS, value_dtype
 
 
 class Unified(NamedTuple):
-    form: Form
+    encoding: Encoding
     attrs: dict[str, Any]
     varying: list[str]
 
@@ -27,24 +28,24 @@ class Unified(NamedTuple):
 def unify(collection: Collection, members: Members) -> Unified:
     headers = members.distinct
     attrs, varying = variable_attrs(collection, members)
-    recipes = [storage.form for storage in members.storage if isinstance(storage, Variable)]
+    recipes = [storage.encoding for storage in members.storage if isinstance(storage, Variable)]
     if (
         len(headers) == 1
         and not recipes
         and not headers[0].packings
         and members.path not in _times_with_bounds(collection)
     ):
-        return Unified(Form(value_dtype(headers[0].layout.dtype)), attrs, varying)
+        return Unified(Encoding(value_dtype(headers[0].layout.dtype)), attrs, varying)
     require_same(collection, members, "is of another type", _sort_of, lambda h: f"type {h.layout.dtype.name}")
     dtypes = list(dict.fromkeys(value_dtype(header.layout.dtype) for header in headers))
     packings = {layout.packing for header in headers for layout in header.layouts}
     dtype = dtypes[0] if len(dtypes) == 1 or dtypes[0].names else np.result_type(*dtypes)
-    unified = Unified(Form(dtype), attrs, varying)
+    unified = Unified(Encoding(dtype), attrs, varying)
     if dtype.kind not in "iufc":
         return unified
     rounds = dtype.kind == "f" and any(other.kind in "iu" and other.itemsize == 8 for other in dtypes)
     alike = len(packings) == 1 and (len(dtypes) == 1 or _survives_widening(headers))
-    alike = (alike or _marks_nothing(members)) and not any(form.unpack for form in recipes)
+    alike = (alike or _marks_nothing(members)) and not any(encoding.unpack for encoding in recipes)
 
     if not alike and not all(packing.is_usable for packing in packings):
         subject = "has a scale or offset that is not a number, and its packing differs"
@@ -64,31 +65,31 @@ def unify(collection: Collection, members: Members) -> Unified:
         require_same(collection, members, subject, lambda h: h.layout.dtype.name, lambda h: h.layout.dtype.name, remedy)
     if not alike:
         return _unpacked(members, unified)
-    varying[:] = [name for name in varying if name not in MARKERS]
+    varying[:] = [name for name in varying if name not in MISSING_ATTRS]
     return unified
 
 
 def with_missing(members: Members, unified: Unified) -> Unified:
     """The same, able to say that a cell is in no file."""
-    form = unified.form
-    if form.time_units:
+    encoding = unified.encoding
+    if encoding.time_units:
         return unified._replace(attrs={**unified.attrs, "_FillValue": np.int64(times.NOT_A_TIME)})
-    if form.dtype.kind not in "iu" or missing_value(form, unified.attrs) is not None:
+    if encoding.dtype.kind not in "iu" or missing_value(encoding, unified.attrs) is not None:
         return unified
     # Floats would round 64-bit integers, so they get a marker: netCDF's default for the type.
-    if form.dtype.itemsize == 8 or not members.headers[0].layout.packing.is_usable:
-        limits = np.iinfo(form.dtype)
-        marker = form.dtype.type(limits.min + 2 if limits.min else limits.max - 1)
+    if encoding.dtype.itemsize == 8 or not members.headers[0].layout.packing.is_usable:
+        limits = np.iinfo(encoding.dtype)
+        marker = encoding.dtype.type(limits.min + 2 if limits.min else limits.max - 1)
         return unified._replace(attrs={**unified.attrs, "_FillValue": marker})
     return _unpacked(members, unified)
 
 
-def presented(collection: Collection, members: Members, n: int, form: Form) -> Array:
+def presented(collection: Collection, members: Members, n: int, encoding: Encoding) -> Array:
     """The values that one member holds in memory, in the common form."""
     header, values = members.headers[n], members.values[n]
     assert values is not None
     try:
-        return to_form(values, timed(header.layout, header) if form.time_units else header.layout, form)
+        return from_stored(values, timed(header.layout, header) if encoding.time_units else header.layout, encoding)
     except FormatError as error:
         part, cause = members.parts[n], f"{paths.shown(members.path)!r} cannot be counted on one clock"
         raise Refusal(Problem(cause, {collection.name(part): str(error)}, LEAVE_OUT, (part,))) from error
@@ -105,13 +106,13 @@ def _sort_of(header: Header) -> Hashable:
 def _survives_widening(headers: list[Header]) -> bool:
     """_Unsigned, scaling and a float marker all depend on the stored type."""
     attrs = headers[0].layout.packing.attrs
-    return all(name in MARKERS and np.asarray(value).dtype.kind in "iu" for name, value in attrs.items())
+    return all(name in MISSING_ATTRS and np.asarray(value).dtype.kind in "iu" for name, value in attrs.items())
 
 
 def _marks_nothing(members: Members) -> bool:
     """Whether the files differ only in markers that no value uses, as coordinates often do."""
     packings = [header.layout.packing.attrs for header in members.distinct]
-    if not members.is_held or any(name not in MARKERS for attrs in packings for name in attrs):
+    if not members.is_held or any(name not in MISSING_ATTRS for attrs in packings for name in attrs):
         return False
     markers = [np.ravel(value) for attrs in packings for value in attrs.values() if is_number(value)]
     held = np.concatenate([values.ravel() for values in members.values if values is not None])
@@ -134,22 +135,22 @@ def _family(collection: Collection, members: Members) -> list[Members]:
     return [r for r in relatives if r.path == members.path or all(times.is_time(h.attrs) for h in r.distinct)]
 
 
-def _without_packing(unified: Unified, form: Form, rescaled: bool) -> Unified:
+def _without_packing(unified: Unified, encoding: Encoding, rescaled: bool) -> Unified:
     gone = (*PACKING_ATTRS, *(IN_STORED_UNITS if rescaled else ()))
     attrs = {name: value for name, value in unified.attrs.items() if name not in gone}
-    return Unified(form, attrs, [name for name in unified.varying if name not in PACKING_ATTRS])
+    return Unified(encoding, attrs, [name for name in unified.varying if name not in PACKING_ATTRS])
 
 
 def _unpacked(members: Members, unified: Unified) -> Unified:
     layouts = [layout for header in members.distinct for layout in header.layouts]
     dtype = np.result_type(*{unpacked_dtype(value_dtype(layout.dtype), layout.packing) for layout in layouts})
     rescaled = any(layout.packing.is_scaled or "_Unsigned" in layout.packing.attrs for layout in layouts)
-    unified = _without_packing(unified, Form(dtype, unpack=True), rescaled)
+    unified = _without_packing(unified, Encoding(dtype, unpack=True), rescaled)
     # xarray would turn the floats back into booleans, and a missing one into True.
     return unified._replace(attrs={k: v for k, v in unified.attrs.items() if (k, str(v)) != ("dtype", "bool")})
 
 
-def _recounted(members: Members, unified: Unified, form: Form) -> Unified:
-    unified = _without_packing(unified, form, rescaled=True)
-    unified.attrs["units"] = form.time_units
+def _recounted(members: Members, unified: Unified, encoding: Encoding) -> Unified:
+    unified = _without_packing(unified, encoding, rescaled=True)
+    unified.attrs["units"] = encoding.time_units
     return unified if members.is_held else with_missing(members, unified)

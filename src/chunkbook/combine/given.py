@@ -10,16 +10,17 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from chunkbook.codecs.packing import to_text
+from chunkbook.cf import times
+from chunkbook.cf.packing import to_text
+from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.filenames import NamePattern, parse_date
 from chunkbook.combine.placing import hold
 from chunkbook.combine.problems import Problem, Refusal
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
-from chunkbook.model.roles import REFERRING_ATTRS
 from chunkbook.storage import locations
 
 _TIME_NAME = re.compile(r".*time.*|t|tdim|date|day|month|year", re.IGNORECASE)

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from chunkbook.codecs.packing import physical
+from chunkbook.cf import times
+from chunkbook.cf.packing import physical
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.forms import presented, unify
 from chunkbook.combine.placing import hold
-from chunkbook.model import times
 from chunkbook.model.attrs import Array, Attrs, is_number, text
-from chunkbook.model.dataset import Form
+from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 
 _OF_SPACING = 1e-3
@@ -83,27 +83,27 @@ class Labels:
 def read_labels(collection: Collection, path: str) -> Labels:
     members = collection.members[path]
     hold(collection, members)
-    form, attrs, _ = unify(collection, members)
+    encoding, attrs, _ = unify(collection, members)
     # Parts with the same bytes share one array, so a fixed coordinate is looked at once.
     keys = list(zip(members.headers, map(id, members.values), strict=True))
     one_each = {key: n for n, key in enumerate(keys)}
-    arrays = [presented(collection, members, n, form).ravel() for n in one_each.values()]
+    arrays = [presented(collection, members, n, encoding).ravel() for n in one_each.values()]
     offsets = np.cumsum([0, *map(len, arrays)])
-    values = np.concatenate(arrays).astype(form.dtype if form.dtype.kind in "iuf" else str)
-    missing = _is_missing(values, form, attrs)
+    values = np.concatenate(arrays).astype(encoding.dtype if encoding.dtype.kind in "iuf" else str)
+    missing = _is_missing(values, encoding, attrs)
     values = physical(values, attrs)
 
     distinct, ranks = np.unique(values, return_inverse=True)
     exact = len(distinct)
-    if len(arrays) > 1 and exact > 1 and (values.dtype.kind == "f" or form.time_units):
+    if len(arrays) > 1 and exact > 1 and (values.dtype.kind == "f" or encoding.time_units):
         owner = np.repeat(np.arange(len(arrays)), np.diff(offsets))
         with np.errstate(invalid="ignore", over="ignore"):
             spacing = _spacing(values, owner)
             if not times.is_time(attrs):
                 noise = _rounding(values, owner, spacing)
                 distinct, ranks = _merge_noise(distinct, ranks, noise, noise, is_time=False)
-            elif form.time_units or len({header.layout.dtype.itemsize for header in members.distinct}) > 1:
-                each = [_time_noise(members.headers[n], members.values[n], form) for n in one_each.values()]
+            elif encoding.time_units or len({header.layout.dtype.itemsize for header in members.distinct}) > 1:
+                each = [_time_noise(members.headers[n], members.values[n], encoding) for n in one_each.values()]
                 distinct, ranks = _merge_noise(distinct, ranks, np.concatenate(each), spacing / 4, is_time=True)
             else:
                 noise = 4 * np.spacing(np.abs(values.astype(float)))
@@ -123,10 +123,10 @@ def read_labels(collection: Collection, path: str) -> Labels:
     return Labels(path, attrs, variant, joined, starts, distinct, unusable, len(distinct) < exact)
 
 
-def _is_missing(values: Array, form: Form, attrs: Attrs) -> Array:
+def _is_missing(values: Array, encoding: Encoding, attrs: Attrs) -> Array:
     if values.dtype.kind not in "iuf":
         return np.zeros(values.shape, bool)
-    if form.time_units:
+    if encoding.time_units:
         return values == times.NOT_A_TIME
     missing = values != values
     for name in ("_FillValue", "missing_value"):
@@ -137,15 +137,15 @@ def _is_missing(values: Array, form: Form, attrs: Attrs) -> Array:
     return missing
 
 
-def _time_noise(header: Header, stored: Array | None, form: Form) -> Array:
+def _time_noise(header: Header, stored: Array | None, encoding: Encoding) -> Array:
     """How far a time may be from the instant that was meant, in the common units."""
     assert stored is not None
-    tick = times.parse_units(form.time_units, form.calendar).tick if form.time_units else 0
+    tick = times.parse_units(encoding.time_units, encoding.calendar).tick if encoding.time_units else 0
     noise = np.full(stored.size, _TIME_NOISE / tick if tick else 0.0)
     if stored.dtype.kind != "f" or header.layout.packing.is_scaled:
         return noise
     ulps = np.spacing(np.abs(stored.ravel())).astype(float) * (4 if stored.dtype.itemsize == 8 else 0.51)
-    own_tick = times.parse_units(header.attrs["units"], form.calendar).tick if tick else 0
+    own_tick = times.parse_units(header.attrs["units"], encoding.calendar).tick if tick else 0
     return np.maximum(noise, ulps * (own_tick / tick if tick else 1))
 
 

@@ -1,10 +1,11 @@
 """What a dimension or variable stands for, judged by its name and attributes."""
 
+from chunkbook.cf import times
+from chunkbook.cf.roles import is_geographic
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.given import is_time_name
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
-from chunkbook.model.roles import is_geographic
 
 _HORIZONTAL_NAMES = ("x", "y", "lat", "lon", "latitude", "longitude", "rlat", "rlon")
 

@@ -12,9 +12,10 @@ from chunkbook.combine.axes import Axis
 from chunkbook.combine.clocks import timed
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.model.attrs import Array
-from chunkbook.model.dataset import Form, Lazy, Variable
+from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import NOWHERE, Header, Strided
 from chunkbook.model.layout import Layout, chunk_grid, native
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
 
 
@@ -34,8 +35,8 @@ def source_axes(header: Header, dims: Sequence[str]) -> list[int | None]:
     return [header.dims.index(dim) if dim in header.dims else None for dim in dims]
 
 
-def place(collection: Collection, members: Members, axes: Sequence[Axis], form: Form, held: bool) -> Placed:
-    placed = _in_own_cells(collection, members, [axis.dim for axis in axes], form, held)
+def place(collection: Collection, members: Members, axes: Sequence[Axis], encoding: Encoding, held: bool) -> Placed:
+    placed = _in_own_cells(collection, members, [axis.dim for axis in axes], encoding, held)
     pieces, part_of = placed.pieces, np.array(members.parts)[placed.members]
     for number, axis in enumerate(axes):
         if not axis.is_trivial:
@@ -49,19 +50,21 @@ def hold(collection: Collection, members: Members) -> None:
     for n, header in enumerate(members.headers):
         if members.values[n] is None:
             storage = members.storage[n]
-            form = storage.form if isinstance(storage, Variable) else Form(native(header.layout.dtype))
-            placed = _in_own_cells(collection, members.subset([n]), header.dims, form, held=False)
+            encoding = storage.encoding if isinstance(storage, Variable) else Encoding(native(header.layout.dtype))
+            placed = _in_own_cells(collection, members.subset([n]), header.dims, encoding, held=False)
             gaps = isinstance(storage, Variable) and storage.has_gaps
-            values = collection.reader.whole(as_variable(placed, header.shape, form, header, gaps))
+            values = collection.reader.whole(as_variable(placed, header.shape, encoding, header, gaps))
             members.values[n] = collection.parts[members.parts[n]].values[members.path] = values
 
 
-def as_variable(placed: Placed, shape: tuple[int, ...], form: Form, header: Header, has_gaps: bool) -> Variable:
+def as_variable(placed: Placed, shape: tuple[int, ...], encoding: Encoding, header: Header, has_gaps: bool) -> Variable:
     pieces = placed.pieces._replace(source=placed.sources[placed.pieces.source])
-    return Variable(header.dims, shape, form, header.attrs, None, Lazy(pieces), tuple(placed.layouts), has_gaps)
+    return Variable(header.dims, shape, encoding, header.attrs, None, Lazy(pieces), tuple(placed.layouts), has_gaps)
 
 
-def _in_own_cells(collection: Collection, members: Members, dims: Sequence[str], form: Form, held: bool) -> Placed:
+def _in_own_cells(
+    collection: Collection, members: Members, dims: Sequence[str], encoding: Encoding, held: bool
+) -> Placed:
     """Pieces on the variable's axes, still numbered as in their own part."""
     by_header: dict[Header, list[int]] = {}
     rank = len(dims)
@@ -78,7 +81,7 @@ def _in_own_cells(collection: Collection, members: Members, dims: Sequence[str],
             axes += [None] * (rank - len(axes))
             if axes != list(range(pieces.rank)):
                 pieces, layouts = pieces.with_axes(axes), [layout.with_axes(axes) for layout in layouts]
-            layouts = [timed(layout, header) if form.time_units else layout for layout in layouts]
+            layouts = [timed(layout, header) if encoding.time_units else layout for layout in layouts]
             renumbered = np.array([numbers.setdefault(layout, len(numbers)) for layout in layouts], np.int64)
             found.append(pieces._replace(layout=renumbered[pieces.layout]))
             owners.append(owner)

@@ -63,7 +63,3 @@ def minority(
         odd,
         (name(example), describe(example) + (f" (like {others:,} more)" if others else "")),
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

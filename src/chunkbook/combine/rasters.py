@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf.roles import BAND_DESCRIPTION
 from chunkbook.combine.attributes import require_same
 from chunkbook.combine.axes import Axis, runs_of
 from chunkbook.combine.collection import Collection, Members
@@ -16,10 +17,9 @@ from chunkbook.model import paths
 from chunkbook.model.attrs import is_number, text
 from chunkbook.model.dataset import Join
 from chunkbook.model.index import Header
-from chunkbook.model.roles import BAND_DESCRIPTION
 
 _OF_A_PIXEL = 1e-3
-_MOST_PIXELS = 1 << 26
+_MAX_PIXELS = 1 << 26
 _WARP = "Warp the odd files to the others' grid with gdalwarp, or leave them out with --exclude or --on-error skip."
 
 
@@ -134,7 +134,7 @@ def pixel_axis(collection: Collection, labels: Labels, join: Join) -> Axis | Non
     step = most_common(list(steps.values()))
     origin = labels.values[0 if step > 0 else -1]
     cells = np.rint((labels.values - origin) / step).astype(np.int64)
-    if cells.max() > _MOST_PIXELS:
+    if cells.max() > _MAX_PIXELS:
         raise Refusal(Problem(f"the tiles lie {cells.max():,} pixels apart along {name!r}", {}, LEAVE_OUT))
     values = origin + step * np.arange(cells.max() + 1)
     values[cells] = labels.values

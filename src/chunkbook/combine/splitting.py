@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from chunkbook.cf import naming, times
+from chunkbook.cf.forecasts import GRIB_COORDINATE
 from chunkbook.combine.collection import Collection
-from chunkbook.model import naming, paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import value_key
-from chunkbook.model.forecasts import GRIB_COORDINATE
 
 
 def split_scalars(collection: Collection) -> None:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import naming
 from chunkbook.convert.compression import parse_codec
 from chunkbook.convert.shapes import STRATEGIES, Kinds, Sizes, axis_kinds
 from chunkbook.convert.storing import Overflow
 from chunkbook.convert.targets import Target, data_variables, make_targets
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import stored_edges
 from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.read import Reader
+from chunkbook.read.reader import Reader
 
 CODECS = ("none", "lz4", "lz4:bitshuffle", "zstd", "zstd:3", "zstd:5", "zstd:bitshuffle", "plain-zstd", "gzip")
 WINDOW_STEPS, WINDOW_SIDE = 30, 256
@@ -54,7 +55,7 @@ def advise(dataset: Dataset, name: str | None, chunks: Sequence[Sizes], pack: Se
 
 
 def _chosen(dataset: Dataset, name: str | None) -> str:
-    arrays = {p: v for p, v in dataset.variables.items() if v.dims and v.nbytes and v.form.dtype.kind in "iufc"}
+    arrays = {p: v for p, v in dataset.variables.items() if v.dims and v.nbytes and v.encoding.dtype.kind in "iufc"}
     found = naming.matching(arrays, [name]) if name else arrays.keys() & data_variables(dataset)
     if not found:
         choices = ", ".join(map(paths.shown, arrays)) or "none"

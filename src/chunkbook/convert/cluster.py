@@ -15,9 +15,10 @@ from chunkbook.convert.targets import Target
 from chunkbook.convert.writing import Writer, Written
 from chunkbook.errors import ChunkbookError
 from chunkbook.model.dataset import Dataset
-from chunkbook.read import Reader
-from chunkbook.storage import access, locations, scratch
-from chunkbook.storage.stores import WORK, Store, open_store
+from chunkbook.read.reader import Reader
+from chunkbook.storage import access, locations
+from chunkbook.storage.write import scratch
+from chunkbook.storage.write.stores import WORK, Store, open_store
 
 _WORKER_BYTES = 200 * 10**6
 """What an idle worker is taken to hold."""

@@ -14,10 +14,10 @@ from chunkbook.convert.planning import Plan
 from chunkbook.convert.targets import Target
 from chunkbook.convert.writing import Writer, Written
 from chunkbook.model.attrs import Array
-from chunkbook.read import Reader
-from chunkbook.storage import scratch
-from chunkbook.storage.stores import WORK
-from chunkbook.storage.threads import in_threads
+from chunkbook.parallel.threads import in_threads
+from chunkbook.read.reader import Reader
+from chunkbook.storage.write import scratch
+from chunkbook.storage.write.stores import WORK
 
 Box = tuple[range, ...]
 Edges = Sequence[Sequence[int]]
@@ -30,7 +30,7 @@ class Copier:
         self._variable, self._plan, self._reader, self._writer = target.variable, plan, reader, writer
         self.temporary, self._marks = os.path.join(temporary, str(number)), f"{WORK}/{number}"
         self._edges = [[*range(0, size, n), size] for size, n in zip(self._variable.shape, plan.block, strict=True)]
-        self._item = self._variable.form.dtype.itemsize
+        self._item = self._variable.encoding.dtype.itemsize
 
     def copy(self, advance: Callable[[int], None]) -> Written:
         total, to_gather, to_write = self.remaining(advance)
@@ -80,7 +80,7 @@ class Copier:
             return _within(variable.values, tuple(map(range, variable.shape)), box)
         if not self._plan.gather:
             return self._reader.outer(variable, box)
-        values = np.empty([len(cells) for cells in box], variable.form.dtype)
+        values = np.empty([len(cells) for cells in box], variable.encoding.dtype)
 
         def fetch(gathered: Box) -> None:
             share = _shared(box, gathered)

@@ -22,13 +22,14 @@ from chunkbook.convert.writing import Writer, Written
 from chunkbook.errors import ChunkbookError, UsageError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
+from chunkbook.parallel.clusters import connected
+from chunkbook.parallel.threads import cores
 from chunkbook.progress import progress_bar
-from chunkbook.read import Reader
+from chunkbook.read.reader import Reader
 from chunkbook.recipefile.tables import StoredChunks
-from chunkbook.storage import locations, scratch
-from chunkbook.storage.clusters import connected
-from chunkbook.storage.stores import WORK, Folder, Store
-from chunkbook.storage.threads import cores
+from chunkbook.storage import locations
+from chunkbook.storage.write import scratch
+from chunkbook.storage.write.stores import WORK, Folder, Store
 
 _JOB = f"{WORK}/job.json"
 _REMOTE_THREADS = 16

@@ -8,7 +8,8 @@ import numpy as np
 
 from chunkbook.errors import SourceError
 from chunkbook.model.dataset import Dataset
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations
+from chunkbook.storage.opening import open_handle
 
 
 def fingerprint(dataset: Dataset, documents: Mapping[str, bytes]) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 
 import zarr
 
+from chunkbook.cf import naming
 from chunkbook.convert.compression import Compression
 from chunkbook.convert.targets import Target
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset
-from chunkbook.model.zarr_attrs import marker_for_xarray, plain_attrs, take_marker
+from chunkbook.zarr_view.attributes import marker_for_xarray, plain_attrs, take_marker
 
 
 def make_metadata(

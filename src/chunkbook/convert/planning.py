@@ -12,7 +12,7 @@ from chunkbook.convert.targets import Target
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import stored_edges
 
-MOST_DECODES = 2.0
+MAX_DECODES = 2.0
 """Beyond this many decodings of each source chunk, a temporary store is cheaper."""
 
 _WORTHWHILE_BLOCK = 128 << 20
@@ -41,7 +41,7 @@ def make_plan(target: Target, budget: int, threads: int) -> Plan:
     threads = min(threads, (budget - _least_block(target, edges)) // each)
     room = budget - threads * each
     block, decodes = _best_block(target, edges, room)
-    if decodes <= MOST_DECODES:
+    if decodes <= MAX_DECODES:
         return Plan(threads, block, None, decodes, threads * each + _nbytes(target, block))
     # The first pass grows its blocks the way that the second reads, so that they share few, large parts.
     lengths = list(_largest(edges))
@@ -60,7 +60,7 @@ def _least_block(target: Target, edges: Sequence[Array]) -> int:
 
 
 def _nbytes(target: Target, shape: Sequence[int]) -> int:
-    return prod(map(min, shape, target.variable.shape)) * target.variable.form.dtype.itemsize
+    return prod(map(min, shape, target.variable.shape)) * target.variable.encoding.dtype.itemsize
 
 
 def _largest(edges: Sequence[Array]) -> Shape:
@@ -72,7 +72,7 @@ def _per_thread(target: Target) -> int:
     variable, storing, reading = target.variable, target.storing, 0
     for layout in variable.layouts:
         cells = prod(layout.chunks or (1 << 19,))
-        unpacking = cells * (2 * 8 + 2) * variable.form.unpack
+        unpacking = cells * (2 * 8 + 2) * variable.encoding.unpack
         decoding = cells * layout.dtype.itemsize * (2 + len(layout.codecs)) if layout.chunks else _PLAIN_BUFFERS
         reading = max(reading, _READ_BUFFERS + decoding + unpacking)
     item = storing.dtype.itemsize if storing.dtype.kind in "iufc" else 4 * storing.dtype.itemsize + 64

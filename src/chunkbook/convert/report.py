@@ -16,7 +16,7 @@ from chunkbook.errors import ChunkbookError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
 from chunkbook.storage import locations
-from chunkbook.storage.stores import Store
+from chunkbook.storage.write.stores import Store
 
 
 def overflow_error(dataset: Dataset, target: Target, overflow: Overflow) -> ChunkbookError:

@@ -8,9 +8,9 @@ from chunkbook.convert.budget import parse_memory
 from chunkbook.convert.compression import parse_codec
 from chunkbook.convert.shapes import Sizes
 from chunkbook.errors import UsageError
+from chunkbook.parallel.clusters import check_workers
 from chunkbook.storage import locations
-from chunkbook.storage.clusters import check_workers
-from chunkbook.storage.stores import Store, open_store
+from chunkbook.storage.write.stores import Store, open_store
 
 
 class Settings(NamedTuple):

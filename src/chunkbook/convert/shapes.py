@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import log2, prod
 from typing import NamedTuple, TypeAlias
 
+from chunkbook.cf import naming, times
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths, times
+from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Variable
 
 STRATEGIES = ("timeseries", "maps", "balanced")

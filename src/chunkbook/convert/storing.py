@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkbook.codecs.packing import physical, unpacked_dtype
+from chunkbook.cf import naming, times
+from chunkbook.cf.packing import physical, unpacked_dtype
 from chunkbook.errors import ChunkbookError, UsageError
-from chunkbook.model import naming, paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS, Packing
@@ -101,7 +102,7 @@ def parse_packs(specs: Sequence[str], dataset: Dataset, data: Sequence[str]) -> 
 
 
 def storing_of(variable: Variable, pack: Pack | str | None) -> Storing:
-    dtype, packing = variable.form.dtype, Packing(variable.attrs)
+    dtype, packing = variable.encoding.dtype, Packing(variable.attrs)
     if pack == KEEP or (pack is None and _survives_json(dtype, packing)):
         return Storing(dtype, variable.attrs)
     attrs = {name: value for name, value in variable.attrs.items() if name not in PACKING_ATTRS + IN_STORED_UNITS}
@@ -113,7 +114,7 @@ def storing_of(variable: Variable, pack: Pack | str | None) -> Storing:
 
 
 def _is_real(variable: Variable) -> bool:
-    packing, kind = Packing(variable.attrs), variable.form.dtype.kind
+    packing, kind = Packing(variable.attrs), variable.encoding.dtype.kind
     return (
         (kind == "f" or (kind in "iu" and packing.is_scaled))
         and packing.is_usable

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkbook.codecs.packing import missing_value
+from chunkbook.cf.packing import missing_value
+from chunkbook.cf.roles import find_roles
 from chunkbook.convert.shapes import STRATEGIES, Shape, Sizes, chunk_shape, parse_sizes, shard_shape
 from chunkbook.convert.storing import Storing, parse_packs, storing_of
 from chunkbook.errors import ChunkbookError, UsageError
 from chunkbook.model import paths
-from chunkbook.model.dataset import Dataset, Form, Variable
-from chunkbook.model.roles import find_roles
-from chunkbook.model.zarr_attrs import is_zarr_name
+from chunkbook.model.dataset import Dataset, Encoding, Variable
+from chunkbook.zarr_view.attributes import is_zarr_name
 
 _LARGEST_CHUNK = 2**31 - 1024
 _ONE_CHUNK_COORDINATE = 16 << 20
@@ -35,7 +35,7 @@ class Target(NamedTuple):
     def fill(self) -> Any:
         """The array's fill value, for numbers. GDAL takes it as nodata, so it is never a likely 0."""
         dtype = self.storing.dtype
-        if (marker := missing_value(Form(dtype), self.storing.attrs)) is not None:
+        if (marker := missing_value(Encoding(dtype), self.storing.attrs)) is not None:
             return dtype.type(marker)
         return dtype.type(np.iinfo(dtype).min or np.iinfo(dtype).max)
 

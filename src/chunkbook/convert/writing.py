@@ -14,8 +14,8 @@ from chunkbook.convert.metadata import chunk_key, encode_by_zarr
 from chunkbook.convert.storing import Overflow
 from chunkbook.convert.targets import Target
 from chunkbook.model.attrs import Array
-from chunkbook.storage.stores import Store
-from chunkbook.storage.threads import in_threads
+from chunkbook.parallel.threads import in_threads
+from chunkbook.storage.write.stores import Store
 
 _ABSENT = 2**64 - 1
 _SLAB_CELLS = 1 << 17

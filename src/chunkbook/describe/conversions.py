@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chunkbook.combine.problems import counted
 from chunkbook.describe.text import Facts, joined, section, size, table
+from chunkbook.terminal import counted
 
 
 class Report(dict[str, Any]):

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import times
+from chunkbook.cf.forecasts import GRIB_COORDINATE
+from chunkbook.cf.packing import physical
+from chunkbook.cf.roles import find_roles
 from chunkbook.codecs.chain import fill_value
-from chunkbook.codecs.packing import physical
 from chunkbook.describe.steps import lead_times, time_steps
-from chunkbook.model import paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.model.forecasts import GRIB_COORDINATE
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout
-from chunkbook.model.roles import find_roles
 
 
 def facts(dataset: Dataset, size: int | None) -> dict[str, Any]:
@@ -90,7 +91,7 @@ def _variable(variable: Variable, is_coordinate: bool, files: Sequence[str]) -> 
     return {
         "dimensions": list(map(paths.shown, variable.dims)),
         "shape": list(variable.shape),
-        "type": _type_name(variable.form.dtype),
+        "type": _type_name(variable.encoding.dtype),
         "bytes": variable.nbytes,
         "units": text(variable.attrs, "units"),
         "is_coordinate": is_coordinate,

@@ -7,7 +7,7 @@ from chunkbook.describe.text import Facts, headline, sections
 from chunkbook.terminal import printable
 
 _CELL = '<td style="text-align:left;padding:1px 16px 1px 0;vertical-align:top;{}">{}</td>'
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 
 
 def notebook_view(facts: Facts) -> str:
@@ -23,10 +23,10 @@ def notebook_view(facts: Facts) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    more = [(f"and {len(rows) - _MOST_ROWS:,} more",)] * (len(rows) > _MOST_ROWS)
+    more = [(f"and {len(rows) - _MAX_ROWS:,} more",)] * (len(rows) > _MAX_ROWS)
     lines = [
         "".join(_CELL.format("font-family:monospace" * (n == 0), escape(printable(cell))) for n, cell in enumerate(row))
-        for row in [*rows[:_MOST_ROWS], *more]
+        for row in [*rows[:_MAX_ROWS], *more]
     ]
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     return f'<table style="margin:2px 0 8px 16px;font-size:inherit">{body}</table>'

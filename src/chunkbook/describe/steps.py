@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from chunkbook.codecs.packing import physical
+from chunkbook.cf import times
+from chunkbook.cf.packing import physical
 from chunkbook.errors import FormatError
-from chunkbook.model import times
 from chunkbook.model.attrs import Array, Attrs
 
 _DAY = 86_400.0

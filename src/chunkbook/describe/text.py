@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chunkbook.combine.problems import counted
 from chunkbook.model import paths
 from chunkbook.storage import locations
-from chunkbook.terminal import printable
+from chunkbook.terminal import counted, printable
 
 Facts = Mapping[str, Any]
 Section = tuple[str, Sequence[Sequence[str]]]

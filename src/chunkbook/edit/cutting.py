@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import naming
 from chunkbook.edit.rasters import regridded
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.blocks import preferred_blocks
-from chunkbook.model.dataset import Dataset, Lazy, Variable
+from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import concat_pieces
 from chunkbook.model.source import Source
 

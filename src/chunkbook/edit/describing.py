@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from chunkbook.cf import naming, times
+from chunkbook.cf.roles import find_roles
 from chunkbook.edit.cutting import compact
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths, times
+from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.model.roles import find_roles
 
 
 def drop_vars(dataset: Dataset, names: Collection[str]) -> Dataset:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import naming
 from chunkbook.errors import UsageError
-from chunkbook.model import naming, paths
+from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
-from chunkbook.read import Reader
+from chunkbook.read.reader import Reader
 
 
 def positions(dataset: Dataset, indexers: Mapping[str, Any], method: str | None, tolerance: Any) -> dict[str, Any]:

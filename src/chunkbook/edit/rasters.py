@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from chunkbook.cf.roles import referred
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.dataset import Variable
-from chunkbook.model.roles import referred
 
 
 def regridded(

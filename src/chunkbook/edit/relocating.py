@@ -7,11 +7,12 @@ from dataclasses import replace
 from urllib.parse import quote, unquote
 
 from chunkbook.errors import UsageError
-from chunkbook.model.dataset import Dataset, Lazy
+from chunkbook.inputs.parsing import LIST
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Input, Origin
 from chunkbook.model.source import Source
 from chunkbook.storage import locations
-from chunkbook.storage.inputs import LIST
 
 
 def relocated(dataset: Dataset, origin: Origin | None, old: str, new: str) -> tuple[Dataset, Origin | None]:

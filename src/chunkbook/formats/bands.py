@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.roles import BAND_DESCRIPTION
 from chunkbook.formats.georeference import Held
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout, Packing, native
-from chunkbook.model.roles import BAND_DESCRIPTION
 
 BAND_DATA = "/band_data"
 

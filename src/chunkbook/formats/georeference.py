@@ -13,7 +13,7 @@ from chunkbook.model.layout import Layout
 
 Held = dict[str, tuple[Header, Array]]
 
-_MOST_PIXELS = 1 << 26
+_MAX_PIXELS = 1 << 26
 _DEGREES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
 
 
@@ -50,7 +50,7 @@ def placed_variables(transform: tuple[float, ...], shape: tuple[int, ...], crs: 
 
 @lru_cache(1024)
 def pixel_centres(path: str, edge: float, step: float, count: int, units: str) -> tuple[Header, Array]:
-    if count > _MOST_PIXELS:
+    if count > _MAX_PIXELS:
         raise FormatError(f"damaged: it claims {count:,} pixels along {paths.leaf(path)}")
     values = edge + step * (np.arange(count) + 0.5)
     values.flags.writeable = False

@@ -10,7 +10,7 @@ from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Attrs, from_array, from_chars
 from chunkbook.model.index import FileIndex, Header, Storage, Strided
 from chunkbook.model.layout import Layout, Packing, c_strides
-from chunkbook.model.limits import MOST_AXES, MOST_OBJECTS
+from chunkbook.model.limits import MAX_AXES, MAX_OBJECTS
 from chunkbook.storage.bytesource import ByteSource
 
 SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
@@ -71,8 +71,8 @@ class _Cursor:
         found, count = self.number(4), self.count()
         if found != tag and (found, count) != (0, 0):
             raise FormatError(f"damaged: expected list {tag} in its netCDF header, found {found}")
-        if count > MOST_OBJECTS:
-            raise FormatError(f"damaged: its netCDF header lists {count:,} items, and the limit is {MOST_OBJECTS:,}")
+        if count > MAX_OBJECTS:
+            raise FormatError(f"damaged: its netCDF header lists {count:,} items, and the limit is {MAX_OBJECTS:,}")
         return range(count)
 
     def attributes(self) -> dict[str, Any]:
@@ -85,8 +85,8 @@ class _Cursor:
 
     def variable(self) -> _Declared:
         name = self.name()
-        if (rank := self.count()) > MOST_AXES:
-            raise FormatError(f"{name!r} has {rank:,} axes, and the limit is {MOST_AXES}")
+        if (rank := self.count()) > MAX_AXES:
+            raise FormatError(f"{name!r} has {rank:,} axes, and the limit is {MAX_AXES}")
         dim_ids = tuple([self.count() for _ in range(rank)])
         attrs, dtype = self.attributes(), self.dtype()
         self.count()  # the stated size overflows for large variables, so it is worked out instead

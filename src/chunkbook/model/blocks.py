@@ -14,7 +14,7 @@ from chunkbook.model.pieces import Pieces
 if TYPE_CHECKING:
     from chunkbook.model.dataset import Variable
 
-_PLAIN_RUN, _MOST_EDGES = 4 << 10, 1 << 16
+_PLAIN_RUN, _MAX_EDGES = 4 << 10, 1 << 16
 _SMALL_CHUNK, _GROUPED_CHUNKS, _PLAIN_BLOCK = 1 << 20, 16 << 20, 64 << 20
 
 Blocks = tuple[tuple[tuple[int, int], ...], ...]
@@ -53,7 +53,7 @@ def _along(length: int, block: int | None, pieces: Pieces, axis: int) -> tuple[t
     if block is None and int(pieces.count[:, axis].min()) == length:
         return ((length, 1),)
     if block:  # a shape costs a file nothing, and Dask has no use for more blocks than this
-        block *= -(-int(pieces.count[:, axis].max()) // (block * _MOST_EDGES))
+        block *= -(-int(pieces.count[:, axis].max()) // (block * _MAX_EDGES))
     sizes = np.diff(_edges(length, block, pieces, axis)).tolist()
     return tuple((size, len(list(run))) for size, run in groupby(sizes))
 
@@ -86,5 +86,5 @@ def stored_edges(variable: "Variable", whole_files: bool = False) -> list[Array]
     elif not whole_files:
         cells = max(_PLAIN_RUN // usual.dtype.itemsize, 1)
         for axis in reversed(range(len(shape))):
-            block[axis], cells = max(cells, shape[axis] // _MOST_EDGES), max(cells // max(shape[axis], 1), 1)
+            block[axis], cells = max(cells, shape[axis] // _MAX_EDGES), max(cells // max(shape[axis], 1), 1)
     return [_edges(length, block[axis], pieces, axis) for axis, length in enumerate(shape)]

@@ -10,11 +10,11 @@ import numpy as np
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.blocks import Blocks
 from chunkbook.model.index import Enum
+from chunkbook.model.labels import Step
 from chunkbook.model.layout import Layout
-from chunkbook.model.lazy import Lazy as Lazy
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Options
 from chunkbook.model.pieces import Pieces
-from chunkbook.model.ranges import Step
 from chunkbook.model.source import Source
 
 
@@ -25,7 +25,7 @@ class ChunkTable(Protocol):
     def __getitem__(self, rows: Array, /) -> Array: ...
 
 
-class Form(NamedTuple):
+class Encoding(NamedTuple):
     """The one form that all pieces of a variable are brought to."""
 
     dtype: np.dtype[Any]
@@ -40,7 +40,7 @@ class Form(NamedTuple):
 class Variable:
     dims: tuple[str, ...]
     shape: tuple[int, ...]
-    form: Form
+    encoding: Encoding
     attrs: Attrs
     values: Array | None = None
     """The data, if the recipe holds it. Otherwise the pieces say where it is."""
@@ -53,7 +53,7 @@ class Variable:
 
     @property
     def nbytes(self) -> int:
-        return prod(self.shape) * self.form.dtype.itemsize
+        return prod(self.shape) * self.encoding.dtype.itemsize
 
 
 class Join(NamedTuple):

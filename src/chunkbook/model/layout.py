@@ -9,7 +9,7 @@ import numpy as np
 from chunkbook.model.attrs import Attrs, value_key
 
 PACKING_ATTRS = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
-MARKERS = ("_FillValue", "missing_value")
+MISSING_ATTRS = ("_FillValue", "missing_value")
 IN_STORED_UNITS = ("valid_min", "valid_max", "valid_range", "actual_range")
 """Attributes that are no longer true once the packing changes."""
 

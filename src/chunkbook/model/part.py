@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import FileIndex, Header, Storage
+from chunkbook.model.labels import Label
 from chunkbook.model.layout import Layout, Packing
-from chunkbook.model.ranges import Label
 from chunkbook.model.source import Source
 
 
@@ -36,7 +36,7 @@ def recipe_part(location: str, dataset: Dataset) -> Part:
         path: Header(
             variable.dims,
             variable.shape,
-            Layout(variable.form.dtype, packing=Packing(variable.attrs)),
+            Layout(variable.encoding.dtype, packing=Packing(variable.attrs)),
             variable.attrs,
             enum=variable.enum,
             unlimited=tuple(dim for dim in variable.dims if dim in dataset.unlimited),

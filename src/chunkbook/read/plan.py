@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.packing import from_stored
 from chunkbook.codecs.chain import ChunkDecoder, fill_value
-from chunkbook.codecs.packing import to_form
 from chunkbook.model.attrs import Array
-from chunkbook.model.dataset import ChunkTable, Form
+from chunkbook.model.dataset import ChunkTable, Encoding
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, c_strides
 from chunkbook.model.pieces import Pieces
@@ -36,9 +36,14 @@ class Plan:
     """The jobs that fill `result`, made as they are asked for."""
 
     def __init__(
-        self, selection: Sequence[Picks], form: Form, layouts: Sequence[Layout], table: ChunkTable, result: Array
+        self,
+        selection: Sequence[Picks],
+        encoding: Encoding,
+        layouts: Sequence[Layout],
+        table: ChunkTable,
+        result: Array,
     ) -> None:
-        self._selection, self._form, self._layouts, self._table = selection, form, layouts, table
+        self._selection, self._encoding, self._layouts, self._table = selection, encoding, layouts, table
         self._result = result
         self._axes = [axis for picks in selection for axis in picks.axes]
         in_order = self._axes == sorted(self._axes)
@@ -110,7 +115,7 @@ class Plan:
             for position, cut in enumerate(cuts):
                 if not isinstance(cut.within, slice):
                     values = values[*[slice(None)] * position, *cut.within]
-        place(self._result, cuts, to_form(values, layout, self._form))
+        place(self._result, cuts, from_stored(values, layout, self._encoding))
 
     def _plain_job(
         self, source: int, layout: Layout, cuts: tuple[Cut, ...], offset: int, strides: Sequence[int], gap: int
@@ -120,9 +125,9 @@ class Plan:
         return Job(source, runs.ranges, weight, partial(self._finish_plain, layout, cuts, runs))
 
     def _finish_plain(self, layout: Layout, cuts: tuple[Cut, ...], runs: Runs, buffers: Sequence[memoryview]) -> None:
-        place(self._result, cuts, to_form(gather(runs, buffers, layout.dtype), layout, self._form))
+        place(self._result, cuts, from_stored(gather(runs, buffers, layout.dtype), layout, self._encoding))
 
     def _fill_job(self, source: int, layout: Layout, cuts: tuple[Cut, ...]) -> Job:
         """It reads nothing, but its source is checked like any other: the chunk may have been written since."""
-        value = to_form(fill_value(layout), layout, self._form)
+        value = from_stored(fill_value(layout), layout, self._encoding)
         return Job(source, (), 0, lambda _: place(self._result, cuts, value))

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from chunkbook.errors import ChunkbookError, FormatError, SourceError
-from chunkbook.model.dataset import Assumptions, Dataset, Form, Join, Lazy, Report, Variable
-from chunkbook.model.limits import MOST_TABLE_VALUES
+from chunkbook.model.dataset import Assumptions, Dataset, Encoding, Join, Report, Variable
+from chunkbook.model.labels import Step
+from chunkbook.model.lazy import Lazy
+from chunkbook.model.limits import MAX_TABLE_VALUES
 from chunkbook.model.options import Edit, Options, Origin
-from chunkbook.model.ranges import Step
 from chunkbook.model.source import Stamp
 from chunkbook.recipefile import consistency, indexes, schema, tables
 from chunkbook.recipefile.archive import Archive, damaged, not_a_recipe, write_archive
@@ -25,7 +26,7 @@ from chunkbook.recipefile.values import (
     load_type,
 )
 from chunkbook.storage import locations
-from chunkbook.storage.atomic import write_atomically
+from chunkbook.storage.write.atomic import write_atomically
 
 ENDING = ".recipe"
 FORMAT_VERSION = 1
@@ -76,7 +77,7 @@ def _document(dataset: Dataset, origin: Origin | None, path: str) -> dict[str, A
     for name, variable in dataset.variables.items():
         spec: dict[str, Any] = {
             "dimensions": variable.dims,
-            "type": dump_type(variable.form.dtype),
+            "type": dump_type(variable.encoding.dtype),
             "attributes": dump_attrs(variable.attrs),
         }
         if variable.enum:
@@ -84,12 +85,12 @@ def _document(dataset: Dataset, origin: Origin | None, path: str) -> dict[str, A
         if variable.pieces is None:
             spec["values"], value_rows = value_rows, value_rows + 1
         else:
-            pieces, form = variable.pieces.get(), variable.form
+            pieces, encoding = variable.pieces.get(), variable.encoding
             spec["pieces"] = {"first": piece_rows, "count": pieces.size, "rank": pieces.rank}
             spec["layouts"] = [dump_layout(layout) for layout in variable.layouts]
-            spec |= {"unpack": form.unpack, "gaps": variable.has_gaps, "blocks": variable.blocks}
-            if form.time_units:
-                spec["time"] = {"units": form.time_units, "calendar": form.calendar}
+            spec |= {"unpack": encoding.unpack, "gaps": variable.has_gaps, "blocks": variable.blocks}
+            if encoding.time_units:
+                spec["time"] = {"units": encoding.time_units, "calendar": encoding.calendar}
             piece_rows += pieces.size
         variables[name] = spec
     report, assumed = dataset.report, dataset.assumptions
@@ -116,7 +117,7 @@ def load(location: str, allow_local: bool) -> Loaded:
     try:
         archive = Archive(location)
     except SourceError as error:
-        raise SourceError(locations.shown(location), error.cause, error.remedy) from error
+        raise type(error)(locations.shown(location), error.cause, error.remedy) from error
     if _DOCUMENT not in archive:
         raise not_a_recipe(location)
     try:
@@ -143,7 +144,7 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
     held = Table(archive, tables.VALUES, ("bytes", "text"), range(len(specs) + 1)).whole().to_pylist()
     last_part = tables.chunk_part_name((chunks["rows"] - 1) // chunks["part_rows"])
     schema.require(not chunks["rows"] or last_part in archive, f"it lacks {last_part}")
-    schema.require(document["sources"] < MOST_TABLE_VALUES, "it has too many sources")
+    schema.require(document["sources"] < MAX_TABLE_VALUES, "it has too many sources")
     totals = {"sources": document["sources"], "chunk_rows": chunks["rows"], "is_lazy": bool(document.get("lazy"))}
     variables = {}
     for name, spec in document["variables"].items():
@@ -154,14 +155,14 @@ def _dataset(archive: Archive, document: dict[str, Any], allow_local: bool) -> D
         if "values" in spec:
             schema.check(spec["values"], schema.COUNT, "values")
             values = load_array(held[spec["values"]]["bytes"], held[spec["values"]]["text"], dtype, shape)
-            variables[name] = Variable(dims, shape, Form(dtype), attrs, values, enum=enum)
+            variables[name] = Variable(dims, shape, Encoding(dtype), attrs, values, enum=enum)
             continue
         schema.check(spec, schema.REFERRING_VARIABLE, name)
         time, rows = spec.get("time", {}), spec["pieces"]
         variable = Variable(
             dims,
             shape,
-            Form(dtype, spec["unpack"], time.get("units"), time.get("calendar", "standard")),
+            Encoding(dtype, spec["unpack"], time.get("units"), time.get("calendar", "standard")),
             attrs,
             layouts=tuple(map(load_layout, spec["layouts"])),
             has_gaps=spec["gaps"],

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from chunkbook.errors import SourceError
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations
 from chunkbook.storage.handle import Handle
+from chunkbook.storage.opening import open_handle
 
 _END_BYTES = 1 << 19
 _LOCAL_HEADER = struct.Struct("<26xHH")

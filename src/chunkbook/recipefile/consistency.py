@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from chunkbook.model import limits, times
+from chunkbook.cf import times
+from chunkbook.model import limits
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, value_dtype
@@ -13,7 +14,7 @@ from chunkbook.model.paths import parent
 from chunkbook.model.pieces import Pieces
 from chunkbook.recipefile.schema import is_path, require
 
-_MOST_AXES, _LONGEST_AXIS = 64, 1 << 48
+_MAX_AXES, _MAX_AXIS_LENGTH = 64, 1 << 48
 _FAR = 2.0**61
 """No address or cell lies beyond this, so sums of a few cannot overflow."""
 
@@ -28,34 +29,34 @@ def check_names(dataset: Dataset) -> None:
 def check_size(path: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Looser than for one file, so that whatever is joined from them can be opened again."""
     item = dtype.itemsize // 4 if dtype.kind == "U" else dtype.itemsize
-    fits = len(shape) <= _MOST_AXES and max(shape, default=0) <= _LONGEST_AXIS and item <= limits.MOST_ITEM_BYTES
+    fits = len(shape) <= _MAX_AXES and max(shape, default=0) <= _MAX_AXIS_LENGTH and item <= limits.MAX_ITEM_BYTES
     require(fits and prod(filter(None, shape)) * max(dtype.itemsize, 1) < _FAR, f"{path!r} is impossibly large")
 
 
 def check_variable(path: str, variable: Variable, rank: int) -> None:
     """Of one that has pieces with `rank` axes."""
-    shape, form = variable.shape, variable.form
+    shape, encoding = variable.shape, variable.encoding
     covered = tuple([sum([length * repeats for length, repeats in runs]) for runs in variable.blocks])
     require(rank >= len(shape), f"the pieces of {path!r} lack axes")
     require(covered == shape and all(variable.blocks), f"the blocks of {path!r} do not add up to its shape")
     for runs in variable.blocks:
-        require(
-            len(runs) == 1 or sum([n for _, n in runs]) <= limits.MOST_STORE_CHUNKS, f"{path!r} has too many blocks"
-        )
+        require(len(runs) == 1 or sum([n for _, n in runs]) <= limits.MAX_STORE_CHUNKS, f"{path!r} has too many blocks")
     for layout in variable.layouts:
         check_layout(layout, rank)
-        stored, shown = value_dtype(layout.dtype), form.dtype
-        if form.unpack:
+        stored, shown = value_dtype(layout.dtype), encoding.dtype
+        if encoding.unpack:
             fits = (
-                stored.kind in "iufc" and shown.kind in ("i" if form.time_units else "fc") and layout.packing.is_usable
+                stored.kind in "iufc"
+                and shown.kind in ("i" if encoding.time_units else "fc")
+                and layout.packing.is_usable
             )
         elif stored.kind in "SU":
             fits = shown.kind in "SUO"
         else:
             fits = stored == shown or (stored.kind in "iufc" and shown.kind in "iufc")
         require(fits and not stored.hasobject, f"{path!r} cannot be made from values of type {layout.dtype}")
-        for units in (form.time_units, layout.time_units) if form.time_units else ():
-            require(units is None or times.parse_units(units, form.calendar), f"{units!r} counts no time")
+        for units in (encoding.time_units, layout.time_units) if encoding.time_units else ():
+            require(units is None or times.parse_units(units, encoding.calendar), f"{units!r} counts no time")
 
 
 def check_layout(layout: Layout, rank: int) -> None:
@@ -88,7 +89,7 @@ def check_pieces(
     last = origin + (count - 1) * step
     low, high = np.minimum(origin, last), np.maximum(origin, last)
     require(
-        (low >= 0).all() and (high <= limits.LONGEST_AXIS).all() and (abs(step) <= limits.LONGEST_AXIS).all(),
+        (low >= 0).all() and (high <= limits.MAX_AXIS_LENGTH).all() and (abs(step) <= limits.MAX_AXIS_LENGTH).all(),
         "a piece lies outside its source",
     )
     require((strides >= 0).all() and (strides < _FAR).all(), "a piece has impossible strides")

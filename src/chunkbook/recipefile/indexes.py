@@ -18,7 +18,7 @@ from chunkbook.model.attrs import Array, Attrs, value_key
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header, Storage, Strided
 from chunkbook.model.layout import Packing, chunk_grid
-from chunkbook.model.limits import MOST_TABLE_BYTES, check_shape
+from chunkbook.model.limits import MAX_TABLE_BYTES, check_shape
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.recipefile import values as dumps
@@ -94,7 +94,7 @@ def dump_indexes(parts: Sequence[Part]) -> bytes:
 def load_indexes(data: bytes, dataset: Dataset) -> list[Part]:
     """Empty if the cache is of no use. The files are then indexed again."""
     try:
-        room = np.empty(min(len(data) << 16, MOST_TABLE_BYTES), np.uint8)
+        room = np.empty(min(len(data) << 16, MAX_TABLE_BYTES), np.uint8)
         document = json.loads(bytes(imagecodecs.zstd_decode(data, out=room)))
         return _parts(document, dataset) if document["version"] == _VERSION else []
     except (FormatError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from chunkbook.model.attrs import Array
-from chunkbook.model.limits import MOST_TABLE_BYTES, MOST_TABLE_VALUES
+from chunkbook.model.limits import MAX_TABLE_BYTES, MAX_TABLE_VALUES
 from chunkbook.recipefile.archive import Archive, damaged
 
 _TYPES = {
@@ -78,7 +78,7 @@ class Table:
     """
 
     def __init__(
-        self, archive: Archive, name: str, columns: Sequence[str], rows: range = range(MOST_TABLE_VALUES)
+        self, archive: Archive, name: str, columns: Sequence[str], rows: range = range(MAX_TABLE_VALUES)
     ) -> None:
         self._archive, self._name, self._columns = archive, name, columns
         self._groups: dict[int, Any] = {}
@@ -131,9 +131,9 @@ class Table:
 def _is_oversized(metadata: Any) -> bool:
     groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
     return sum(group.num_rows for group in groups) != metadata.num_rows or (
-        sum(group.total_byte_size for group in groups) > MOST_TABLE_BYTES
+        sum(group.total_byte_size for group in groups) > MAX_TABLE_BYTES
     )
 
 
 def exactly(rows: int) -> range:
-    return range(rows, min(rows + 1, MOST_TABLE_VALUES))
+    return range(rows, min(rows + 1, MAX_TABLE_VALUES))

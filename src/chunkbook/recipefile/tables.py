@@ -17,6 +17,7 @@ from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Input
 from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
 from chunkbook.model.source import Source, Stamp
+from chunkbook.parallel.threads import cores, in_threads
 from chunkbook.recipefile.archive import Archive, damaged
 from chunkbook.recipefile.parquet import (
     Table,
@@ -30,7 +31,6 @@ from chunkbook.recipefile.parquet import (
 )
 from chunkbook.recipefile.values import dump_array
 from chunkbook.storage import locations
-from chunkbook.storage.threads import cores, in_threads
 
 SOURCES, PIECES, VALUES, INPUTS = (f"{name}.parquet" for name in ("sources", "pieces", "values", "inputs"))
 ANCHORS = "anchors.parquet"

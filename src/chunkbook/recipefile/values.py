@@ -12,7 +12,7 @@ from chunkbook.codecs.chain import DECODERS
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array, Attrs, is_number
 from chunkbook.model.layout import Codec, Layout, Packing
-from chunkbook.model.limits import MOST_ITEM_BYTES, check_held
+from chunkbook.model.limits import MAX_ITEM_BYTES, check_held
 from chunkbook.recipefile.schema import LAYOUT, check, require
 
 _SIMPLE_TYPE = re.compile(r"[<>|][iufcSUV]\d{1,9}")
@@ -115,7 +115,7 @@ def load_layout(spec: dict[str, Any]) -> Layout:
     for codec in codecs:
         if codec.name not in DECODERS:
             raise FormatError(f"it needs the codec {codec.name!r}, which this chunkbook lacks")
-    require(0 < (dtype := load_type(spec["type"])).itemsize <= MOST_ITEM_BYTES, "a type has an impossible size")
+    require(0 < (dtype := load_type(spec["type"])).itemsize <= MAX_ITEM_BYTES, "a type has an impossible size")
     return Layout(
         dtype,
         tuple(spec["chunks"]) if "chunks" in spec else None,

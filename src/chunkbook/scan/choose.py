@@ -5,8 +5,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from chunkbook.cf import naming, times
 from chunkbook.errors import FormatError, UsageError
-from chunkbook.model import naming, paths, times
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.index import Header
 from chunkbook.model.options import Options

@@ -6,24 +6,24 @@ from math import prod
 from typing import TypeAlias
 
 from chunkbook import formats
+from chunkbook.cf.roles import find_roles
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.formats import tiff
+from chunkbook.formats.tiff.sidecars import refuse_overriding_sidecar
 from chunkbook.formats.whole import read_whole
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
 from chunkbook.model.limits import check_shape
 from chunkbook.model.part import Part, file_part
-from chunkbook.model.roles import find_roles
 from chunkbook.model.source import Source, Stamp
 from chunkbook.scan.choose import Chooser
-from chunkbook.storage import open_handle
 from chunkbook.storage.bytesource import ByteSource, Memo, referred_source
-from chunkbook.storage.sidecars import refuse_overriding_sidecar
+from chunkbook.storage.opening import open_handle
 
 _HELD_CELLS = 4096
 """Auxiliary coordinates up to this size are held as values. Larger ones stay references."""
 _SAMPLES, _SAMPLE_BYTES = 8, 256
-_MOST_GUESSES, _LEAST_GUESS = 32, 4 << 10
+_MAX_GUESSES, _MIN_GUESS = 32, 4 << 10
 _REMEDY = "Replace the file, or leave it out with --exclude or --on-error skip."
 
 
@@ -61,7 +61,7 @@ class Indexer:
                 part.origin = source.describe()._replace(kind=kind)
                 handle.confirm()
                 if source.is_remote:
-                    ranges = part.origin.ranges[: 2 * _MOST_GUESSES]
+                    ranges = part.origin.ranges[: 2 * _MAX_GUESSES]
                     self._lately.append(dict(zip(ranges[::2], ranges[1::2], strict=True)))
                 return part
         except FormatError as error:
@@ -72,7 +72,7 @@ class Indexer:
     def _prefetch(self, source: ByteSource) -> None:
         """Places that the last two files both needed, in one round trip instead of one each."""
         before, last = tuple(self._lately)
-        source.prefetch((at, max(length, _LEAST_GUESS)) for at, length in last.items() if at in before)
+        source.prefetch((at, max(length, _MIN_GUESS)) for at, length in last.items() if at in before)
 
     def _load_coordinates(self, source: ByteSource, part: Part) -> None:
         key = tuple(part.headers.items())

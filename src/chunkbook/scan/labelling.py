@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from chunkbook.model import times
+from chunkbook.cf import times
+from chunkbook.model.labels import Label
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
-from chunkbook.model.ranges import Label
 
 
 def label_parts(parts: Sequence[Part], labels: Mapping[str, Mapping[str, Label]], options: Options) -> None:

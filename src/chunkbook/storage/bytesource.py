@@ -8,11 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 
 from imagecodecs import deflate_crc32
 
-from chunkbook.errors import FormatError, SourceError
+from chunkbook.errors import FormatError, SourceError, SourceUnavailable
 from chunkbook.model.limits import indexing_bytes
 from chunkbook.model.source import HEAD_BYTES, UNSEEN, Source
-from chunkbook.storage import locations, open_handle
-from chunkbook.storage.handle import Handle, Range, Unavailable, merge_ranges, read_merged
+from chunkbook.storage import locations
+from chunkbook.storage.handle import Handle, Range, merge_ranges, read_merged
+from chunkbook.storage.opening import open_handle
 
 T = TypeVar("T")
 Memo: TypeAlias = dict[Hashable, tuple[list[tuple[int, bytes]], Any]]
@@ -24,7 +25,7 @@ _CHECKSUM_GAP = 2 << 10
 _SPACED_BLOCK = 1 << 20
 _SIDECAR_BYTES = 16 << 20
 _FEW = 8
-_GUESSED_BYTES, _LEAST_GUESS = 192 << 10, 4 << 10
+_GUESSED_BYTES, _MIN_GUESS = 192 << 10, 4 << 10
 _SHRANK = "the file became shorter while it was being read"
 
 
@@ -82,8 +83,8 @@ class ByteSource:
 
     def prefetch_starts(self, offsets: Sequence[int]) -> None:
         """Likewise for structures whose length is not known yet."""
-        absent = [at for at in offsets if self._cached(at, _LEAST_GUESS // 4) is None] if self.is_remote else []
-        guess = max(_GUESSED_BYTES // max(len(absent), 8), _LEAST_GUESS)
+        absent = [at for at in offsets if self._cached(at, _MIN_GUESS // 4) is None] if self.is_remote else []
+        guess = max(_GUESSED_BYTES // max(len(absent), 8), _MIN_GUESS)
         self.prefetch([self._widened(at, 1, guess) for at in absent if 0 <= at < self.size])
 
     def read_spaced(self, offsets: range, length: int) -> bytes:
@@ -111,7 +112,7 @@ class ByteSource:
         try:
             with open_handle(location) as handle:
                 return handle.read(0, _SIDECAR_BYTES)
-        except Unavailable:
+        except SourceUnavailable:
             raise
         except SourceError:
             return None

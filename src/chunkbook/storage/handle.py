@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Self, TypeAlias
 
-from chunkbook.errors import FormatError, SourceError
+from chunkbook.errors import FormatError, SourceChanged, SourceError
 from chunkbook.model.source import Stamp
 
 Range: TypeAlias = tuple[int, int]
@@ -14,12 +14,8 @@ LOCAL_GAP, REMOTE_GAP = 4 << 10, 16 << 10
 """Ranges closer than this are read as one: the bytes between cost less than another request."""
 
 
-class Unavailable(SourceError):
-    """A server kept failing, which says nothing about the file."""
-
-
 def changed(location: str) -> SourceError:
-    return SourceError(location, "changed while it was being read", "Try again once it has been written.")
+    return SourceChanged(location, "changed while it was being read", "Try again once it has been written.")
 
 
 class Handle(ABC):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from chunkbook.errors import SourceError
+from chunkbook.errors import SourceError, SourceNotFound, SourceUnavailable
 from chunkbook.model.source import Stamp
 from chunkbook.storage.handle import LOCAL_GAP, Handle, Range, changed
 
@@ -61,5 +61,5 @@ class LocalHandle(Handle):
 
 def _unreadable(location: str, error: OSError) -> SourceError:
     if isinstance(error, FileNotFoundError):
-        return SourceError(location, "no such file", "Check the path.")
-    return SourceError(location, f"cannot be read ({error.strerror})", "Check the path and its permissions.")
+        return SourceNotFound(location, "no such file", "Check the path.")
+    return SourceUnavailable(location, f"cannot be read ({error.strerror})", "Check the path and its permissions.")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from chunkbook.errors import SourceError
+from chunkbook.errors import SourceError, SourceNotFound
 from chunkbook.model.source import Stamp
 from chunkbook.storage import locations
 from chunkbook.storage.handle import Handle, Range
@@ -74,7 +74,7 @@ class MemberHandle(Handle):
         if (member := directory.members.get(self._name)) is None:
             if stamp is None:
                 return self.whereabouts(self._archive.stamp())
-            raise SourceError(self.location, "no such file in the archive", "Check the name.")
+            raise SourceNotFound(self.location, "no such file in the archive", "Check the name.")
         if member.problem:
             raise SourceError(self.location, f"{member.problem}, so its bytes cannot be read in place", _REPACK)
         if directory.is_zip and self._name not in directory.starts:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from chunkbook.errors import SourceError
-from chunkbook.storage import locations, members, open_handle
+from chunkbook.errors import SourceError, SourceNotFound
+from chunkbook.storage import locations, members
+from chunkbook.storage.opening import open_handle
 
 _BLOCK = 64 << 20
 
@@ -42,7 +43,7 @@ def is_file(location: str) -> bool:
 
 
 def is_absence(error: SourceError) -> bool:
-    return error.cause.startswith("no such file")
+    return isinstance(error, SourceNotFound)
 
 
 def read_file(location: str) -> bytes:
@@ -65,7 +66,7 @@ def subfolders(folder: str) -> list[str]:
     if (keys := _in_archive(folder)) is not None:
         return sorted({key.partition("/")[0] for key in keys if "/" in key})
     if locations.is_url(folder):
-        from chunkbook.storage.pages import children
+        from chunkbook.storage.remote.pages import children
 
         return sorted(locations.file_name(url[:-1]) for url in children(below(folder, "")) if url.endswith("/"))
     return sorted(entry.name for entry in _entries(folder) if entry.is_dir())
@@ -77,7 +78,7 @@ def keys_below(folder: str, depth: int) -> Iterator[str]:
         yield from keys
         return
     if locations.is_object(folder):
-        from chunkbook.storage.objects import descendants
+        from chunkbook.storage.remote.objects import descendants
 
         prefix = locations.object_key(folder := below(folder, ""))
         yield from (locations.object_key(url).removeprefix(prefix) for url in descendants(folder))

@@ -6,8 +6,9 @@ from chunkbook import formats
 from chunkbook.errors import FormatError, SourceError
 from chunkbook.formats import hdf5
 from chunkbook.model.index import FileIndex, Strided
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource
+from chunkbook.storage.opening import open_handle
 
 
 def checked(index: FileIndex) -> FileIndex:

@@ -13,7 +13,7 @@ from chunkbook.formats.linked import linked_table
 from chunkbook.model.attrs import Attrs
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
-from chunkbook.model.limits import MOST_CHUNKS, check_chunk_count
+from chunkbook.model.limits import MAX_CHUNKS, check_chunk_count
 
 DIRECTLY = "; index the data file itself"
 
@@ -45,7 +45,7 @@ def locate(
         return Layout(dtype, fill=fill), None
     if not codecs and chunks == shape and not any("chunkPositionInArray" in item.attrib for item in listed[1:]):
         return _plain(_joined(listed), shape, dtype, fill or b"")
-    check_chunk_count(count := prod(chunk_grid(shape, chunks)), MOST_CHUNKS + len(listed))
+    check_chunk_count(count := prod(chunk_grid(shape, chunks)), MAX_CHUNKS + len(listed))
     by_row = _by_row(listed, shape, chunks)
     spans = {row: _joined(blocks) for row, blocks in by_row.items()}
     layout, table = linked_table(Layout(dtype, chunks, codecs, fill or b""), count, spans)
@@ -132,7 +132,7 @@ def _plain(spans: list[Span], shape: tuple[int, ...], dtype: np.dtype[Any], fill
         chunks.insert(0, gcd(cells, length))
         cells = cells // length if chunks[0] == length else 1
     step = prod(chunks) * item
-    if common % item or size // step > MOST_CHUNKS:
+    if common % item or size // step > MAX_CHUNKS:
         raise UnsupportedError(f"its linked blocks do not divide into chunks{DIRECTLY}")
     places = np.arange(0, size, step)
     block = np.searchsorted(starts, places, "right") - 1

@@ -12,7 +12,7 @@ from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.model.attrs import Array, until_nul
 from chunkbook.model.layout import native
 
-_MOST_STRINGS = 1 << 24
+_MAX_STRINGS = 1 << 24
 
 
 def inline_values(variable: Element, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:
@@ -36,7 +36,7 @@ def inline_values(variable: Element, shape: tuple[int, ...], dtype: np.dtype[Any
 
 def _strings(element: Element, shape: tuple[int, ...]) -> Array:
     counts = [int(item.get("c", 1)) for item in element]
-    if sum(counts) != prod(shape) or prod(shape) > _MOST_STRINGS:
+    if sum(counts) != prod(shape) or prod(shape) > _MAX_STRINGS:
         raise UnsupportedError("the sidecar's strings do not fit its shape; index the data file itself")
     texts = [
         until_nul(_inflate(b64decode(item.text or ""), int(item.attrib["s"]))) if "s" in item.attrib else item.text

@@ -15,7 +15,7 @@ from chunkbook.formats.envi.sidecar import DataFile, find_data, find_header, is_
 from chunkbook.formats.georeference import Held, crs_of, placed_variables
 from chunkbook.model.index import FileIndex, Header, Storage, Strided
 from chunkbook.model.layout import Layout, c_strides
-from chunkbook.model.limits import MOST_BANDS
+from chunkbook.model.limits import MAX_BANDS
 from chunkbook.storage.bytesource import ByteSource
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -61,7 +61,7 @@ def _describe(text: bytes) -> _Image:
     shape = _number(items, "bands"), _number(items, "lines"), _number(items, "samples")
     code, big, offset = _number(items, "data type"), _number(items, "byte order", 0), _number(items, "header offset", 0)
     order = _ORDERS.get(items.get("interleave", "bsq").lower())
-    if code not in _TYPES or big > 1 or order is None or 0 in shape or shape[0] > MOST_BANDS:
+    if code not in _TYPES or big > 1 or order is None or 0 in shape or shape[0] > MAX_BANDS:
         raise FormatError("damaged: its ENVI header has an impossible size, data type, byte order or interleave")
     dtype = np.dtype("<>"[big] + _TYPES[code])
     steps = c_strides([shape[axis] for axis in order], dtype.itemsize)

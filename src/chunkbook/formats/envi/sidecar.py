@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from chunkbook.errors import FormatError, SourceError
-from chunkbook.storage import locations, open_handle
+from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource
+from chunkbook.storage.opening import open_handle
 
 _SIGNATURE = re.compile(rb"(\xef\xbb\xbf)?ENVI[ \t]*([\r\n]|description)")
 _ITEM = re.compile(r"^([^=;\n]+)=[ \t]*(\s*\{[^}]*\}?|.*)", re.MULTILINE)

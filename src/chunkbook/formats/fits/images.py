@@ -22,8 +22,8 @@ _QUANTISING = {
     "": tiles.NO_DITHER, "NONE": tiles.EXACT, "NO_DITHER": tiles.NO_DITHER,
     "SUBTRACTIVE_DITHER_1": tiles.DITHER_1, "SUBTRACTIVE_DITHER_2": tiles.DITHER_2,
 }  # fmt: skip
-_MOST_AXES = 30
-_MOST_TILE_CELLS = 1 << 30
+_MAX_AXES = 30
+_MAX_TILE_CELLS = 1 << 30
 _UNPACK = "; unpack the file with funpack"
 
 
@@ -44,7 +44,7 @@ def locate_tiles(unit: Unit, source: ByteSource) -> Stored:
     stated = [unit.count(f"ZTILE{n}", shape[-1] if n == 1 else 1) for n in range(len(shape), 0, -1)]
     tile = tuple(map(min, stated, shape))
     count, stride = unit.count("NAXIS2"), unit.count("NAXIS1")
-    if not 0 < prod(tile) <= _MOST_TILE_CELLS or prod(chunk_grid(shape, tile)) != count or not stride:
+    if not 0 < prod(tile) <= _MAX_TILE_CELLS or prod(chunk_grid(shape, tile)) != count or not stride:
         raise FormatError(f"damaged: the tiles of FITS unit {unit.number} do not cover its image")
     columns = {unit.text(f"TTYPE{column.number}").upper(): column for column in read_columns(unit)}
     settings = _settings(unit, columns, dtype)
@@ -65,7 +65,7 @@ def locate_tiles(unit: Unit, source: ByteSource) -> Stored:
 
 
 def _shape(unit: Unit, prefix: str) -> tuple[int, ...]:
-    if len(shape := unit.shape(prefix)) > _MOST_AXES:
+    if len(shape := unit.shape(prefix)) > _MAX_AXES:
         raise UnsupportedError(f"it has {len(shape)} axes")
     return shape
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.codecs.fits_tiles import TYPES
 from chunkbook.errors import FormatError
 from chunkbook.extras import require
 from chunkbook.model.layout import PACKING_ATTRS
-from chunkbook.model.roles import REFERRING_ATTRS
 from chunkbook.storage.bytesource import ByteSource
 
 _BLOCK, _CARD = 2880, 80
-_MOST_HEADER_BYTES = 32 << 20
+_MAX_HEADER_BYTES = 32 << 20
 _COMMENTARY = ("COMMENT", "HISTORY")
 _STORAGE_KEYWORD = re.compile(
     r"Z?(SIMPLE|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|BLANK)|[XZ]TENSION|[BZ](SCALE|ZERO)|TFIELDS|THEAP"
@@ -91,7 +91,7 @@ def read_units(source: ByteSource) -> Iterator[Unit]:
 def _read_cards(source: ByteSource, start: int) -> tuple[list[str], int]:
     """Each card with its continuations, and the end of the header."""
     cards: list[list[str]] = []
-    for at in range(start, min(source.size - _BLOCK + 1, start + _MOST_HEADER_BYTES), _BLOCK):
+    for at in range(start, min(source.size - _BLOCK + 1, start + _MAX_HEADER_BYTES), _BLOCK):
         block = source.read(at, _BLOCK).decode("ascii", "replace").replace("\ufffd", "?").replace("\0", " ")
         for card in (block[n : n + _CARD] for n in range(0, _BLOCK, _CARD)):
             if card.startswith("END     "):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.forecasts import descends, label_attrs
 from chunkbook.codecs.grib import FIELD
 from chunkbook.errors import FormatError
 from chunkbook.formats.georeference import spatial_ref
@@ -20,14 +21,13 @@ from chunkbook.formats.grib.messages import Field, read_fields, recognise
 from chunkbook.formats.grib.naming import IDENTITY, MIXED, Cell, Claim, Traits, group_names, variable_names
 from chunkbook.formats.grib.products import Items, Product, describe
 from chunkbook.model.attrs import Array, Attrs
-from chunkbook.model.forecasts import descends, label_attrs
 from chunkbook.model.index import FileIndex, Header, Storage
 from chunkbook.model.layout import Codec, Layout
 from chunkbook.storage.bytesource import ByteSource
 
 __all__ = ["parse", "recognise"]
 
-_MOST_CELLS = 1 << 24
+_MAX_CELLS = 1 << 24
 _FLOAT, _NAN = np.dtype("<f8"), np.array(np.nan, "<f8").tobytes()
 _DESCRIBING = threading.Lock()
 """So that the files of a series, fetched together, do not each ask ecCodes the same."""
@@ -82,7 +82,7 @@ def _group(group: str, level_type: str, grid: Grid, fields: list[_Described]) ->
     claims = [Claim(one.product.name, one.traits, [one.cell].__iter__) for one in fields]
     for name, one in zip(variable_names(claims, any(one.cell[0] for one in numbered)), fields, strict=True):
         by_name.setdefault(name, []).append(one)
-    if len(by_name) * prod(map(len, labels.values())) > max(_MOST_CELLS, 4 * len(fields)):
+    if len(by_name) * prod(map(len, labels.values())) > max(_MAX_CELLS, 4 * len(fields)):
         raise FormatError(f"its {len(fields):,} fields lie too far apart in time, step, level and member to be stacked")
 
     coordinates = {name: _Variable(_label_header(group, name, (name,), v.shape), None, v) for name, v in labels.items()}

@@ -17,7 +17,7 @@ from chunkbook.model.attrs import Array, Attrs
 LATITUDE = {"units": "degrees_north", "standard_name": "latitude", "long_name": "latitude"}
 LONGITUDE = {"units": "degrees_east", "standard_name": "longitude", "long_name": "longitude"}
 
-_MOST_POINTS, _LONGEST_AXIS, _MOST_PARALLELS, _TRIED_POINTS = 1 << 30, 1 << 20, 8000, 1 << 21
+_MAX_POINTS, _MAX_AXIS_LENGTH, _MAX_PARALLELS, _TRIED_POINTS = 1 << 30, 1 << 20, 8000, 1 << 21
 _ANGULAR = ("regular_ll", "regular_gg", "rotated_ll", "rotated_gg")
 _CORNERS = ("latitudeOfFirst", "longitudeOfFirst", "latitudeOfLast", "longitudeOfLast")
 _EAST_THEN_NORTH, _DIRECTIONS, _STAGGERED = 0x40, 0xC0, 0x0F
@@ -70,7 +70,7 @@ def _grid(message: bytes, definition: bytes) -> Grid:
             _check_gaussian(keys)
         is_spectral = kind.endswith("sh") and keys.integer("edition") == 1
         points = (keys.integer("J") + 1) * (keys.integer("J") + 2) if is_spectral else keys.integer("numberOfPoints")
-        if not 0 < points <= _MOST_POINTS:
+        if not 0 < points <= _MAX_POINTS:
             raise FormatError(f"damaged: a GRIB grid claims {points:,} points")
         if kind not in (*_ANGULAR, *projections.KINDS) or not (keys.has_value("Ni") and keys.has_value("Nj")):
             crs = projections.geographic() if kind in ("reduced_gg", "reduced_ll") else ""
@@ -80,7 +80,7 @@ def _grid(message: bytes, definition: bytes) -> Grid:
             name = f"{kind}_{zlib.crc32(definition):08x}"
             return Grid(name, kind, ("values",), (points,), {}, crs, _has_positions(keys, kind, points))
         shape, scanning = (keys.integer("Nj"), keys.integer("Ni")), keys.integer("scanningMode")
-        if prod(shape) != points or max(shape) > _LONGEST_AXIS:
+        if prod(shape) != points or max(shape) > _MAX_AXIS_LENGTH:
             raise FormatError(f"damaged: a GRIB grid of {shape[0]:,} by {shape[1]:,} claims {points:,} points")
         if scanning & _STAGGERED and keys.integer("edition") == 2:
             raise FormatError("a GRIB grid has staggered rows, which ecCodes does not place")
@@ -120,7 +120,7 @@ def _has_positions(keys: Keys, kind: str, points: int) -> bool:
 
 def _check_gaussian(keys: Keys) -> None:
     """For what would take ecCodes hours, or make it end the process."""
-    if not 0 < (parallels := keys.integer("N")) <= _MOST_PARALLELS:
+    if not 0 < (parallels := keys.integer("N")) <= _MAX_PARALLELS:
         raise FormatError(f"damaged: a Gaussian grid claims {parallels:,} parallels")
     if "pl" in keys and (keys.array("pl") == 1).any():
         raise FormatError("damaged: a Gaussian grid has a row of one point")

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from chunkbook.cf import times
+from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.errors import FormatError
-from chunkbook.model import times
 from chunkbook.model.attrs import Attrs, is_number
-from chunkbook.model.layout import MARKERS, native
-from chunkbook.model.roles import REFERRING_ATTRS
+from chunkbook.model.layout import MISSING_ATTRS, native
 
 
 def decodable(attrs: Attrs, dtype: np.dtype[Any]) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def decodable(attrs: Attrs, dtype: np.dtype[Any]) -> dict[str, Any]:
         f"hdf4_{name}" if name in REFERRING_ATTRS and not isinstance(value, str) else name: value
         for name, value in attrs.items()
     }
-    result |= {name: _as_stored(attrs[name], native(dtype)) for name in MARKERS if is_number(attrs.get(name))}
+    result |= {name: _as_stored(attrs[name], native(dtype)) for name in MISSING_ATTRS if is_number(attrs.get(name))}
     if times.is_time(attrs):
         try:
             times.parse_units(attrs["units"], times.calendar_of(attrs))

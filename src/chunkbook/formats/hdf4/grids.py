@@ -10,7 +10,7 @@ from chunkbook.formats.georeference import Held, pixel_centres, spatial_ref, wkt
 from chunkbook.formats.hdf4.eos import Structure, items
 from chunkbook.model import paths
 
-_MOST_PIXELS = 1 << 24
+_MAX_PIXELS = 1 << 24
 _CENTRE, _CONE = {"lon_0": 4, "lat_0": 5}, {"lat_1": 2, "lat_2": 3}
 _TRUE_SCALE = {"lon_0": 4, "lat_ts": 5}
 _PROJECTIONS = {
@@ -58,7 +58,7 @@ def _read_grid(settings: dict[str, str], group: str) -> Grid:
     variables, units = {}, "degree" if projection == "GEO" else "metre"
     for name, (first, last) in ends.items():
         count, path = int(settings[f"{name.upper()}Dim"]), paths.join(group, name)
-        if not (0 < count <= _MOST_PIXELS and isfinite(last - first) and last != first):
+        if not (0 < count <= _MAX_PIXELS and isfinite(last - first) and last != first):
             raise ValueError(f"{count} pixels from {first} to {last}")
         variables[path] = pixel_centres(path, first, (last - first) / count, count, units)
     if not definition:

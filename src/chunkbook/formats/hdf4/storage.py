@@ -14,12 +14,12 @@ from chunkbook.formats.hdf4.records import DataSet, attribute_values, parse_tabl
 from chunkbook.formats.linked import linked_table
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
-from chunkbook.model.limits import CHUNK_ROW_BYTES, MOST_AXES, MOST_CHUNKS, check_chunk_count
+from chunkbook.model.limits import CHUNK_ROW_BYTES, MAX_AXES, MAX_CHUNKS, check_chunk_count
 from chunkbook.storage.handle import Range
 
 _NONE, _RLE, _NBIT, _HUFFMAN, _DEFLATE, _SZIP = range(6)
 _SLAB_BYTES = 1 << 16
-_MOST_BYTES = 1 << 40
+_MAX_BYTES = 1 << 40
 _UNSIGNED_CHAR = 3
 _DEFAULT_FILLS = {1: -127, 2: -32767, 4: -2147483647, 8: -9223372036854775806}
 _DEFAULT_FLOAT = 9.969209968386869e36
@@ -33,7 +33,7 @@ class Stored(NamedTuple):
 
 def locate(elements: Elements, data_set: DataSet) -> Stored:
     dtype, shape, key = stored_type(data_set.number_type), data_set.shape, data_set.data
-    if len(shape) > MOST_AXES or prod(filter(None, shape)) > _MOST_BYTES:
+    if len(shape) > MAX_AXES or prod(filter(None, shape)) > _MAX_BYTES:
         raise FormatError(f"damaged: {data_set.name!r} claims the shape {shape}")
     if key is None or key not in elements:
         return Stored(shape, Layout(dtype, fill=_fill(data_set, dtype)), None)
@@ -105,13 +105,13 @@ def _codec(coder: int, details: bytes, size: int) -> Codec:
 
 def _chunked(elements: Elements, data_set: DataSet, dtype: np.dtype[Any], header: bytes) -> Stored:
     item, tag, ref, rank = struct.unpack_from(">IHH4xI", header, 17)
-    axes = struct.unpack_from(f">{3 * min(rank, MOST_AXES)}I", header, 33)
+    axes = struct.unpack_from(f">{3 * min(rank, MAX_AXES)}I", header, 33)
     shape, chunks, fill = axes[1::3], axes[2::3], header[37 + 12 * rank :][:item]
     if data_set.is_unlimited:
         raise UnsupportedError("it is both chunked and unlimited")
     if shape != data_set.shape or not item == len(fill) == dtype.itemsize or not 0 < prod(chunks) * item < 1 << 31:
         raise FormatError(f"damaged: the chunks of {data_set.name!r} do not fit its shape or type")
-    check_chunk_count(prod(grid := chunk_grid(shape, chunks)), MOST_CHUNKS)
+    check_chunk_count(prod(grid := chunk_grid(shape, chunks)), MAX_CHUNKS)
     elements.source.spend(prod(grid) * CHUNK_ROW_BYTES, UnsupportedError)
     entry = np.dtype([("place", ">i4", (rank,)), ("key", ">u2", (2,))])
     entries = np.frombuffer(table_bytes(elements, ref, parse_table(elements.read((tag, ref)))), entry)

@@ -16,7 +16,7 @@ from chunkbook.formats.hdf5.file import File
 from chunkbook.model.attrs import Array
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import c_strides, chunk_grid
-from chunkbook.model.limits import CHUNK_ROW_BYTES, check_chunk_count, most_chunks
+from chunkbook.model.limits import CHUNK_ROW_BYTES, check_chunk_count, max_chunks
 
 
 class _Entries(NamedTuple):
@@ -46,7 +46,7 @@ def locate(file: File, dataset: Dataset) -> Storage:
     if leaf and (table := _lone_chunk(file, placement.address, leaf)) is not None:
         return table
     grid = _grid(description)
-    check_chunk_count(prod(grid), most_chunks(file.source.size))
+    check_chunk_count(prod(grid), max_chunks(file.source.size))
     file.source.spend(prod(grid) * CHUNK_ROW_BYTES, UnsupportedError)
     if placement.indexing == datasets.BTREE_1:
         entries = v1_entries(file, placement.address, 1, 8 + 8 * len(placement.chunks))

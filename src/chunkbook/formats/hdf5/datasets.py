@@ -14,7 +14,7 @@ from chunkbook.formats.hdf5.datatypes import Dataspace, Datatype, parse_dataspac
 from chunkbook.formats.hdf5.file import Fields, File, Sizes
 from chunkbook.formats.hdf5.objects import Kind, Message, ObjectHeader, body_of
 from chunkbook.model.layout import Codec, Layout
-from chunkbook.model.limits import LONGEST_AXIS, check_shape
+from chunkbook.model.limits import MAX_AXIS_LENGTH, check_shape
 
 PLAIN, BTREE_1, SINGLE, IMPLICIT, FIXED_ARRAY, EXTENSIBLE_ARRAY, BTREE_2 = range(-1, 6)
 
@@ -67,7 +67,7 @@ def read_outline(file: File, header: ObjectHeader) -> Dataset | None:
     """Of a dataset that cannot be read, what other variables need: it may define or lengthen a dimension."""
     if (space := parse_dataspace(body_of(file, header, Kind.DATASPACE), file.sizes)) is None:
         return None
-    if max(space.shape, default=0) > LONGEST_AXIS:
+    if max(space.shape, default=0) > MAX_AXIS_LENGTH:
         return None
     attributes, scales = _attributes_and_scales(file, header)
     description = Description(space, space.shape, Layout(np.dtype("u1")), np.dtype("u1"), (), attributes, b"")

@@ -9,7 +9,7 @@ import numpy as np
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf5.file import Fields, Sizes, width_of
 from chunkbook.model.layout import native
-from chunkbook.model.limits import MOST_NESTING
+from chunkbook.model.limits import MAX_NESTING
 
 (_INTEGER, _FLOAT, _TIME, _STRING, _BITS, _OPAQUE, _COMPOUND, _REFERENCE, _ENUM, _VARIABLE, _ARRAY, _COMPLEX) = range(
     12
@@ -61,8 +61,8 @@ def _plain(code: Any) -> Datatype:
 
 
 def _datatype(fields: Fields, depth: int = 0) -> Datatype:
-    if (depth := depth + 1) > MOST_NESTING:
-        raise UnsupportedError(f"its type is nested more than {MOST_NESTING} deep")
+    if (depth := depth + 1) > MAX_NESTING:
+        raise UnsupportedError(f"its type is nested more than {MAX_NESTING} deep")
     version, kind = divmod(fields.number(1), 16)
     bits, size = fields.number(3), fields.number(4)
     order = ">" if bits & 1 else "<"

@@ -8,7 +8,7 @@ from chunkbook.formats.hdf5.file import File
 from chunkbook.formats.hdf5.links import is_group, read_links
 from chunkbook.formats.hdf5.objects import Kind, ObjectHeader, read_header
 from chunkbook.model import paths
-from chunkbook.model.limits import MOST_NESTING, MOST_SOFT_LINKS, most_links
+from chunkbook.model.limits import MAX_NESTING, MAX_SOFT_LINKS, max_links
 
 _Targets = dict[int, dict[str, int | str | None]]
 """Each group's links, by its address and their names."""
@@ -20,7 +20,7 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
     datasets: dict[str, Dataset] = {}
     unsupported: dict[str, str] = {}
     targets: _Targets = {}
-    followed, most = 0, most_links(file.source.size)
+    followed, most = 0, max_links(file.source.size)
 
     def visit(path: str, header: ObjectHeader, ancestors: tuple[int, ...]) -> None:
         nonlocal followed
@@ -32,13 +32,13 @@ def walk(file: File, root: int) -> tuple[dict[str, ObjectHeader], dict[str, Data
         for link in links:
             child_path = paths.join(path, link.name)
             try:
-                address = _follow(file, root, header.address, link.target, iter(range(MOST_SOFT_LINKS)), targets)
+                address = _follow(file, root, header.address, link.target, iter(range(MAX_SOFT_LINKS)), targets)
                 if address in ancestors:
                     raise UnsupportedError("a link back to a group that contains it")
                 child = file.remembered(read_header, address)
                 if is_group(child):
-                    if len(ancestors) > MOST_NESTING:
-                        raise UnsupportedError(f"a group that is nested more than {MOST_NESTING} deep")
+                    if len(ancestors) > MAX_NESTING:
+                        raise UnsupportedError(f"a group that is nested more than {MAX_NESTING} deep")
                     children.append((child_path, child, (*ancestors, address)))
                 elif Kind.LAYOUT in child.messages:
                     try:

@@ -7,7 +7,7 @@ from chunkbook.formats.tiff.georeferencing import grid_variables
 from chunkbook.formats.tiff.metadata import read_metadata
 from chunkbook.formats.tiff.storage import locate
 from chunkbook.model.index import FileIndex, Storage
-from chunkbook.model.limits import MOST_BANDS, check_held
+from chunkbook.model.limits import MAX_BANDS, check_held
 from chunkbook.storage.bytesource import ByteSource
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -26,8 +26,8 @@ def parse(source: ByteSource, overview: int) -> FileIndex:
     if image.number("SamplesPerPixel", 1) != full.number("SamplesPerPixel", 1):
         raise FormatError(f"its overview {overview} is a thumbnail with other bands")
 
-    if image.number("SamplesPerPixel", 1) > MOST_BANDS:
-        raise FormatError(f"damaged: it claims more than {MOST_BANDS:,} bands")
+    if image.number("SamplesPerPixel", 1) > MAX_BANDS:
+        raise FormatError(f"damaged: it claims more than {MAX_BANDS:,} bands")
 
     shape, layout, storage = locate(image, source)
     check_held(sum(shape), 8, source.size // 8)  # its x and y

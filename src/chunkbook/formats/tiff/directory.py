@@ -10,7 +10,7 @@ import numpy as np
 from chunkbook.errors import FormatError
 from chunkbook.storage.bytesource import ByteSource
 
-_MOST_IMAGES = 10_000
+_MAX_IMAGES = 10_000
 _BYTE_ORDER = "byte order"
 _parsing = threading.local()
 
@@ -81,8 +81,8 @@ def read_directories(source: ByteSource) -> list[Tags]:
                 tags = Tags({tag.name: tag.value for tag in page.aspage().tags.values()})
                 tags[_BYTE_ORDER] = tiff.byteorder
                 directories.append(tags)
-                if len(directories) > _MOST_IMAGES:
-                    raise FormatError(f"it has more than {_MOST_IMAGES:,} images")
+                if len(directories) > _MAX_IMAGES:
+                    raise FormatError(f"it has more than {_MAX_IMAGES:,} images")
     except tifffile.TiffFileError as error:
         errors.append(str(error))
     finally:

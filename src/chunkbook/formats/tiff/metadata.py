@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.errors import FormatError
 from chunkbook.formats.bands import Bands, nodata_markers
 from chunkbook.formats.tiff.directory import Tags
 from chunkbook.model.layout import PACKING_ATTRS
-from chunkbook.model.roles import REFERRING_ATTRS
 
 _VERTICAL_CRS = 4096
 _TEXT_TAGS = ("ImageDescription", "Software", "DateTime", "Artist", "Copyright")

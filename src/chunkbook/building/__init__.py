@@ -1,0 +1,1 @@
+"""The jobs that make a recipe: a build, an update, and lazy recipes."""

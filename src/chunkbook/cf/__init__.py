@@ -1,0 +1,1 @@
+"""The CF conventions: times, units, packing, and the roles of coordinates."""

@@ -1,0 +1,1 @@
+"""Running work on threads, in processes, or on a Dask cluster."""

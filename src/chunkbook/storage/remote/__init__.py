@@ -1,0 +1,1 @@
+"""Reading from web servers, and reading and writing in buckets."""

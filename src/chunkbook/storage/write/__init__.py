@@ -1,0 +1,1 @@
+"""Writing outputs, so that they appear whole or not at all."""

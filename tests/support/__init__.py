@@ -1,0 +1,1 @@
+"""Writers of sample files, servers and comparisons that the tests share."""

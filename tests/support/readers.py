@@ -1,0 +1,28 @@
+"""GDAL and R as `make readers` installs them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PREFIX = Path(os.environ.get("CHUNKBOOK_READERS") or Path(__file__).parents[2] / "build" / "readers")
+are_installed = (PREFIX / "bin" / "Rscript").exists()
+needs_readers = pytest.mark.skipif(not are_installed, reason="GDAL and R are not installed; run `make readers`")
+ENVIRONMENT = {
+    "PATH": f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}",
+    "PROJ_DATA": str(PREFIX / "share" / "proj"),
+    "GDAL_DATA": str(PREFIX / "share" / "gdal"),
+    "GDAL_DRIVER_PATH": str(PREFIX / "lib" / "gdalplugins"),
+    "GDAL_PAM_ENABLED": "NO",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+}
+
+
+def run(program, *arguments):
+    done = subprocess.run(
+        [PREFIX / "bin" / program, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
