@@ -1,14 +1,16 @@
-"""The reports of `convert` and `advise`, as lines for a person."""
+"""The reports of `convert` and `advise` as text for a terminal."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chunkbook.describe.text import Facts, joined, section, size, table
+from chunkbook.describe.formatting import Row, joined, size, table, titled_table
+from chunkbook.describe.text import Facts
+from chunkbook.spelling import option
 from chunkbook.terminal import counted
 
 
-class Report(dict[str, Any]):
-    """Facts as a dict, which prints as the command would."""
+class PrintableReport(dict[str, Any]):
+    """A report as a dict for programs, which prints as the text that `render` makes of it."""
 
     def __init__(self, facts: Facts, render: Callable[[Facts], str]) -> None:
         super().__init__(facts)
@@ -20,56 +22,77 @@ class Report(dict[str, Any]):
     __repr__ = __str__
 
 
+Report = PrintableReport
+
+
 def conversion(facts: Facts) -> str:
-    variables = {name: v for name, v in facts["variables"].items() if v["is_data"] or v["passes"] > 1}
+    """Return the text of a conversion's report: what was written, or would be in a dry run, and at what cost."""
     values = f"{size(facts['data_bytes'])} of values"
+    if facts["dry_run"]:
+        headline = f"Would write {facts['store']}"
+        total_size = values
+    else:
+        headline = f"Wrote {facts['store']}"
+        total_size = f"{size(facts['stored_bytes'] or 0)}, for {values}"
     rows = [
         ("Store", f"Zarr {facts['zarr_format']}, {facts['codec']}"),
-        ("Size", values if facts["dry_run"] else f"{size(facts['stored_bytes'] or 0)}, for {values}"),
+        ("Size", total_size),
         ("Passes", str(facts["passes"])),
         ("Temporary", size(facts["temporary_bytes"]) if facts["temporary_bytes"] else "none"),
         ("Memory", f"at most {size(facts['memory_bytes'])} of the {size(facts['memory_limit'])} allowed"),
     ]
-    if unpacked := [name for name, variable in facts["variables"].items() if variable["unpacked"]]:
+    unpacked = [name for name, variable in facts["variables"].items() if variable["unpacked"]]
+    if unpacked:
         why = "Zarr cannot hold a float32 scale, and the values would round otherwise"
-        rows.append(("Note", f"{', '.join(unpacked)} stored as floats: {why}. --pack keep stores the integers."))
-    listed = [
-        (
-            name,
-            variable["type"],
-            f"chunks {_shape(variable['chunks'])}"
-            + (f" in shards {_shape(variable['shards'])}" if variable["shards"] else ""),
-            "2 passes" if variable["passes"] > 1 else "1 pass",
-            f"largest packing error {variable['largest_error']:.3g}" if variable["largest_error"] is not None else "",
-        )
-        for name, variable in variables.items()
+        way_out = f"{option('pack', 'keep')} stores the integers"
+        rows.append(("Note", f"{', '.join(unpacked)} stored as floats: {why}. {way_out}."))
+    variables = [
+        _variable_row(name, variable)
+        for name, variable in facts["variables"].items()
+        if variable["is_data"] or variable["passes"] > 1
     ]
-    headline = f"{'Would write' if facts['dry_run'] else 'Wrote'} {facts['store']}"
-    return joined([headline, *table(rows, indent=""), *section("Variables", listed)])
+    return joined([headline, *table(rows, indent=""), *titled_table("Variables", variables)])
+
+
+def _variable_row(name: str, variable: Facts) -> Row:
+    chunks = f"chunks {_format_shape(variable['chunks'])}"
+    if variable["shards"]:
+        chunks += f" in shards {_format_shape(variable['shards'])}"
+    passes = "2 passes" if variable["passes"] > 1 else "1 pass"
+    packing_error = ""
+    if variable["largest_error"] is not None:
+        packing_error = f"largest packing error {variable['largest_error']:.3g}"
+    return name, variable["type"], chunks, passes, packing_error
 
 
 def advice(facts: Facts) -> str:
-    dims = ", ".join(f"{dim} {n:,}" for dim, n in zip(facts["dimensions"], facts["shape"], strict=True))
-    shapes = [("--chunks", "shape", "size", "a pixel's series", "a map", f"a window {_shape(facts['window'])}")]
-    for row in facts["chunks"]:
-        series, one_map, window = (
-            f"{counted(row[query]['reads'], 'read')}, {size(row[query]['bytes'])}"
-            for query in ("series", "map", "window")
-        )
-        name = "(sources)" if row["name"] == "sources" else row["name"]
-        shape = "contiguous" if row["contiguous"] else _shape(row["shape"])
-        shapes.append((name, shape, size(row["chunk_bytes"]), series, one_map, window))
-    codecs = [("--codec", "ratio", "write", "read")]
-    codecs += [
-        (row["codec"], f"{row['ratio']:.2f}", f"{size(row['write_speed'])}/s", f"{size(row['read_speed'])}/s")
-        for row in facts["codecs"]
+    """Return the text of `advise`: a table that compares chunk shapes, and one that compares codecs."""
+    dims = ", ".join(f"{dim} {length:,}" for dim, length in zip(facts["dimensions"], facts["shape"], strict=True))
+    window = f"a window {_format_shape(facts['window'])}"
+    shapes = [
+        (option("chunks"), "shape", "size", "a pixel's series", "a map", window),
+        *map(_chunk_shape_row, facts["chunks"]),
     ]
-    return joined([
+    codecs = [(option("codec"), "ratio", "write", "read"), *map(_codec_row, facts["codecs"])]
+    lines = [
         f"{facts['variable']} ({dims}), stored as {facts['type']}",
-        *section("What reading costs, before compression", shapes),
-        *section(f"Codecs on one core, measured on {size(facts['sample_bytes'])} of the data", codecs),
-    ])  # fmt: skip
+        *titled_table("What reading costs, before compression", shapes),
+        *titled_table(f"Codecs on one core, measured on {size(facts['sample_bytes'])} of the data", codecs),
+    ]
+    return joined(lines)
 
 
-def _shape(lengths: Sequence[int]) -> str:
+def _chunk_shape_row(candidate: Facts) -> Row:
+    name = "(sources)" if candidate["name"] == "sources" else candidate["name"]
+    shape = "contiguous" if candidate["contiguous"] else _format_shape(candidate["shape"])
+    costs = [candidate[query] for query in ("series", "map", "window")]
+    cost_cells = [f"{counted(cost['reads'], 'read')}, {size(cost['bytes'])}" for cost in costs]
+    return name, shape, size(candidate["chunk_bytes"]), *cost_cells
+
+
+def _codec_row(trial: Facts) -> Row:
+    return trial["codec"], f"{trial['ratio']:.2f}", f"{size(trial['write_speed'])}/s", f"{size(trial['read_speed'])}/s"
+
+
+def _format_shape(lengths: Sequence[int]) -> str:
     return f"({', '.join(map(str, lengths))})"

@@ -1,191 +1,110 @@
-"""Facts as lines for a person."""
+"""A recipe's description as text for a terminal: the short summary of a build, and the whole of `info`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, cast
 
+from chunkbook import spelling
+from chunkbook.describe import sections
+from chunkbook.describe.formatting import Row, joined, list_names, size, table, titled_table
+from chunkbook.describe.info_types import Info
+from chunkbook.describe.sections import InfoSection
 from chunkbook.model import paths
 from chunkbook.storage import locations
-from chunkbook.terminal import counted, printable
+from chunkbook.terminal import counted
 
-Facts = Mapping[str, Any]
-Section = tuple[str, Sequence[Sequence[str]]]
+__all__ = ["Facts", "info", "joined", "left_out", "size", "summary", "table"]
 
-_LISTED = 10
+Facts: TypeAlias = Mapping[str, Any]
+"""Any report in JSON values."""
 
-
-def size(nbytes: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if nbytes < 999.5:
-            return f"{nbytes:.3g} {unit}"
-        nbytes /= 1000
-    return f"{nbytes:,.3g} PB"
-
-
-def summary(facts: Facts, passed_over: Sequence[str] = ()) -> str:
-    """What a build closes with."""
-    sources, dimensions = facts["sources"], facts["dimensions"]
-    data = [name for name, variable in facts["variables"].items() if not variable["is_coordinate"]]
-    rows = [("Files", f"{sources['count']:,}" + f" ({size(sources['bytes'])})" * (not facts["lazy"])), *_lazy(facts)]
-    joins = {name: _join(dimension) for name, dimension in dimensions.items() if dimension["joined"]}
-    rows += [("Joined", f"along {join}") for join in _across_groups(joins)]
-    rows.append(("Shape", _some(_across_groups({name: f" {d['size']:,}" for name, d in dimensions.items()}))))
-    rows.append(("Variables", _some(data)))
-    rows.append(("Describes", f"{size(facts['data_bytes'])} of values"))
-    if facts["recipe_bytes"] is not None:
-        rows.append(("Recipe", size(facts["recipe_bytes"])))
-    for name, dimension in dimensions.items():
-        if gaps := dimension.get("gaps"):
-            rows.append(("Note", f"{name} lacks {counted(sum(gap['missing'] for gap in gaps), 'step')}"))
-    rows += [("Note", note) for note in facts["notes"]]
-    if passed_over:
-        names = _some([locations.file_name(file) for file in passed_over], 3)
-        rows.append(("Note", f"passed over {counted(len(passed_over), 'other file')}: {names}"))
-    return joined([*table(rows, indent=""), *left_out(facts)])
-
-
-def headline(facts: Facts) -> str:
-    own_size = "" if facts["recipe_bytes"] is None else f", in a recipe of {size(facts['recipe_bytes'])}"
-    return f"{size(facts['data_bytes'])} of values from {counted(facts['sources']['count'], 'file')}{own_size}"
+_MAX_ROWS = 10
+"""How many rows of a long table are shown."""
 
 
 def info(facts: Facts) -> str:
-    lines = [headline(facts)]
-    for title, rows in sections(facts):
-        lines += section(title, rows, _LISTED if title.startswith(("Gaps", "Encodings", "Attributes")) else None)
+    """Return the whole description of a recipe, from what `Recipe.info()` gives."""
+    described = cast(Info, facts)
+    lines = [sections.headline(described)]
+    for section in sections.sections(described):
+        lines += _section_lines(section)
     return joined(lines)
 
 
-def sections(facts: Facts) -> list[Section]:
-    sources, variables = facts["sources"], facts["variables"]
-    found: list[Section] = [("Dimensions", [_dimension(name, d) for name, d in facts["dimensions"].items()])]
-    for title, wanted in (("Variables", False), ("Coordinates", True)):
-        found.append((title, [_variable(n, v) for n, v in variables.items() if v["is_coordinate"] == wanted]))
-    if sources["count"]:
-        ends = dict.fromkeys(sources[end].removeprefix(sources["prefix"]) for end in ("first", "last"))
-        folder = locations.shown(sources["prefix"]) or "./"
-        known_size = "" if facts["lazy"] else f"{size(sources['bytes'])}, "
-        where = f"{counted(sources['count'], 'file')}, {known_size}in {folder}"
-        found.append(("Sources", [(where,), (" to ".join(ends),)]))
+def summary(facts: Info, passed_over: Sequence[str] = ()) -> str:
+    """Return the few lines that a build closes with. `passed_over` are the files in its folders that are not data."""
+    files = f"{facts['sources']['count']:,}"
+    if not facts["lazy"]:  # a lazy recipe does not know the size of most of its files
+        files += f" ({size(facts['sources']['bytes'])})"
+    lengths = {name: f" {dimension['size']:,}" for name, dimension in facts["dimensions"].items()}
+    data_variables = [name for name, variable in facts["variables"].items() if not variable["is_coordinate"]]
+
+    rows: list[Row] = [
+        ("Files", files),
+        *sections.lazy_rows(facts),
+        *_join_rows(facts),
+        ("Shape", list_names(_merge_across_groups(lengths))),
+        ("Variables", list_names(data_variables)),
+        ("Describes", f"{size(facts['data_bytes'])} of values"),
+    ]
+    if facts["recipe_bytes"] is not None:
+        rows.append(("Recipe", size(facts["recipe_bytes"])))
+    rows += [("Note", note) for note in _notes(facts, passed_over)]
+    return joined([*table(rows, indent=""), *left_out(facts)])
+
+
+def left_out(facts: Info) -> list[str]:
+    """Return the lines that list the variables and files that a build left out. Even a quiet build prints them."""
+    skipped = sections.skipped_section(facts)._replace(may_be_long=True)
+    return _section_lines(sections.unsupported_section(facts)) + _section_lines(skipped)
+
+
+def _section_lines(section: InfoSection) -> list[str]:
+    hidden = len(section.rows) - _MAX_ROWS
+    if not section.may_be_long or hidden <= 0:
+        return titled_table(section.title, section.rows)
+    full_listing = spelling.command("info")
+    if spelling.is_command_line():
+        full_listing += f" with {spelling.option('json')}"
+    return [*titled_table(section.title, section.rows[:_MAX_ROWS]), f"  and {hidden:,} more (see {full_listing})"]
+
+
+def _join_rows(facts: Info) -> list[Row]:
+    remarks = {}
     for name, dimension in facts["dimensions"].items():
-        gaps = dimension.get("gaps", ())
-        found.append(
-            (
-                f"Gaps in {name}",
-                [(f"{g['missing']:,} missing", f"between {g['after']} and {g['before']}") for g in gaps],
-            )
-        )
-    varying = [
-        (f"{'global' if name == '/' else name}:", ", ".join(n)) for name, n in facts["varying_attributes"].items()
-    ]
-    return [
-        *found,
-        ("Lazy", _lazy(facts)),
-        *_encodings(variables, sources["prefix"]),
-        ("Exports", _exports(facts.get("exports") or {})),
-        ("Attributes that differ among the files, and are not kept", varying),
-        ("Notes", [(note,) for note in facts["notes"]]),
-        *_omissions(facts),
-    ]
+        join = dimension["joined"]
+        if join is None:
+            continue
+        remark = " (inferred)" if join["inferred"] else ""
+        remark += f", {join['how']}"
+        if "first" in dimension:
+            remark += f", {dimension['first']} to {dimension['last']}"
+        remarks[name] = remark
+    return [("Joined", f"along {phrase}") for phrase in _merge_across_groups(remarks)]
 
 
-def _lazy(facts: Facts) -> list[tuple[str, str]]:
-    if not (lazy := facts["lazy"]):
-        return []
-    names = _some([locations.file_name(file) for file in lazy["indexed"]])
-    values = f", and their {_some(lazy['assumed'])} follow from their names" if lazy["assumed"] else ""
-    return [
-        ("Indexed", f"{len(lazy['indexed'])} of {counted(facts['sources']['count'], 'file')}: {names}"),
-        ("Assumed", f"the others exist, with the same variables, grid and packing{values}"),
-        ("Checked", "each when it is read; `chunkbook update` indexes them all"),
-    ]
+def _notes(facts: Info, passed_over: Sequence[str]) -> list[str]:
+    notes = []
+    for name, dimension in facts["dimensions"].items():
+        missing = sum(gap["missing"] for gap in dimension.get("gaps", []))
+        if missing:
+            notes.append(f"{name} lacks {counted(missing, 'step')}")
+    notes += facts["notes"]
+    if passed_over:
+        names = list_names([locations.file_name(file) for file in passed_over], limit=3)
+        notes.append(f"passed over {counted(len(passed_over), 'other file')}: {names}")
+    return notes
 
 
-def _exports(verdicts: Mapping[str, str]) -> list[tuple[str, str]]:
-    return [
-        (verdict, ", ".join(f".{target}" for target, own in verdicts.items() if own == verdict))
-        for verdict in dict.fromkeys(verdicts.values())
-    ]
+def _merge_across_groups(remarks: Mapping[str, str]) -> list[str]:
+    """Return each dimension's name followed by its remark.
 
-
-def _across_groups(remarks: Mapping[str, str]) -> list[str]:
-    """Each dimension with its remark. Those of one name in several groups are given once, where the remark agrees."""
+    Dimensions of one name in several groups are given once, as '*/time', if their remarks agree.
+    """
     alike: dict[tuple[str, str], list[str]] = {}
     for name, remark in remarks.items():
         alike.setdefault((paths.leaf(name), remark), []).append(name)
-    return [(f"*/{leaf}" if names[1:] else names[0]) + remark for (leaf, remark), names in alike.items()]
-
-
-def _join(dimension: Facts) -> str:
-    join = dimension["joined"]
-    span = f", {dimension['first']} to {dimension['last']}" if "first" in dimension else ""
-    return f"{' (inferred)' * join['inferred']}, {join['how']}{span}"
-
-
-def _dimension(name: str, dimension: Facts) -> tuple[str, ...]:
-    ends = dict.fromkeys(dimension[end] for end in ("first", "last") if end in dimension)
-    remarks = [" to ".join(ends), f"every {dimension['step']}" if dimension.get("step") else ""]
-    remarks.append(f"joined {dimension['joined']['how']}" if dimension["joined"] else "")
-    return name, f"{dimension['size']:,}", ", ".join(filter(None, remarks))
-
-
-def _variable(name: str, variable: Facts) -> tuple[str, ...]:
-    return (
-        name,
-        f"({', '.join(variable['dimensions'])})",
-        variable["type"],
-        size(variable["bytes"]),
-        variable["units"],
-    )
-
-
-def _encodings(variables: Facts, prefix: str) -> list[Section]:
-    """Runs show only what sets them apart. Variables with the same runs are listed together."""
-    shared: dict[tuple[tuple[str, ...], ...], list[str]] = {}
-    alike: dict[str, list[str]] = {}
-    for name, variable in variables.items():
-        runs = variable["encodings"]
-        common = [trait for run in runs[:1] for trait in run["encoding"] if all(trait in r["encoding"] for r in runs)]
-        if len(runs) == 1:
-            alike.setdefault(", ".join(common[:3]), []).append(name)
-        elif runs:
-            rows = tuple(
-                (
-                    counted(run["files"], "file"),
-                    " to ".join(dict.fromkeys(run[end].removeprefix(prefix) for end in ("first", "last"))),
-                    ", ".join(trait for trait in run["encoding"] if trait not in common),
-                )
-                for run in runs
-            )
-            shared.setdefault(rows, []).append(name)
-    uniform: Section = "Encodings", [(_some(names, 4), traits) for traits, names in alike.items()]
-    return [uniform, *[(f"Encodings that differ, of {_some(names)}", differing) for differing, names in shared.items()]]
-
-
-def _omissions(facts: Facts) -> tuple[Section, Section]:
-    skipped = [(locations.shown(location), why) for location, why in facts["skipped"].items()]
-    unsupported = "Not supported, and left out", list(facts["unsupported"].items())
-    return unsupported, (f"Skipped {counted(len(skipped), 'file')}", skipped)
-
-
-def left_out(facts: Facts) -> list[str]:
-    unsupported, skipped = _omissions(facts)
-    return section(*unsupported) + section(*skipped, _LISTED)
-
-
-def section(title: str, rows: Sequence[Sequence[str]], most: int | None = None) -> list[str]:
-    more = [f"  and {len(rows) - most:,} more (see info --json)"] if most and len(rows) > most else []
-    return ["", title, *table(rows[:most]), *more] if rows else []
-
-
-def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _some(names: Sequence[str], most: int = 12) -> str:
-    return (", ".join(names[:most]) or "none") + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def joined(lines: Sequence[str]) -> str:
-    return "\n".join(map(printable, lines))
+    phrases = []
+    for (last_name, remark), names in alike.items():
+        name = names[0] if len(names) == 1 else f"*/{last_name}"
+        phrases.append(name + remark)
+    return phrases

@@ -125,7 +125,7 @@ def _extended(sample: Dataset, labels: Mapping[str, Label], name: str, step: Ste
         elif path in held and not roles.is_data(path):
             variables[path] = _continued(sample, path, np.concatenate(held[path]))
         else:
-            unknown[path] = "its values are known only once `chunkbook update` has read every file"
+            unknown[path] = "its values are known only once an update has read every file"
     moves = {path: path if path in variables else None for path in sample.variables}
     variables = {p: replace(v, attrs=naming.relinked(v.attrs, paths.parent(p), moves)) for p, v in variables.items()}
     return replace(
