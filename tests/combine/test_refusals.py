@@ -8,8 +8,29 @@ import pytest
 import xarray as xr
 
 import chunkbook
+from chunkbook import spelling
+from chunkbook.combine import combine
+from chunkbook.model.options import Options
+from chunkbook.scan.choose import Chooser
+from chunkbook.scan.indexing import Indexer
 
 from support.helpers import LAT, LON, cli, day, opened, refusal, write, write_all
+
+
+def absolute(*names):
+    return [str(Path(name).resolve()) for name in names]
+
+
+def problems_of(files, **options):
+    with pytest.raises(chunkbook.BuildError) as caught:
+        chunkbook.build(files, **options)
+    return caught.value.problems
+
+
+def combined(files, established, **options):
+    """Combine as an update does, whose recipe already has the `established` files."""
+    parts = [Indexer(Chooser(Options()), {}).index(location) for location in absolute(*files)]
+    return combine(parts, [], Options(on_error="skip", **options), frozenset(absolute(*established))).dataset
 
 
 def with_time(dataset, **attrs):
@@ -32,7 +53,7 @@ def flagged(step, meanings):
 
 ODD = {
     "more rows": (day, lambda n: day(n, lat=np.linspace(-20, 30, 6)), ["lat has 5 values", "lat has 6 values"]),
-    "other region": (day, lambda n: day(n, lon=LON + 100), ["0 to 50", "100 to 150", "--dim lon"]),
+    "other region": (day, lambda n: day(n, lon=LON + 100), ["0 to 50", "100 to 150", 'dim=["time", "lon"]']),
     "slightly shifted": (day, lambda n: day(n, lon=LON + 0.05), ["0.05 to 50.05"]),
     "one value": (day, lambda n: day(n, lat=LAT + (LAT == 0)), ["value 2 is 1, not 0"]),
     "no coordinate": (day, lambda n: day(n).drop_vars("lat"), ["'lat' is missing"]),
@@ -42,7 +63,7 @@ ODD = {
     "no epoch": (day, lambda n: with_time(day(n), units="days"), ["'days'", "since"]),
     "months": (day, lambda n: with_time(day(n), units="months since 2020-01-01"), ["not a fixed length"]),
     "missing time": (day, lambda n: day(np.nan), ["missing value"]),
-    "dimension names": (day, lambda n: day(n).rename(lat="y"), ["(time, y, lon)", "--rename"]),
+    "dimension names": (day, lambda n: day(n).rename(lat="y"), ["(time, y, lon)", "rename="]),
     "text": (day, lambda n: day(n).assign(tas=day(n).tas.astype(str)), ["another type"]),
     "64 bits": (day, lambda n: day(n).assign(tas=day(n).tas.astype("i8")), ["int64", "float32"]),
     "projection": (lambda n: projected(n, 9.0), lambda n: projected(n, 15.0), ["= 9.0", "= 15.0"]),
@@ -59,12 +80,71 @@ def test_the_odd_file_is_named_and_can_be_skipped(name, position):
     usual, odd, words = ODD[name]
     files = [write("odd.nc" if n == position else f"f{n}.nc", (odd if n == position else usual)(n)) for n in range(4)]
     message = refusal(files)
-    assert all(word in message for word in ["odd.nc", "--exclude", *words]), message
-    assert "f3.nc" not in message
+    assert all(word in message for word in ["odd.nc", "exclude=", *words]), message
+    assert "f3.nc" not in message and "--" not in message
+    assert all(list(problem.files) == absolute("odd.nc") for problem in problems_of(files))
     with pytest.warns(chunkbook.ChunkbookWarning, match="odd.nc"):
         recipe = chunkbook.build(files, on_error="skip")
     assert list(recipe.info()["skipped"]) == [str(Path("odd.nc").resolve())]
     assert recipe.to_xarray().identical(opened(files, exclude="odd.nc"))
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_the_command_is_told_flags_and_stores_the_same_cause(name):
+    usual, odd, _ = ODD[name]
+    files = write_all([usual(0), usual(1), odd(2)])
+    with spelling.command_line():
+        as_command = problems_of(files)[0]
+    as_function = problems_of(files)[0]
+    assert "--exclude" in as_command.remedy and "exclude=" in as_function.remedy
+    assert (as_command.cause, as_command.files) == (as_function.cause, as_function.files)
+    assert type(as_function) is chunkbook.Problem
+
+
+@pytest.mark.parametrize("old_count", [1, 2])
+@pytest.mark.parametrize("name", ODD)
+def test_established_files_set_the_norm_however_many_are_new(name, old_count):
+    usual, odd, _ = ODD[name]
+    new = [write(f"new{n}.nc", odd(n)) for n in range(4)]
+    old = [write(f"old{n}.nc", usual(4 + n)) for n in range(old_count)]
+    fitting = write("fitting.nc", usual(9))
+    dataset = combined([*new, *old, fitting], established=old)
+    assert [source.location for source in dataset.sources] == absolute(*old, fitting)
+    assert list(dataset.report.skipped) == absolute(*new)
+
+
+@pytest.mark.parametrize("name", [name for name in ODD if name != "missing time"])
+def test_what_would_be_odd_in_a_build_is_the_norm_once_established(name):
+    usual, odd, _ = ODD[name]
+    old = [write(f"old{n}.nc", odd(n)) for n in range(2)]
+    new = [write(f"new{n}.nc", usual(2 + n)) for n in range(4)]
+    assert list(combined([*old, *new], established=old).report.skipped) == absolute(*new)
+
+
+def test_new_files_that_all_differ_are_odd_beside_one_established_file():
+    files = write_all([curvilinear(n, n, 4 + n % 2 * n) for n in range(4)])
+    assert sorted(combined(files, established=files[:1]).report.skipped) == absolute(*files[1:])
+
+
+@pytest.mark.parametrize("dim", [(), ("time", "lon")], ids=["inferred", "named"])
+@pytest.mark.parametrize("lon", [np.arange(0, 111, 5.0), LON + 5], ids=["finer", "shifted"])
+def test_established_tiles_set_the_grid(lon, dim):
+    old = [write(f"old{n}.nc", day(0, lon=LON + 60 * n)) for n in range(2)]
+    new = [write(f"new{n}.nc", day(n + 1, lon=lon)) for n in range(4)]
+    assert list(combined([*old, *new], established=old, dim=dim).report.skipped) == absolute(*new)
+
+
+def test_files_without_a_time_stay_when_new_ones_have_one():
+    old = write("old.nc", day(0).isel(time=0, drop=True))
+    new = write_all([day(1), day(2), day(3)])
+    assert list(combined([old, *new], established=[old]).report.skipped) == absolute(*new)
+
+
+def test_an_established_file_that_is_at_fault_fails_the_update():
+    files = write_all([day(np.nan), day(1), day(2)])
+    with pytest.raises(chunkbook.BuildError, match="never skips") as caught:
+        combined(files, established=files[:1])
+    assert list(caught.value.problems[0].files) == absolute("f0.nc")
 
 
 def test_all_problems_are_reported_in_one_run():
@@ -72,16 +152,16 @@ def test_all_problems_are_reported_in_one_run():
     Path(files[5]).write_text("<html>")
     sections = refusal(files).split("\n\n")
     assert len(sections) == 4
-    for section, name in zip(sections, ["f5.nc", "f2.nc", "f3.nc", "f1.nc and f4.nc"], strict=True):
+    for section, name in zip(sections, ["f5.nc", "f2.nc", "f3.nc", "in f4.nc"], strict=True):
         assert name in section
 
 
 def test_skipping_never_settles_a_conflict():
-    assert "--overlap first" in refusal(write_all([day(0), day(1), day(1, salt=1)]), on_error="skip")
+    assert 'overlap="first"' in refusal(write_all([day(0), day(1), day(1, salt=1)]), on_error="skip")
 
 
 def test_a_missing_value_against_a_number_is_a_conflict():
-    assert "nan in the other" in refusal(write_all([day(0, 1), day(1, 2).where(day(1).lat > 0)]))
+    assert "here and nan in f1.nc" in refusal(write_all([day(0, 1), day(1, 2).where(day(1).lat > 0)]))
 
 
 def test_info_shows_skipped_files_gaps_and_runs_of_encodings():
@@ -107,16 +187,16 @@ def test_a_misaligned_tile():
 
 def test_ambiguity_names_the_flag():
     scenes = [day(n).isel(time=0, drop=True) for n in range(2)]
-    assert "--dim NAME" in refusal(write_all(scenes))
-    assert "--dim time" in refusal(write_all([day(n).drop_vars("time") for n in range(2)], unlimited_dims=["time"]))
-    assert "--dim a or --dim b" in refusal(write_all([s.assign_coords(a=n, b=-n) for n, s in enumerate(scenes)]))
-    assert "time=%y%m%d" in refusal([write(f"20010{n + 1}.nc", scene) for n, scene in enumerate(scenes)])
+    assert 'dim="NAME"' in refusal(write_all(scenes))
+    assert 'dim="time"' in refusal(write_all([day(n).drop_vars("time") for n in range(2)], unlimited_dims=["time"]))
+    assert 'dim=["a"] or dim=["b"]' in refusal(write_all([s.assign_coords(a=n, b=-n) for n, s in enumerate(scenes)]))
+    assert 'coord={"time": "%y%m%d"}' in refusal([write(f"20010{n + 1}.nc", scene) for n, scene in enumerate(scenes)])
     assert "f0.nc" in refusal(write_all(scenes), coord="time=%Y%m%d")
 
 
 def test_a_rerun_is_not_taken_for_a_new_dimension():
     parts = [day(step, salt=n).assign_coords(job=n) for n, step in enumerate([0, 1, 1, 2])]
-    assert "f1.nc and f2.nc" in refusal(write_all(parts))
+    assert [list(problem.files) for problem in problems_of(write_all(parts))] == [absolute("f1.nc", "f2.nc")]
 
 
 def test_a_variable_that_one_file_cannot_give_is_left_out_whole():
@@ -151,7 +231,7 @@ def test_only_a_majority_makes_a_file_odd():
     ],
 )
 def test_a_doubtful_date_in_the_names_is_not_used(names):
-    assert "--coord" in refusal([write(name, day(n).isel(time=0, drop=True)) for n, name in enumerate(names)])
+    assert "coord=" in refusal([write(name, day(n).isel(time=0, drop=True)) for n, name in enumerate(names)])
 
 
 @pytest.mark.parametrize(("numbers", "shift"), [([10384.0, 20384, 30384], 1), ([3.0, 47.66, 72.2], 0.02)])
@@ -169,7 +249,7 @@ def test_other_stations_are_not_rounding_noise(numbers, shift):
 
 def test_time_under_two_names():
     files = write_all([day(0), day(1), day(2), day(3).rename(time="valid_time"), day(4).rename(time="valid_time")])
-    assert "in 2 of 5" in refusal(files) and "--rename" in refusal(files)
+    assert "in 2 of 5" in refusal(files) and "rename=" in refusal(files)
     assert opened(files, rename="valid_time=time").time.size == 5
 
 
@@ -182,5 +262,5 @@ def test_an_unreadable_coordinate_keeps_its_dimension_and_stops_a_join():
                 file[name].make_scale()
             file["v"].dims[0].attach_scale(file["time"]), file["v"].dims[1].attach_scale(file["depth"])
     assert opened(files[0]).v.dims == ("time", "depth")
-    assert "--drop depth" in refusal(files)
+    assert 'drop="depth"' in refusal(files)
     assert opened(files, drop="depth").v.shape == (2, 3)

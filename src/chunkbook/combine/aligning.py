@@ -7,7 +7,8 @@ import numpy as np
 from chunkbook.combine.axes import Axis, runs_of, trivial_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.labels import Labels
-from chunkbook.combine.problems import LEAVE_OUT, Problem, minority, most_common
+from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, odd_files, usual_kinds
+from chunkbook.errors import Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Join
@@ -92,7 +93,7 @@ def foreign_tiles(collection: Collection, dim: str, labels: Labels) -> Problem |
         return None
     kinds = {part: grid_of[variant] for part, variant in enumerate(labels.variant.tolist()) if variant in grid_of}
     subject = f"{paths.shown(dim)!r} lies on another grid"
-    return minority(subject, kinds, collection.name, lambda part: span(labels, labels.of(labels.variant[part])))
+    return odd_files(collection, subject, kinds, lambda part: span(labels, labels.of(labels.variant[part])))
 
 
 def differing_labels(collection: Collection, dim: str, labels: Labels, remedy: str) -> Problem:
@@ -101,7 +102,7 @@ def differing_labels(collection: Collection, dim: str, labels: Labels, remedy: s
         (ranks if labels.repeats else np.sort(ranks)).tobytes() for ranks in map(labels.of, range(len(labels.lengths)))
     ]
     kinds = {part: sets[variant] for part, variant in enumerate(labels.variant.tolist()) if variant >= 0}
-    usual_kind = most_common(list(kinds.values()))
+    usual_kind = usual_kinds(collection, kinds)[0]
     usual = labels.of(sets.index(usual_kind))
 
     def describe(part: int) -> str:
@@ -112,7 +113,7 @@ def differing_labels(collection: Collection, dim: str, labels: Labels, remedy: s
             summary += f"; value {at} is {labels.shown(ranks[at])}, not {labels.shown(usual[at])}"
         return summary
 
-    return minority(f"{paths.shown(dim)!r} differs", kinds, collection.name, describe, remedy)
+    return odd_files(collection, f"{paths.shown(dim)!r} differs", kinds, describe, remedy)
 
 
 def misaligned_tile(collection: Collection, dim: str, labels: Labels) -> Problem:
@@ -121,14 +122,28 @@ def misaligned_tile(collection: Collection, dim: str, labels: Labels) -> Problem
     files = np.bincount(labels.variant[labels.variant >= 0])
     odd = min(reversed(suspects), key=lambda v: (files[v], labels.lengths[v] / (np.ptp(labels.of(v)) + 1)))
     usual = max((v for v in range(len(files)) if v != odd), key=lambda v: (v in suspects, files[v]))
+    established = {v for part, v in enumerate(labels.variant.tolist()) if v >= 0 and collection.is_established(part)}
+    clashes = [
+        (v, e) for v in range(len(files)) if v not in established for e in sorted(established) if _clash(labels, v, e)
+    ]
+    if clashes:
+        odd, usual = clashes[0]
     culprits = tuple(np.flatnonzero(labels.variant == odd).tolist())
-    return Problem(
+    return OddFiles(
         f"{paths.shown(dim)!r} lies on another grid in {len(culprits):,} of {len(collection.parts):,} files",
-        {collection.name(part): span(labels, labels.of(odd)) for part in culprits},
-        LEAVE_OUT,
-        culprits,
-        (collection.name(int(np.flatnonzero(labels.variant == usual)[0])), span(labels, labels.of(usual))),
+        {collection.location(part): span(labels, labels.of(odd)) for part in culprits},
+        leave_out_advice(),
+        (collection.location(int(np.flatnonzero(labels.variant == usual)[0])), span(labels, labels.of(usual))),
     )
+
+
+def _clash(labels: Labels, first: int, second: int) -> bool:
+    """Whether one tile has labels between the other's."""
+    a, b = labels.of(first), labels.of(second)
+    if not len(a) or not len(b):
+        return False
+    unshared = np.setxor1d(a, b)
+    return bool(((unshared >= max(a.min(), b.min())) & (unshared <= min(a.max(), b.max()))).any())
 
 
 def span(labels: Labels, ranks: Array) -> str:

@@ -18,14 +18,14 @@ from chunkbook.combine.collection import Collection
 from chunkbook.combine.filenames import find_dates
 from chunkbook.combine.given import apply_coord, is_time_name, set_labels
 from chunkbook.combine.labels import Labels, read_labels
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal
+from chunkbook.combine.problems import leave_out_advice
 from chunkbook.combine.rasters import pixel_axis
-from chunkbook.errors import UsageError
+from chunkbook.errors import BuildError, Problem, UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Join
 from chunkbook.model.options import Options
-from chunkbook.storage import locations
+from chunkbook.spelling import option
 
 
 def arrange(collection: Collection, options: Options) -> dict[str, Axis]:
@@ -80,13 +80,13 @@ class _Arranger:
             if members and all(header.dims in ((dim,), ()) for header in members.distinct):
                 try:
                     self.coordinates[dim] = labels = self.labels(dim)
-                except Refusal as refusal:
+                except BuildError as refusal:
                     problems += refusal.problems
                     continue
                 if ((labels.variant < 0) & (lengths >= 0)).any():
                     problems.append(obstacles.lacking(self.collection, dim, labels.variant >= 0, lengths >= 0))
         if problems:
-            raise Refusal(*problems)
+            raise BuildError(*problems)
 
     def label_by_range(self, given: Container[str]) -> dict[str, str]:
         """What filled in a template becomes a coordinate, unless the files have their own."""
@@ -99,7 +99,7 @@ class _Arranger:
             dim = self.dims_named(name)[0]
             if dim not in given and (dim not in collection.sizes or collection.sizes[dim].max() == 1):
                 set_labels(collection, dim, [[part.labels[name]] for part in collection.parts])
-                labelled[dim] = "--range"
+                labelled[dim] = "the range"
         return labelled
 
     def join(self, dim: str, label: str, how: str, inferred: bool) -> None:
@@ -109,16 +109,16 @@ class _Arranger:
         mosaic = pixel_axis(self.collection, labels, join) if natures.is_horizontal(self.collection, dim) else None
         if natures.is_horizontal(self.collection, dim) and not mosaic:
             if inferred and (problem := aligning.foreign_tiles(self.collection, dim, labels)):
-                raise Refusal(problem)
+                raise BuildError(problem)
             if len(aligning.interleaved(labels)):
-                raise Refusal(aligning.misaligned_tile(self.collection, dim, labels))
+                raise BuildError(aligning.misaligned_tile(self.collection, dim, labels))
         if dim in self.collection.sizes and ((labels.variant < 0) & (self.collection.sizes[dim] >= 0)).any():
-            raise Refusal(
+            raise BuildError(
                 obstacles.lacking(self.collection, label, labels.variant >= 0, self.collection.sizes[dim] >= 0)
             )
         axis = mosaic or aligning.joined_axis(dim, labels, join, is_time)
         if axis is None and inferred:
-            raise Refusal(obstacles.unusable(self.collection, dim, labels))
+            raise BuildError(obstacles.unusable(self.collection, dim, labels))
         self.joined[dim] = axis or self._stacked(dim)
         self._has_time |= is_time
 
@@ -190,14 +190,16 @@ class _Arranger:
             if dim in axes or dim in uneven:
                 continue
             if labels and labels.differs:
-                flags = " ".join(f"--dim {paths.shown(name)}" for name in (*self.joined, dim))
+                flags = option("dim", [paths.shown(name) for name in (*self.joined, dim)])
                 fits = not natures.is_horizontal(self.collection, dim) or not len(aligning.interleaved(labels))
-                remedy = LEAVE_OUT + (f"\nIf they belong together along it, say so with {flags}." if fits else "")
+                remedy = leave_out_advice() + (
+                    f"\nIf they belong together along it, say so with {flags}." if fits else ""
+                )
                 problems.append(aligning.differing_labels(collection, dim, labels, remedy))
             else:
                 axes[dim] = aligning.fixed_axis(collection, dim, labels) if labels else trivial_axis(dim, lengths)
         if problems or uneven:
-            raise Refusal(
+            raise BuildError(
                 *problems, *[obstacles.uneven_length(collection, dim, uneven, list(self.joined)) for dim in uneven]
             )
         return axes
@@ -250,14 +252,14 @@ class _Arranger:
             return named, coordinate, text(attrs, "standard_name") == "time", text(attrs, "axis") == "T"
 
         best = [path for path in candidates if merit(path) == max(map(merit, candidates))]
-        obstacles.require_one(best, "--coord time=var:{}")
+        obstacles.require_one(best, lambda name: option("coord", {"time": f"var:{name}"}))
         return best[0]
 
     def _join_names(self, dim: str, inferred: bool, years: bool = True) -> bool:
         collection = self.collection
         if dim in collection.sizes and collection.sizes[dim].max() > 1:
             return False
-        if found := find_dates([locations.file_name(part.location) for part in collection.parts], years):
+        if found := find_dates([part.location for part in collection.parts], years):
             set_labels(collection, dim, [[date] for date in found[0]])
             self._labels.pop(dim, None)
             example = found[0][0].isoformat().removesuffix("T00:00:00")
@@ -288,7 +290,7 @@ class _Arranger:
             }
             best = [path for path, merit in merits.items() if merit == min(merits.values())]
         if best:
-            obstacles.require_one(best, "".join(f"--dim {paths.shown(dim)} " for dim in self.joined) + "--dim {}")
+            obstacles.require_one(best, lambda name: option("dim", [*map(paths.shown, self.joined), name]))
             self.join(best[0], best[0], f"from the scalar {paths.shown(best[0])}", inferred=True)
         return bool(best)
 

@@ -17,7 +17,8 @@ from chunkbook.combine.comparing import Comparer, held_box
 from chunkbook.combine.forms import Unified, presented, unify, with_missing
 from chunkbook.combine.overlaps import resolve, shared_box
 from chunkbook.combine.placing import Placed, hold, place, source_axes
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority, most_common
+from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, odd_files
+from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import preferred_blocks
@@ -25,6 +26,7 @@ from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import Header
 from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Options
+from chunkbook.spelling import option
 
 _DETAILED = 10
 
@@ -106,7 +108,7 @@ class Assembler:
                 "has other dimensions",
                 key,
                 lambda header: f"({', '.join(map(paths.shown, header.dims))})",
-                f"If only the names differ, use --rename old=new.\n{LEAVE_OUT}",
+                f"If only the names differ, use {option('rename', {'old': 'new'})}.\n{leave_out_advice()}",
             )
         dims = most_common([header.dims for header in members.headers if len(header.dims) == rank])
         others = dict.fromkeys(dim for header in distinct for dim in header.dims if dim not in dims)
@@ -118,12 +120,17 @@ class Assembler:
     def _require_places(self, members: Members, axis: Axis) -> None:
         if lacking := tuple(part for part in members.parts if axis.variant[part] < 0):
             name, dim = paths.shown(members.path), paths.shown(axis.dim)
-            raise Refusal(
-                Problem(
+            if self._collection.any_established(lacking):
+                kinds = {part: bool(axis.variant[part] >= 0) for part in members.parts}
+                said = {True: f"has a {dim}", False: f"has no {dim}"}
+                subject = f"{name!r} gains a {dim}"
+                raise BuildError(odd_files(self._collection, subject, kinds, lambda part: said[kinds[part]]))
+            raise BuildError(
+                OddFiles(
                     f"{name!r} has no {dim} in {len(lacking):,} of {len(members.parts):,} files",
-                    {self._collection.name(part): f"nothing says which {dim} it is for" for part in lacking},
-                    f"Take {dim} from the file names with --coord, or leave these files out with --exclude.",
-                    lacking,
+                    {self._collection.location(part): f"nothing says which {dim} it is for" for part in lacking},
+                    f"Take {dim} from the file names with {option('coord')}, "
+                    f"or leave these files out with {option('exclude')}.",
                 )
             )
 
@@ -172,7 +179,7 @@ class Assembler:
             if not attempt.conflicts:
                 return attempt
             if not (self._options.dim and every_file_differs and free):
-                raise Refusal(self._other_grid(members, attempt))
+                raise BuildError(self._other_grid(members, attempt))
             choices = choices[1:]
 
         is_joined = any(axis.join for axis in own)
@@ -232,13 +239,13 @@ class Assembler:
             arrays = dict(zip(members.parts, map(id, members.values), strict=True))
             of_array = {arrays[part]: kind for part, kind in kinds.items()}
             kinds = {part: of_array.get(array, "") for part, array in arrays.items()}
-        flags = " ".join(f"--dim {paths.shown(axis.dim)}" for axis in self._joined) or "--dim NAME"
-        return minority(
+        flags = option("dim", [paths.shown(axis.dim) for axis in self._joined] or "NAME")
+        return odd_files(
+            self._collection,
             f"the coordinate {name!r} differs",
             {part: kinds.get(part, "") for part in members.parts},
-            self._collection.name,
             lambda part: details.get(part, ""),
-            f"{LEAVE_OUT}\nIf each file has its own {name}, as swaths do, join them with {flags}.",
+            f"{leave_out_advice()}\nIf each file has its own {name}, as swaths do, join them with {flags}.",
         )
 
     def _finish(self, attempt: _Attempt, unified: Unified) -> Variable:

@@ -9,7 +9,8 @@ from chunkbook.cf import times
 from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.cf.units import ratio_key, unit_key
 from chunkbook.combine.collection import Collection, Members
-from chunkbook.combine.problems import LEAVE_OUT, Refusal, minority, most_common
+from chunkbook.combine.problems import most_common, odd_files
+from chunkbook.errors import BuildError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
@@ -41,7 +42,7 @@ def require_same(
     subject: str,
     key: Callable[[Header], Hashable],
     describe: Callable[[Header], str],
-    remedy: str = LEAVE_OUT,
+    remedy: str = "",
 ) -> None:
     """Refuse the minority if `key` differs. A key of None says nothing, and agrees with all."""
     keys = {header: key(header) for header in members.distinct}
@@ -49,7 +50,7 @@ def require_same(
         headers = dict(zip(members.parts, members.headers, strict=True))
         kinds = {part: keys[header] for part, header in headers.items() if keys[header] is not None}
         subject = f"{paths.shown(members.path)!r} {subject}"
-        raise Refusal(minority(subject, kinds, collection.name, lambda part: describe(headers[part]), remedy))
+        raise BuildError(odd_files(collection, subject, kinds, lambda part: describe(headers[part]), remedy))
 
 
 def variable_attrs(collection: Collection, members: Members) -> tuple[dict[str, Any], list[str]]:

@@ -8,13 +8,14 @@ from chunkbook.cf import times
 from chunkbook.cf.packing import from_stored
 from chunkbook.combine.attributes import require_same
 from chunkbook.combine.collection import Collection, Members
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, most_common
-from chunkbook.errors import FormatError
+from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common
+from chunkbook.errors import BuildError, FormatError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
+from chunkbook.spelling import option
 
 _YEAR = 31_556_952 * 10**9
 _GREGORIAN = ("standard", "proleptic_gregorian")
@@ -98,14 +99,19 @@ def _clocks(collection: Collection, members: Members) -> dict[Header, times.Cloc
     if failures:
         odd = {part: failures[h] for part, h in zip(members.parts, members.headers, strict=True) if h in failures}
         name = paths.shown(members.path)
-        raise Refusal(
-            Problem(
+        if collection.any_established(odd):  # they need no converting while all count alike
+            subject = "is counted in units that cannot be converted"
+            require_same(
+                collection, members, subject, lambda h: h.attrs["units"], lambda h: f"units = {h.attrs['units']!r}"
+            )
+        raise BuildError(
+            (OddFiles if clocks else Problem)(
                 f"the files count {name!r} differently, and not in units that can be converted",
-                {collection.name(part): why for part, why in odd.items()},
-                LEAVE_OUT
+                {collection.location(part): why for part, why in odd.items()},
+                leave_out_advice()
                 if clocks
-                else f"Take it from the file names with --coord, or leave it out with --drop {name}.",
-                tuple(odd) if clocks else (),
+                else f"Take it from the file names with {option('coord')}, "
+                f"or leave it out with {option('drop', name)}.",
             )
         )
     return clocks

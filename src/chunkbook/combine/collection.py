@@ -1,6 +1,6 @@
 """The parts to combine, regrouped by variable, with one list of sources and one chunk table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +14,6 @@ from chunkbook.model.index import NOWHERE, Header, Storage, Strided
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.read.reader import Reader
-from chunkbook.storage import locations
 
 
 @dataclass(slots=True)
@@ -51,7 +50,10 @@ class Members:
 class Collection:
     roles: Roles
 
-    def __init__(self, parts: Sequence[Part], wanted_dims: Sequence[str] = ()) -> None:
+    def __init__(
+        self, parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: Set[str] = frozenset()
+    ) -> None:
+        self.established = established
         self.parts = parts
         self.members = _regroup(parts)
         self.notes: list[str] = []
@@ -66,8 +68,14 @@ class Collection:
         self.reader = Reader(self.sources, self.table)
         self._inherit_time_units()
 
-    def name(self, part: int) -> str:
-        return locations.shown(self.parts[part].location)
+    def location(self, part: int) -> str:
+        return self.parts[part].location
+
+    def is_established(self, part: int) -> bool:
+        return self.parts[part].location in self.established
+
+    def any_established(self, parts: Iterable[int]) -> bool:
+        return any(map(self.is_established, parts))
 
     @cached_property
     def data_paths(self) -> list[str]:

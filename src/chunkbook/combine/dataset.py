@@ -14,13 +14,15 @@ from chunkbook.combine.axes import Axis, stacked_axis
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.comparing import Unreadable
 from chunkbook.combine.forecasts import take_valid_times, valid_times
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal
+from chunkbook.combine.problems import OddFiles, leave_out_advice
 from chunkbook.combine.rasters import check_rasters
 from chunkbook.combine.splitting import split_scalars
+from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.dataset import Dataset, Encoding, Join, Report, Variable
 from chunkbook.model.options import Options
+from chunkbook.spelling import option
 from chunkbook.storage import locations
 from chunkbook.terminal import counted
 
@@ -41,14 +43,14 @@ def make_dataset(collection: Collection, options: Options) -> Dataset:
         try:
             variables[path], varying[path], conflicts[path], overlaps = assembler.assemble(members)
             repeated |= overlaps
-        except Refusal as refusal:
+        except BuildError as refusal:
             problems += refusal.problems
         except Unreadable as failure:
-            files = {collection.name(failure.part): failure.error.cause}
-            problems.append(Problem(f"cannot read {paths.shown(path)!r}", files, LEAVE_OUT, (failure.part,)))
+            files = {collection.location(failure.part): failure.error.cause}
+            problems.append(OddFiles(f"cannot read {paths.shown(path)!r}", files, leave_out_advice()))
     problems += _conflict_problems(collection, axes, variables, conflicts)
     if problems:
-        raise Refusal(*problems)
+        raise BuildError(*problems)
 
     _restore_inheritance(collection, variables)
     variables |= valid_times(taken, variables)
@@ -82,12 +84,12 @@ def _leave_out_unsupported(collection: Collection) -> dict[str, str]:
     for dim in collection.sizes if len(collection.parts) > 1 else ():
         if odd := {n: part.unsupported[dim] for n, part in enumerate(collection.parts) if dim in part.unsupported}:
             name = paths.shown(dim)
-            raise Refusal(
-                Problem(
+            raise BuildError(
+                (OddFiles if len(odd) < len(collection.parts) else Problem)(
                     f"the coordinate {name!r} cannot be read, so the files cannot be checked against each other",
-                    {collection.name(n): why for n, why in odd.items()},
-                    f"Leave these files out with --exclude, or trust that they match with --drop {name}.",
-                    tuple(odd) if len(odd) < len(collection.parts) else (),
+                    {collection.location(n): why for n, why in odd.items()},
+                    f"Leave these files out with {option('exclude')}, "
+                    f"or trust that they match with {option('drop', name)}.",
                 )
             )
     for part in collection.parts:
@@ -155,7 +157,9 @@ def _conflict_problems(
     files: dict[str, str] = {}
     for pair, found in by_pair.items():
         path, conflict = found[0]
-        detail = paths.shown(path)
+        name, (first, second) = paths.shown(path), map(collection.location, pair)
+        in_first = f"{name} differs from {locations.shown(second)}"
+        in_second = f"{name} differs from {locations.shown(first)}"
         if len(files) < _DETAILED:
             cell, kept, other = conflict.difference()
             at = [
@@ -163,17 +167,23 @@ def _conflict_problems(
                 for (dim, start), offset in zip(conflict.start.items(), cell, strict=False)
                 if dim in joined
             ]
-            detail += f" is {kept} in one and {other} in the other" + (f", at {', '.join(at)}" if at else "")
-        files[" and ".join(map(collection.name, pair))] = detail
+            place = f", at {', '.join(at)}" if at else ""
+            in_first = f"{name} is {kept} here and {other} in {locations.shown(second)}{place}"
+            in_second = f"{name} is {other} here and {kept} in {locations.shown(first)}{place}"
+        files.setdefault(first, in_first)
+        files.setdefault(second, in_second)
 
     culpable = dict.fromkeys(path for found in by_pair.values() for path, _ in found)
-    remedy = "Say which file counts with --overlap first or --overlap last, or leave one out with --exclude."
+    remedy = (
+        f"Say which file counts with {option('overlap', 'first')} or {option('overlap', 'last')}, "
+        f"or leave one out with {option('exclude')}."
+    )
     if not any(path in collection.data_paths for path in culpable):
-        remedy = f"Leave out what differs with --drop {','.join(map(paths.shown, culpable))}.\n{remedy}"
+        remedy = f"Leave out what differs with {option('drop', [*map(paths.shown, culpable)])}.\n{remedy}"
     if scalars := [
         p for p in culpable if p in collection.roles.coordinates and not collection.members[p].headers[0].dims
     ]:
-        flags = " ".join(f"--dim {paths.shown(dim)}" for dim in (*joined, scalars[0]))
+        flags = option("dim", [paths.shown(dim) for dim in (*joined, scalars[0])])
         remedy = f"If {paths.shown(scalars[0])} tells them apart, say so with {flags}.\n{remedy}"
     if joined:
         where = f"the same {' and '.join(map(paths.shown, joined))}"
@@ -181,8 +191,8 @@ def _conflict_problems(
         where = "the same place, and nothing in them says what to join along"
         bare = next((paths.shown(d) for d in axes if d in collection.unlimited and d not in variables), "NAME")
         remedy = (
-            f"Join them in the order given with --dim {bare}, or label them with --coord, "
-            f"as in --coord 'time=%Y%m%d'.\n{remedy}"
+            f"Join them in the order given with {option('dim', bare)}, or label them with {option('coord')}, "
+            f"as in {option('coord', {'time': '%Y%m%d'})}.\n{remedy}"
         )
     return [Problem(f"different values for {where} ({counted(len(by_pair), 'pair')} of files)", files, remedy)]
 

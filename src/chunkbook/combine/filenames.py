@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from chunkbook.combine.problems import Problem, Refusal
-from chunkbook.errors import UsageError
+from chunkbook.errors import BuildError, Problem, UsageError
+from chunkbook.spelling import option
+from chunkbook.storage import locations
 
 _CODES = {
     "Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d?", "d": r"\d\d?", "j": r"\d{1,3}", "H": r"\d\d?", "M": r"\d\d",
@@ -31,8 +32,9 @@ _DATES = [
 ]
 
 
-def find_dates(names: Sequence[str], years: bool) -> tuple[list[datetime], str] | None:
+def find_dates(files: Sequence[str], years: bool) -> tuple[list[datetime], str] | None:
     """The first date of every name if it varies, and how the first name writes it."""
+    names = [locations.file_name(file) for file in files]
     for pattern in _DATES if years else _DATES[:-1]:
         found = [list(pattern.finditer(name)) for name in names]
         columns = [(column, dates) for column in zip(*found, strict=False) if (dates := _dates(column))]
@@ -40,9 +42,10 @@ def find_dates(names: Sequence[str], years: bool) -> tuple[list[datetime], str] 
             if len(set(dates)) > 1 and (pattern is not _DATES[-1] or _stands_alone(column)):
                 if column is not columns[0][0]:  # the later one may be the day of processing
                     detail = f"{columns[0][0][0][0]} is the same in all files, and {column[0][0]} is not"
-                    remedy = "Say which is the time with --coord, as in --coord 'time=_v%Y%m%d.nc'."
-                    raise Refusal(Problem("the file names hold more than one date", {names[0]: detail}, remedy))
-                _refuse_ambiguous(names, column)
+                    example = option("coord", {"time": "_v%Y%m%d.nc"})
+                    remedy = f"Say which is the time with {option('coord')}, as in {example}."
+                    raise BuildError(Problem("the file names hold more than one date", {files[0]: detail}, remedy))
+                _refuse_ambiguous(files, column)
                 return dates, column[0][0]
         if any(_dates(matches[:1]) for matches in found):  # a coarser pattern would read a part of this one
             return None
@@ -69,14 +72,14 @@ def _stands_alone(years: Sequence[re.Match[str]]) -> bool:
     return len(rests) <= max(Counter(match[0] for match in years).values())
 
 
-def _refuse_ambiguous(names: Sequence[str], matches: Sequence[re.Match[str]]) -> None:
+def _refuse_ambiguous(files: Sequence[str], matches: Sequence[re.Match[str]]) -> None:
     """200103 is March 2001, or 3 January 2020."""
     if all(len(match[0]) == 6 and match[0].isdigit() and 1 <= int(match[0][2:4]) <= 12 for match in matches):
-        raise Refusal(
+        raise BuildError(
             Problem(
                 "the dates in the file names can be read in two ways",
-                {names[0]: f"{matches[0][0]} may be a year and month, or a short year, month and day"},
-                "Say which with --coord 'time=%Y%m' or --coord 'time=%y%m%d'.",
+                {files[0]: f"{matches[0][0]} may be a year and month, or a short year, month and day"},
+                f"Say which with {option('coord', {'time': '%Y%m'})} or {option('coord', {'time': '%y%m%d'})}.",
             )
         )
 
@@ -91,12 +94,12 @@ class NamePattern:
         try:
             self._regex = re.compile(pattern if is_regex else self._translate(pattern))
         except (re.error, KeyError) as error:
-            raise UsageError(f"--coord: cannot read the pattern {pattern!r} ({error})") from None
+            raise UsageError(f"{option('coord')}: cannot read the pattern {pattern!r} ({error})") from None
         if is_regex:
             self._format = ""
             if self._regex.groups != 1:
                 raise UsageError(
-                    f"--coord: {pattern!r} needs strftime codes or exactly one (group)\n"
+                    f"{option('coord')}: {pattern!r} needs strftime codes or exactly one (group)\n"
                     r"For example 'time=sst_%Y%m%d.nc' or 'member=_r(\d+)'."
                 )
 

@@ -10,13 +10,14 @@ from chunkbook.cf.packing import from_stored, missing_value, unpacked_dtype
 from chunkbook.combine.attributes import require_same, variable_attrs
 from chunkbook.combine.clocks import common_calendar, common_clock, counts_alike, timed
 from chunkbook.combine.collection import Collection, Members
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, most_common
-from chunkbook.errors import FormatError
+from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common
+from chunkbook.errors import BuildError, FormatError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import Header
 from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, PACKING_ATTRS, value_dtype
+from chunkbook.spelling import option
 
 
 class Unified(NamedTuple):
@@ -60,7 +61,8 @@ def unify(collection: Collection, members: Members) -> Unified:
         if rounds or not alike or not all(counts_alike(collection, relative) for relative in family):
             return _recounted(members, unified, common_clock(collection, family, calendar))
     if rounds and not _is_small(members):
-        remedy = f"Leave the odd files out with --exclude, or the variable with --drop {paths.shown(members.path)}."
+        drop = option("drop", paths.shown(members.path))
+        remedy = f"Leave the odd files out with {option('exclude')}, or the variable with {drop}."
         subject = "has a type that cannot hold the others' values"
         require_same(collection, members, subject, lambda h: h.layout.dtype.name, lambda h: h.layout.dtype.name, remedy)
     if not alike:
@@ -92,7 +94,7 @@ def presented(collection: Collection, members: Members, n: int, encoding: Encodi
         return from_stored(values, timed(header.layout, header) if encoding.time_units else header.layout, encoding)
     except FormatError as error:
         part, cause = members.parts[n], f"{paths.shown(members.path)!r} cannot be counted on one clock"
-        raise Refusal(Problem(cause, {collection.name(part): str(error)}, LEAVE_OUT, (part,))) from error
+        raise BuildError(OddFiles(cause, {collection.location(part): str(error)}, leave_out_advice())) from error
 
 
 def _sort_of(header: Header) -> Hashable:

@@ -16,11 +16,13 @@ from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.filenames import NamePattern, parse_date
 from chunkbook.combine.placing import hold
-from chunkbook.combine.problems import Problem, Refusal
+from chunkbook.combine.problems import OddFiles
+from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
+from chunkbook.spelling import option
 from chunkbook.storage import locations
 
 _TIME_NAME = re.compile(r".*time.*|t|tdim|date|day|month|year", re.IGNORECASE)
@@ -64,12 +66,12 @@ def _set(collection: Collection, dim: str, headers: Sequence[Header], arrays: Se
         if values.size != abs(length)
     }
     if misfits:
-        files = {collection.name(part): detail for part, detail in misfits.items()}
+        files = {collection.location(part): detail for part, detail in misfits.items()}
         cause, remedy = (
-            f"--coord does not fit {paths.shown(dim)!r}",
-            f"Give --coord one of the files' dimensions: {', '.join(map(paths.shown, collection.sizes))}.",
+            f"the given coordinate does not fit {paths.shown(dim)!r}",
+            f"Give {option('coord')} one of the files' dimensions: {', '.join(map(paths.shown, collection.sizes))}.",
         )
-        raise Refusal(Problem(cause, files, remedy, tuple(misfits) if len(misfits) < len(arrays) else ()))
+        raise BuildError((OddFiles if len(misfits) < len(arrays) else Problem)(cause, files, remedy))
     shaped = {
         (header, length): replace(header, dims=(dim,)[: length >= 0], shape=(length,)[: length >= 0], extent=None)
         for header, length in set(zip(headers, lengths, strict=True))
@@ -113,12 +115,11 @@ def _subject(location: str, with_folder: bool) -> str:
 
 def _require_all(collection: Collection, dim: str, what: str, has: list[bool]) -> None:
     if lacking := tuple(part for part, present in enumerate(has) if not present):
-        raise Refusal(
-            Problem(
-                f"--coord: {paths.shown(dim)!r} cannot be taken from {what} in {len(lacking):,} of {len(has):,} files",
-                {collection.name(part): "" for part in lacking},
-                "Correct --coord, or leave these files out with --exclude.",
-                lacking if any(has) else (),
+        raise BuildError(
+            (OddFiles if any(has) else Problem)(
+                f"{paths.shown(dim)!r} cannot be taken from {what} in {len(lacking):,} of {len(has):,} files",
+                {collection.location(part): "" for part in lacking},
+                f"Correct {option('coord')}, or leave these files out with {option('exclude')}.",
             )
         )
 

@@ -1,65 +1,89 @@
-"""Why files are not one dataset, in words that name them."""
+"""Telling the odd files from the usual ones, for a refusal that names them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TypeVar
 
-from chunkbook.terminal import printable
+from chunkbook.combine.collection import Collection
+from chunkbook.errors import Problem
+from chunkbook.spelling import option
 
-K = TypeVar("K", bound=Hashable)
+__all__ = ["OddFiles", "Problem", "leave_out_advice", "most_common", "odd_files", "usual_kinds"]
 
-LEAVE_OUT = "Leave the odd files out with --exclude or --on-error skip, or give them a recipe of their own."
-_FILES_SHOWN = 10
-
-
-class Problem(NamedTuple):
-    cause: str
-    files: Mapping[str, str]
-    """What is amiss, by the file's name."""
-    remedy: str
-    culprits: tuple[int, ...] = ()
-    """The parts without which it would go away."""
-    usual: tuple[str, str] | None = None
-    """A file of the majority, and what it has."""
-
-    def __str__(self) -> str:
-        rows = [*([self.usual] if self.usual else []), *list(self.files.items())[:_FILES_SHOWN]]
-        rows = [(printable(name), printable(detail)) for name, detail in rows]
-        width = max((len(name) for name, _ in rows), default=0)
-        lines = [f"  {name:{width}}  {detail}".rstrip() for name, detail in rows]
-        if len(self.files) > _FILES_SHOWN:
-            lines.append(f"  and {len(self.files) - _FILES_SHOWN:,} more")
-        return "\n".join([self.cause, *lines, self.remedy])
+Kind = TypeVar("Kind", bound=Hashable)
 
 
-class Refusal(Exception):
-    def __init__(self, *problems: Problem) -> None:
-        self.problems = problems
+class OddFiles(Problem):
+    """A problem that goes away if its files are left out. `combine` sets them aside and tries the rest."""
 
 
-def most_common(kinds: Sequence[K]) -> K:
-    """A tie goes to the first."""
+def leave_out_advice() -> str:
+    """Return the remedy that suits any odd file."""
+    return (
+        f"Leave the odd files out with {option('exclude')} or {option('on_error', 'skip')}, "
+        "or give them a recipe of their own."
+    )
+
+
+def most_common(kinds: Iterable[Kind]) -> Kind:
+    """Return the value that occurs most often. A tie goes to the one that comes first."""
     return Counter(kinds).most_common(1)[0][0]
 
 
-def minority(
+def usual_kinds(collection: Collection, kinds: Mapping[int, Kind]) -> list[Kind]:
+    """Return the kinds that do not make a file odd, the commonest first.
+
+    `kinds` says what each part has, such as its units, by the part's number. In a build, the usual kind is that of
+    most files. In an update, it is whatever the files in the recipe have, however many new files differ from them.
+    """
+    established = Counter(kind for part, kind in kinds.items() if collection.is_established(part))
+    if not established:
+        return [most_common(kinds.values())]
+    accepted = [kind for kind, _ in established.most_common()]
+    if set(accepted) == set(kinds.values()):  # the disagreement is among the established files themselves
+        return accepted[:1]
+    return accepted
+
+
+def odd_files(
+    collection: Collection,
     subject: str,
     kinds: Mapping[int, Hashable],
-    name: Callable[[int], str],
     describe: Callable[[int], str],
-    remedy: str = LEAVE_OUT,
+    remedy: str = "",
+    needs_majority: bool = False,
 ) -> Problem:
-    """The parts whose kind is not the usual one, beside one part whose kind is."""
-    usual = most_common(list(kinds.values()))
-    odd = tuple(part for part, kind in kinds.items() if kind != usual)
-    example = next(part for part, kind in kinds.items() if kind == usual)
-    others = len(kinds) - len(odd) - 1
-    if len(odd) > 1 and not others:  # with no two alike, none is the odd one
-        return Problem(f"{subject} in each of {len(kinds):,} files", {name(p): describe(p) for p in kinds}, remedy)
-    return Problem(
-        f"{subject} in {len(odd):,} of {len(kinds):,} files",
-        {name(part): describe(part) for part in odd},
-        remedy,
-        odd,
-        (name(example), describe(example) + (f" (like {others:,} more)" if others else "")),
+    """Return the problem that some files disagree with the others.
+
+    Args:
+        collection: The files.
+        subject: The start of the cause, such as "'lat' differs".
+        kinds: What each part has, by the part's number. Parts that agree have equal kinds.
+        describe: Gives the words for what one part has.
+        remedy: What to do. The default is to leave the odd files out.
+        needs_majority: Whether files count as odd only if at least half of all files are of the usual kind.
+
+    Returns:
+        `OddFiles`, or a plain `Problem` if the files differ so much that none of them can be called odd.
+    """
+    remedy = remedy or leave_out_advice()
+    usual = usual_kinds(collection, kinds)
+    odd = [part for part, kind in kinds.items() if kind not in usual]
+    examples = [part for part, kind in kinds.items() if kind == usual[0]]
+    has_norm = collection.any_established(kinds)
+
+    if not has_norm and len(examples) == 1 and len(odd) > 1:
+        details = {collection.location(part): describe(part) for part in kinds}
+        return Problem(f"{subject} in each of {len(kinds):,} files", details, remedy)
+
+    example = describe(examples[0])
+    if len(examples) > 1:
+        example += f" (like {len(examples) - 1:,} more)"
+    are_too_many = needs_majority and not has_norm and 2 * len(odd) > len(kinds)
+    problem_type = Problem if are_too_many else OddFiles
+    return problem_type(
+        cause=f"{subject} in {len(odd):,} of {len(kinds):,} files",
+        files={collection.location(part): describe(part) for part in odd},
+        remedy=remedy,
+        usual=(collection.location(examples[0]), example),
     )

@@ -12,15 +12,23 @@ from chunkbook.combine.attributes import require_same
 from chunkbook.combine.axes import Axis, runs_of
 from chunkbook.combine.collection import Collection, Members
 from chunkbook.combine.labels import Labels
-from chunkbook.combine.problems import LEAVE_OUT, Problem, Refusal, minority, most_common
+from chunkbook.combine.problems import leave_out_advice, most_common, odd_files
+from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import is_number, text
 from chunkbook.model.dataset import Join
 from chunkbook.model.index import Header
+from chunkbook.spelling import option
 
 _OF_A_PIXEL = 1e-3
 _MAX_PIXELS = 1 << 26
-_WARP = "Warp the odd files to the others' grid with gdalwarp, or leave them out with --exclude or --on-error skip."
+
+
+def _warp_advice() -> str:
+    return (
+        "Warp the odd files to the others' grid with gdalwarp, "
+        f"or leave them out with {option('exclude')} or {option('on_error', 'skip')}."
+    )
 
 
 def check_rasters(collection: Collection) -> None:
@@ -37,7 +45,7 @@ def _require_same_projection(collection: Collection, members: Members) -> None:
     distinct = members.distinct
 
     def require(key: dict[Header, Hashable], said: dict[Header, str]) -> None:
-        require_same(collection, members, "is another projection", key.__getitem__, said.__getitem__, _WARP)
+        require_same(collection, members, "is another projection", key.__getitem__, said.__getitem__, _warp_advice())
 
     if all("grid_mapping_name" in header.attrs for header in distinct):
         for name in dict.fromkeys(name for header in distinct for name in header.attrs):
@@ -101,7 +109,7 @@ def _require_same_band_order(collection: Collection, members: Members) -> None:
     for name in sorted(places):
         if len(set(places[name].values())) > 1:
             subject = f"the band {name!r} has another number"
-            raise Refusal(minority(subject, places[name], collection.name, lambda part: ", ".join(bands[part])))
+            raise BuildError(odd_files(collection, subject, places[name], lambda part: ", ".join(bands[part])))
 
 
 def pixel_axis(collection: Collection, labels: Labels, join: Join) -> Axis | None:
@@ -130,12 +138,14 @@ def pixel_axis(collection: Collection, labels: Labels, join: Join) -> Axis | Non
         said = {
             part: f"{name} starts at {v[0]:.12g}, with pixels of {abs(steps[part]):.12g}" for part, v in tiles.items()
         }
-        raise Refusal(minority(f"{name!r} lies on another grid", kinds, collection.name, said.__getitem__, _WARP))
+        raise BuildError(
+            odd_files(collection, f"{name!r} lies on another grid", kinds, said.__getitem__, _warp_advice())
+        )
     step = most_common(list(steps.values()))
     origin = labels.values[0 if step > 0 else -1]
     cells = np.rint((labels.values - origin) / step).astype(np.int64)
     if cells.max() > _MAX_PIXELS:
-        raise Refusal(Problem(f"the tiles lie {cells.max():,} pixels apart along {name!r}", {}, LEAVE_OUT))
+        raise BuildError(Problem(f"the tiles lie {cells.max():,} pixels apart along {name!r}", {}, leave_out_advice()))
     values = origin + step * np.arange(cells.max() + 1)
     values[cells] = labels.values
     runs = runs_of(cells[labels.ranks], labels.offsets)

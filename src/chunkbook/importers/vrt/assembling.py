@@ -15,8 +15,7 @@ from chunkbook.combine.collection import Collection
 from chunkbook.combine.forms import presented, unify
 from chunkbook.combine.overlaps import resolve
 from chunkbook.combine.placing import hold, place
-from chunkbook.combine.problems import Refusal
-from chunkbook.errors import BuildError, FormatError, UnsupportedError
+from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.importers.vrt.document import MAX_HELD, Block, VrtArray
 from chunkbook.importers.vrt.forms import settle
 from chunkbook.importers.vrt.moving import Moved, move
@@ -62,22 +61,19 @@ class Assembler:
         dims, headers = tuple(f"/{n}." for n in range(rank)), dict[tuple[Header, str, str], Header]()
         collection = Collection([_alone(part, path, array.path, dims, headers) for part, path in numbers])
         members = collection.members[array.path]
-        try:
-            if has_values or any(values is not None for values in members.values):
-                _require_small(array)
-                hold(collection, members)
-            encoding, attrs = settle(array, uses, unify(collection, members))
-            if blocks and (encoding.time_units or (encoding.unpack and not any(use.is_unscaled for use in uses))):
-                raise FormatError(f"{paths.shown(array.path)!r} mixes inline values with files packed differently")
-            if members.is_held:
-                whole = [presented(collection, members, n, encoding) for n in range(len(numbers))]
-                blocks = [
-                    Block(c.window.at, c.window.of(whole[numbers[c.part, c.path]])) if isinstance(c, Use) else c
-                    for c in contents
-                ]
-                return _held(array, Encoding(encoding.dtype), attrs, blocks, must_agree)
-        except Refusal as refusal:
-            raise BuildError("\n\n".join(map(str, refusal.problems))) from None
+        if has_values or any(values is not None for values in members.values):
+            _require_small(array)
+            hold(collection, members)
+        encoding, attrs = settle(array, uses, unify(collection, members))
+        if blocks and (encoding.time_units or (encoding.unpack and not any(use.is_unscaled for use in uses))):
+            raise FormatError(f"{paths.shown(array.path)!r} mixes inline values with files packed differently")
+        if members.is_held:
+            whole = [presented(collection, members, n, encoding) for n in range(len(numbers))]
+            blocks = [
+                Block(c.window.at, c.window.of(whole[numbers[c.part, c.path]])) if isinstance(c, Use) else c
+                for c in contents
+            ]
+            return _held(array, Encoding(encoding.dtype), attrs, blocks, must_agree)
 
         placed = place(collection, members, [trivial_axis(dim, np.ones(1)) for dim in dims], encoding, held=False)
         moved = move(placed, uses, [numbers[use.part, use.path] for use in uses], rank)

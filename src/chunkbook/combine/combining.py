@@ -1,0 +1,131 @@
+"""`combine` itself: it tries to make one dataset, and sets aside the odd files that stand in the way."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+from chunkbook.combine.collection import Collection
+from chunkbook.combine.dataset import make_dataset
+from chunkbook.combine.problems import OddFiles
+from chunkbook.errors import BuildError, Problem, SourceError
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.options import Options
+from chunkbook.model.part import Part
+from chunkbook.terminal import counted
+
+_MAX_ROUNDS_TO_REPORT = 20
+"""How often a build that is bound to fail tries again, only to find further problems for its report."""
+
+
+class Combined(NamedTuple):
+    """What `combine` returns."""
+
+    dataset: Dataset
+    parts: list[Part]
+    """The parts that went into the dataset, with the values and digests that were read from them on the way.
+    Combining these again, as an update does, reads none of that a second time."""
+
+
+def combine(
+    parts: Sequence[Part],
+    unreadable: Sequence[SourceError],
+    options: Options,
+    established: Set[str] = frozenset(),
+) -> Combined:
+    """Make one dataset of indexed files or recipes.
+
+    When some files disagree with the rest, they are set aside and the rest is tried again. If `options.on_error`
+    is "skip", the result is the dataset of the files that remain. Otherwise the further rounds serve to report
+    every problem in one run.
+
+    Args:
+        parts: The files, in the order that they were given.
+        unreadable: The errors of the files that could not be indexed. They are reported or skipped like odd files.
+        options: The options of the build.
+        established: In an update, the locations of the files that the recipe already has, unchanged. They set
+            the norm that new files are held to, and they are never skipped.
+
+    Raises:
+        BuildError: The files are not one dataset.
+    """
+    may_skip = options.on_error == "skip"
+    problems = _unreadable_problems(unreadable, total=len(parts) + len(unreadable))
+    skipped = {error.location: error.cause for error in unreadable}
+    rounds = 0
+    while parts and (may_skip or rounds < _MAX_ROUNDS_TO_REPORT):
+        try:
+            combined = _combine_all(parts, options, established)
+        except BuildError as refusal:
+            found = [_sparing(established, problem) for problem in refusal.problems]
+        else:
+            if problems and not may_skip:
+                break
+            return _with_skipped(combined, skipped)
+
+        odd = [problem for problem in found if isinstance(problem, OddFiles)]
+        if not odd:  # leaving files out will not help
+            raise _build_error(found if may_skip else problems + found)
+        # The other problems may go away with the odd files. Those that do not will come up in the next round.
+        problems += odd
+        reasons = _reasons_to_skip(odd)
+        skipped |= {part.location: reasons[part.location] for part in parts if part.location in reasons}
+        parts = [part for part in parts if part.location not in reasons]
+        rounds += 1
+    raise _build_error(problems)
+
+
+def _combine_all(parts: Sequence[Part], options: Options, established: Set[str]) -> Combined:
+    collection = Collection(parts, options.dim, established)
+    dataset = make_dataset(collection, options)
+    used = [
+        part if part.digests == digests else replace(part, digests=dict(sorted(digests.items())))
+        for part, digests in zip(parts, collection.digests, strict=True)
+    ]
+    return Combined(dataset, used)
+
+
+def _unreadable_problems(errors: Sequence[SourceError], total: int) -> list[Problem]:
+    """Return one problem for each remedy that the errors have."""
+    by_remedy: dict[str, dict[str, str]] = {}
+    for error in errors:
+        by_remedy.setdefault(error.remedy, {})[error.location] = error.cause
+    return [
+        Problem(f"cannot read {len(files):,} of {counted(total, 'file')}", files, remedy)
+        for remedy, files in by_remedy.items()
+    ]
+
+
+def _sparing(established: Set[str], problem: Problem) -> Problem:
+    """Return the problem in a form that sets no established file aside."""
+    if not isinstance(problem, OddFiles) or established.isdisjoint(problem.files):
+        return problem
+    new_files = {location: detail for location, detail in problem.files.items() if location not in established}
+    if new_files:
+        return replace(problem, files=new_files)
+    remedy = f"{problem.remedy}\nAn update never skips files that the recipe already has."
+    return Problem(problem.cause, problem.files, remedy, problem.usual)
+
+
+def _reasons_to_skip(problems: Iterable[OddFiles]) -> dict[str, str]:
+    """Return what the recipe records of each odd file, by its location."""
+    reasons = {}
+    for problem in problems:
+        for location, detail in problem.files.items():
+            reasons[location] = f"{problem.cause}: {detail}" if detail else problem.cause
+    return reasons
+
+
+def _with_skipped(combined: Combined, skipped: Mapping[str, str]) -> Combined:
+    report = combined.dataset.report
+    report = report._replace(skipped={**report.skipped, **skipped})
+    return Combined(replace(combined.dataset, report=report), combined.parts)
+
+
+def _build_error(problems: Iterable[Problem]) -> BuildError:
+    """Return the error that the caller sees. It has each problem once, as a plain `Problem`."""
+    distinct: list[Problem] = []
+    for problem in problems:
+        plain = Problem(problem.cause, problem.files, problem.remedy, problem.usual)
+        if plain not in distinct:
+            distinct.append(plain)
+    return BuildError(*distinct)
