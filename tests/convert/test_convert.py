@@ -135,7 +135,7 @@ def test_nothing_is_replaced_unasked(recipe):
     with pytest.raises(chunkbook.UsageError, match="not a Zarr store"):
         recipe.convert("mine.zarr", overwrite=True)
     shutil.copy("f0.nc", "out.zarr")
-    with pytest.raises(chunkbook.UsageError, match="holds some of the sources"):
+    with pytest.raises(chunkbook.UsageError, match="holds some of the inputs"):
         chunkbook.build("out.zarr/f0.nc").convert("out.zarr", overwrite=True)
 
 

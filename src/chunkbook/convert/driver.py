@@ -29,6 +29,7 @@ from chunkbook.read.reader import Reader
 from chunkbook.recipefile.tables import StoredChunks
 from chunkbook.storage import locations
 from chunkbook.storage.write import scratch
+from chunkbook.storage.write.guard import check_not_read
 from chunkbook.storage.write.stores import WORK, Folder, Store
 
 _JOB = f"{WORK}/job.json"
@@ -43,13 +44,15 @@ def convert(dataset: Dataset, store: Store, settings: Settings) -> dict[str, Any
 
 def _convert(client: Any, dataset: Dataset, store: Store, settings: Settings) -> dict[str, Any]:
     codec, files = parse_codec(settings.codec), [source.location for source in dataset.sources]
-    if isinstance(store, Folder) and any(
-        file.startswith((store.path + os.sep, store.partial + os.sep)) for file in files
-    ):
-        raise UsageError(f"{store.name}: holds some of the sources\nChoose another name.")
+    read = [*settings.inputs, *files]
+    check_not_read(store.location, read)
+    if isinstance(store, Folder):
+        check_not_read(store.partial, read)
     targets = make_targets(dataset, settings.chunks, settings.shards, settings.pack)
     documents = make_metadata(dataset, targets, codec, settings.zarr_format)
     job = fingerprint(dataset, documents)
+    if settings.temp_dir:
+        check_not_read(_temporary_folder(store, settings, job), read)
     remote = not isinstance(store, Folder) or any(map(locations.is_url, files))
     threads = settings.workers or max(1 if client else cores(), _REMOTE_THREADS * remote)
     table = dataset.chunks.most_bytes if isinstance(dataset.chunks, StoredChunks) else 0

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from chunkbook.convert.budget import parse_memory
 from chunkbook.convert.compression import parse_codec
@@ -13,7 +14,8 @@ from chunkbook.storage import locations
 from chunkbook.storage.write.stores import Store, open_store
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True)
+class Settings:
     chunks: Sizes = "balanced"
     shards: Sizes | None = None
     codec: str = "zstd"
@@ -27,6 +29,12 @@ class Settings(NamedTuple):
     quiet: bool = False
     dask: Any = None
     """A client, or a scheduler's address."""
+    inputs: Sequence[str] = ()
+    """What is read besides the sources: the recipe itself, and the inputs of its build."""
+
+    def _asdict(self) -> dict[str, Any]:
+        """Return the keyword arguments of `Recipe.convert`, which works out the inputs by itself."""
+        return {name: value for name, value in vars(self).items() if name != "inputs"}
 
 
 def open_output(output: str | os.PathLike[str], settings: Settings) -> Store:

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from chunkbook.progress import progress_bar
 from chunkbook.storage import locations, trees
 from chunkbook.storage.write.atomic import check_writable
 from chunkbook.storage.write.folders import check_folder
+from chunkbook.storage.write.guard import check_not_read
 from chunkbook.terminal import counted
 from chunkbook.zarr_view.attributes import is_zarr_name
 
@@ -46,6 +47,7 @@ def make_request(
     store: str | None,
     overwrite: bool,
     quiet: bool,
+    inputs: Sequence[str] = (),
 ) -> Request:
     """Checks all that can be checked before the inputs are looked at."""
     path = locations.canonical(locations.from_user(output)).rstrip("/")
@@ -70,7 +72,7 @@ def make_request(
         raise UsageError(f"{name}: already exists\nReplace it with --overwrite, or choose another name.")
     elif ".json" in path:
         raise UsageError(f"{name}: fsspec takes any path with '.json' in it for JSON\nChoose another name or folder.")
-    return Request(path, target, reencode, rewrite, store, overwrite, quiet)
+    return Request(path, target, reencode, rewrite, store, overwrite, quiet, inputs)
 
 
 def export(dataset: Dataset, request: Request) -> dict[str, Any]:
@@ -91,6 +93,8 @@ def export(dataset: Dataset, request: Request) -> dict[str, Any]:
             job.notes.append(f"it points to {locations.shown(store)}, which was there already")
         else:
             job.request = make_request(store, None, request.reencode, request.rewrite, None, False, request.quiet)
+            job.request = job.request._replace(inputs=request.inputs)
+            _check_sources(job)
             _write(job)
             job.notes.append(f"it points to {locations.shown(store)}, which was written too")
         stac.write(job := replace(job, request=request), store)
@@ -108,14 +112,10 @@ def export(dataset: Dataset, request: Request) -> dict[str, Any]:
 
 
 def _check_sources(job: Job) -> None:
-    output = job.request.output
-    for source in job.addresses.sources:
-        if not source.data and (source.location + os.sep).startswith(
-            (output + os.sep, f"{output}{kerchunk_files.SIDE_ENDING}{os.sep}", f"{output}.json")
-        ):
-            raise UsageError(
-                f"{locations.shown(source.location)}: is a source, and would be replaced\nChoose another name."
-            )
+    read = [*job.request.inputs, *[source.location for source in job.addresses.sources]]
+    side_files = {"json": [".chunks"], "vrt": [".json", ".json.chunks"]}.get(job.request.target, [])
+    for ending in ("", *side_files):
+        check_not_read(job.request.output + ending, read)
 
 
 def _check_not_stale(dataset: Dataset, store: str) -> None:

@@ -1,6 +1,6 @@
 """What is asked of an export, and what it has to tell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ class Request(NamedTuple):
     store: str | None
     overwrite: bool
     quiet: bool
+    inputs: Sequence[str] = ()
 
 
 @dataclass
