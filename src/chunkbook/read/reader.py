@@ -1,140 +1,188 @@
-"""Selection to pieces to merged ranges, decoded on threads straight into the result."""
+"""Reading variables: a selection becomes jobs, whose byte ranges are fetched and decoded on threads."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from chunkbook.cf.packing import missing_value
-from chunkbook.errors import FormatError, SourceChanged, SourceError, SourceNotFound
+from chunkbook.errors import FormatError, SourceError, SourceNotFound
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable, Variable
-from chunkbook.model.source import Source, Stamp
+from chunkbook.model.source import Source
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
-from chunkbook.read.plan import Job, Plan
+from chunkbook.read.plan import ReadJob, ReadPlan
 from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
+from chunkbook.read.versions import CHANGED as CHANGED
+from chunkbook.read.versions import Receipt, check_index, check_one_version, make_receipt
+from chunkbook.spelling import command
 from chunkbook.storage import access, locations
-from chunkbook.storage.bytesource import is_unchanged
-from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Handle, Range, read_merged
+from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Range, cut_blocks, merge_ranges, read_exactly
 from chunkbook.storage.opening import open_source
 
 _BATCH_BYTES = 4 << 20
 _BATCH_JOBS = 2048
-CHANGED = "has changed since it was indexed"
-_UPDATE = "Run `chunkbook update` on the recipe."
+_REMEMBERED_SOURCES = 1024
+_REMEMBERED_RANGES = 1 << 17
 
 
 class Reader:
-    """Reads the variables of one dataset. Thread-safe and picklable, with the storage options in force when made."""
+    """Reads the variables of one dataset, given its sources and its chunk table.
+
+    It keeps the storage options that are in force when it is made. Threads may share it, and it can be pickled.
+    `threads` limits the threads of one read; by default they suit the cores, or the wait for a server.
+    """
 
     def __init__(self, sources: Sequence[Source], table: ChunkTable, threads: int | None = None) -> None:
-        self._sources, self._table = sources, table
-        self._threads, self._access = threads, access.current()
-        self._checked: dict[int, Stamp] = {}
-        self._recent: dict[int, Source] = {}
+        self._sources = sources
+        self._table = table
+        self._threads = threads
+        self._access = access.current()
+        self._start_remembering()
+
+    def _start_remembering(self) -> None:
+        self._source = lru_cache(_REMEMBERED_SOURCES)(self._sources.__getitem__)
+        self._lock = threading.Lock()
+        # Dask and `convert` read one array in many calls, so each call is also checked against the one before.
+        self._last_receipts = LRUCache[int, Receipt](_REMEMBERED_RANGES, lambda receipt: len(receipt.ranges) + 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("_sources", "_table", "_threads", "_access")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_remembering()
 
     def outer(self, variable: Variable, key: Sequence[range | Array]) -> Array:
-        """Every combination of the cells picked on each axis."""
-        with access.using(self._access):
-            return self._read(variable, outer_picks(key))
+        """Return every combination of the cells that `key` picks on each axis."""
+        return self._read(variable, outer_picks(key))
 
     def points(self, variable: Variable, key: Sequence[Array]) -> Array:
-        """The cells that index arrays of equal rank name, broadcast together."""
+        """Return the cells that index arrays name, one for each axis, when they are broadcast together."""
         shape = np.broadcast_shapes(*[index.shape for index in key])
         selection, order = point_picks(key)
-        with access.using(self._access):
-            values = self._read(variable, selection).reshape([shape[n] for n in order])
+        values = self._read(variable, selection).reshape([shape[axis] for axis in order])
         return values.transpose(np.argsort(order)).reshape(shape)
 
     def whole(self, variable: Variable) -> Array:
+        """Return all values of a variable, whether the recipe holds them or refers to them."""
         if variable.values is not None:
             return variable.values
         return self.outer(variable, [range(length) for length in variable.shape])
 
+    def stored_bytes(self, source: int, ranges: Sequence[Range], take: Callable[[memoryview], object]) -> None:
+        """Call `take` with each of these ranges of a source, in order and undecoded."""
+        jobs = (ReadJob(source, (span,), span[1], lambda buffers: take(buffers[0])) for span in ranges)
+        with access.using(self._access):
+            self._run(_batches(jobs), threads=1)
+
     def _read(self, variable: Variable, selection: list[Picks]) -> Array:
         assert variable.pieces is not None
-        shape, pieces = [picks.size for picks in selection], pieces_near(variable.pieces, selection)
-        selection += [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
-        result = np.zeros([picks.size for picks in selection], variable.encoding.dtype)
-        if result.size:
-            if variable.has_gaps and (missing := missing_value(variable.encoding, variable.attrs)) is not None:
-                result[...] = missing
-            pieces = touched(pieces, selection)
-            plan = Plan(selection, variable.encoding, variable.layouts, self._table, result)
-            self._run(_batches(plan.jobs(pieces, self._gap_of)))
+        shape = [picks.size for picks in selection]
+        with access.using(self._access):
+            pieces = pieces_near(variable.pieces, selection)
+            # The pieces may have further axes, of one cell, which an edit has selected away.
+            selection = selection + [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
+            result = np.zeros([picks.size for picks in selection], variable.encoding.dtype)
+            if result.size:
+                missing = missing_value(variable.encoding, variable.attrs) if variable.has_gaps else None
+                if missing is not None:
+                    result[...] = missing
+                plan = ReadPlan(selection, variable.encoding, variable.layouts, self._table, result)
+                self._run(_batches(plan.jobs(touched(pieces, selection), self._gap_of)), self._threads)
         return result.reshape(shape)
 
-    def _source(self, number: int) -> Source:
-        if (source := self._recent.get(number)) is None:
-            if len(self._recent) > 1024:
-                self._recent.clear()
-            source = self._recent[number] = self._sources[number]
-        return source
+    def _is_remote(self, source: int) -> bool:
+        return locations.is_url(self._source(source).location)
 
     def _gap_of(self, source: int) -> int:
-        return REMOTE_GAP if locations.is_url(self._source(source).location) else LOCAL_GAP
+        return REMOTE_GAP if self._is_remote(source) else LOCAL_GAP
 
-    def _run(self, batches: Iterator[list[Job]]) -> None:
-        first = list(islice(batches, 2))
-        remote = any(self._gap_of(batch[0].source) == REMOTE_GAP for batch in first)
-        threads = 1 if len(first) < 2 else self._threads or max(REMOTE_THREADS * remote, cores())
-        for _ in in_threads(self._run_batch, chain(first, batches), threads):
-            pass
+    def _run(self, batches: Iterator[list[ReadJob]], threads: int | None) -> None:
+        first_two = list(islice(batches, 2))
+        if len(first_two) < 2:
+            threads = 1
+        elif threads is None:
+            is_remote = any(self._is_remote(batch[0].source) for batch in first_two)
+            threads = max(REMOTE_THREADS, cores()) if is_remote else cores()
+        receipts: dict[int, list[Receipt]] = {}
+        for source, receipt in in_threads(self._run_batch, chain(first_two, batches), threads):
+            receipts.setdefault(source, []).append(receipt)
+        for source, own_receipts in receipts.items():
+            self._check_one_version(source, own_receipts)
 
-    def stored_bytes(self, source: int, ranges: Sequence[Range], take: Callable[[memoryview], object]) -> None:
-        """Hand over ranges of a source in order, undecoded."""
-
-        def finish(buffers: Sequence[memoryview]) -> None:
-            take(buffers[0])
-
-        with access.using(self._access):
-            for batch in _batches(Job(source, (span,), span[1], finish) for span in ranges):
-                self._run_batch(batch)
-
-    def _run_batch(self, jobs: list[Job]) -> None:
+    def _run_batch(self, jobs: list[ReadJob]) -> tuple[int, Receipt]:
+        """Fetch the ranges of some jobs of one source, and finish the jobs. Return the source and the receipt."""
         number = jobs[0].source
         source = self._source(number)
-        name = locations.shown(source.location)
-        try:
+        with self._lock:
+            last_receipt = self._last_receipts.get(number)
+        accepted = last_receipt.stamp if last_receipt else source.stamp
+        ranges = [span for job in jobs for span in job.ranges]
+        with _errors_naming(source):
             with open_source(source) as handle:
+                merged = merge_ranges(ranges, handle.gap)
                 try:
-                    buffers = read_merged(handle, [span for job in jobs for span in job.ranges])
-                except FormatError:  # a change explains a short file, so it is the error to report
-                    self._check(number, source, handle)
+                    blocks = read_exactly(handle, merged)
+                except FormatError:  # a change explains a short file, so that is the error to report
+                    check_index(source, handle, accepted)
                     raise
-                self._check(number, source, handle)
-            at = 0
+                check_index(source, handle, accepted)
+                if not handle.readahead:  # a local file may be written in place; a remote handle sees to itself
+                    handle.confirm()
+                receipt = make_receipt(handle.stamp(), merged, blocks)
+            buffers = cut_blocks(merged, blocks, ranges)
+            first = 0
             for job in jobs:
-                job.finish(buffers[at : at + len(job.ranges)])
-                at += len(job.ranges)
-        except FormatError as error:
-            raise SourceError(name, f"a chunk is damaged: {error}", "Fetch the file again.") from error
-        except SourceError as error:
-            remedy = error.remedy
-            if isinstance(error, SourceNotFound):
-                remedy = "If it has moved, run `chunkbook relocate`; if it is gone, `chunkbook update`."
-            raise type(error)(name, error.cause, remedy) from error
+                job.finish(buffers[first : first + len(job.ranges)])
+                first += len(job.ranges)
+        return number, receipt
 
-    def _check(self, number: int, source: Source, handle: Handle) -> None:
-        """A file that was copied or touched passes, once its indexed bytes are seen to be the same."""
-        if not source.can_change:
-            return
-        stamp = handle.stamp()
-        if not stamp.vouches_for(self._checked.get(number, source.stamp)):
-            if not is_unchanged(handle, source):
-                raise SourceChanged(source.location, CHANGED, _UPDATE)
-            self._checked[number] = stamp
+    def _check_one_version(self, number: int, receipts: list[Receipt]) -> None:
+        with self._lock:
+            last_receipt = self._last_receipts.get(number)
+        # Without times or ETags, comparing with an earlier call would double every request.
+        if last_receipt and last_receipt.stamp != receipts[0].stamp:
+            receipts = [last_receipt, *receipts]
+        source = self._source(number)
+        if len(receipts) > 1 and not source.data:
+            with _errors_naming(source):
+                check_one_version(source, receipts)
+        if len(receipts[-1].ranges) < _REMEMBERED_RANGES:
+            with self._lock:
+                self._last_receipts[number] = receipts[-1]
 
 
-def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    """Jobs of one source that are fetched together."""
-    batch: list[Job] = []
-    weight = 0
+@contextmanager
+def _errors_naming(source: Source) -> Iterator[None]:
+    """Give what goes wrong inside the block the source's name, and advice that suits a reader."""
+    try:
+        yield
+    except FormatError as error:
+        raise SourceError(source.location, f"a chunk is damaged: {error}", "Fetch the file again.") from error
+    except SourceNotFound as error:
+        remedy = f"If it has moved, run {command('relocate')}; if it is gone, {command('update')}."
+        raise SourceNotFound(source.location, error.cause, remedy) from error
+    except SourceError as error:
+        raise type(error)(locations.shown(source.location), error.cause, error.remedy) from error
+
+
+def _batches(jobs: Iterable[ReadJob]) -> Iterator[list[ReadJob]]:
+    """Group consecutive jobs of one source, which are then fetched together."""
+    batch: list[ReadJob] = []
+    batch_bytes = 0
     for job in jobs:
-        if batch and (job.source != batch[0].source or weight + job.weight > _BATCH_BYTES or len(batch) >= _BATCH_JOBS):
+        is_full = batch_bytes + job.memory > _BATCH_BYTES or len(batch) >= _BATCH_JOBS
+        if batch and (is_full or job.source != batch[0].source):
             yield batch
-            batch, weight = [], 0
+            batch = []
+            batch_bytes = 0
         batch.append(job)
-        weight += job.weight
+        batch_bytes += job.memory
     if batch:
         yield batch

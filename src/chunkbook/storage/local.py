@@ -9,6 +9,8 @@ from chunkbook.storage.handle import LOCAL_GAP, Handle, Range, changed
 
 
 class LocalHandle(Handle):
+    """An open local file. It goes on reading the file that it opened, even if another takes its name."""
+
     gap = LOCAL_GAP
     readahead = 0
 
@@ -18,6 +20,9 @@ class LocalHandle(Handle):
             self._file = open(location, "rb", buffering=0)  # noqa: SIM115 (closed by close)
         except OSError as error:
             raise _unreadable(location, error) from error
+        except UnicodeEncodeError as error:
+            remedy = "Use a UTF-8 locale, or set PYTHONUTF8=1 in the environment."
+            raise SourceUnavailable(location, "its name cannot be spelled in this locale", remedy) from error
         status = os.fstat(self._file.fileno())
         self._stamp = Stamp(status.st_size, status.st_mtime_ns)
 
@@ -31,7 +36,10 @@ class LocalHandle(Handle):
         try:
             self._file.seek(offset)
             data = self._file.read(length)
-            while len(data) < length and (more := self._file.read(length - len(data))):
+            while len(data) < length:
+                more = self._file.read(length - len(data))
+                if not more:
+                    break
                 data += more
         except OSError as error:
             raise _unreadable(self.location, error) from error
@@ -40,19 +48,21 @@ class LocalHandle(Handle):
     def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
         if not hasattr(os, "pread"):
             return super().read_each(ranges)
-        number, size = self._file.fileno(), self._stamp.size
-        try:
-            blocks = [os.pread(number, length, offset) if offset + length <= size else b"" for offset, length in ranges]
-        except OSError as error:
-            raise _unreadable(self.location, error) from error
-        # One system call is nearly always enough.
-        return [
-            block if len(block) == span[1] else self.read(*span) for block, span in zip(blocks, ranges, strict=True)
-        ]
+        descriptor = self._file.fileno()
+        size = self._stamp.size
+        blocks = []
+        for offset, length in ranges:
+            try:
+                block = os.pread(descriptor, length, offset) if offset + length <= size else b""
+            except OSError as error:
+                raise _unreadable(self.location, error) from error
+            # One system call is nearly always enough.
+            blocks.append(block if len(block) == length else self.read(offset, length))
+        return blocks
 
     def confirm(self) -> None:
         status = os.fstat(self._file.fileno())
-        if (status.st_size, status.st_mtime_ns) != self._stamp[:2]:
+        if status.st_size != self._stamp.size or status.st_mtime_ns != self._stamp.modified:
             raise changed(self.location)
 
     def close(self) -> None:
@@ -60,6 +70,6 @@ class LocalHandle(Handle):
 
 
 def _unreadable(location: str, error: OSError) -> SourceError:
-    if isinstance(error, FileNotFoundError):
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
         return SourceNotFound(location, "no such file", "Check the path.")
     return SourceUnavailable(location, f"cannot be read ({error.strerror})", "Check the path and its permissions.")

@@ -8,11 +8,13 @@ from chunkbook.storage.locations import is_object, is_url, is_web
 
 
 def open_handle(location: str) -> Handle:
+    """Return a handle of the file at a path or URL. The modules for archives and networks are imported on first use."""
     if "!" in location:
         from chunkbook.storage import members
 
-        if found := members.split(location):
-            return members.MemberHandle(location, open_handle(found[0]), found[1])
+        if in_archive := members.split(location):
+            archive, name = in_archive
+            return members.MemberHandle(location, open_handle(archive), name)
     if not is_url(location):
         return LocalHandle(location)
     if not (is_web(location) or is_object(location)):
@@ -23,4 +25,5 @@ def open_handle(location: str) -> Handle:
 
 
 def open_source(source: Source) -> Handle:
+    """Return a handle of a recipe's source, whose bytes may be in the recipe itself."""
     return MemoryHandle(source.location, source.data) if source.data else open_handle(source.location)
