@@ -1,40 +1,29 @@
-"""The functions that make recipes."""
+"""The public functions, which make and load recipes."""
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from chunkbook import recipefile
-from chunkbook.building.build import run_build
-from chunkbook.building.options import Names, Pairs, make_options, make_ranges
+from chunkbook.building import build as building
+from chunkbook.building import update as updating
+from chunkbook.building.options import Names, Pairs, RunOptions, parse_options
+from chunkbook.building.warnings import build_warnings, update_warnings
 from chunkbook.combine import combine
 from chunkbook.edit.cutting import compact
-from chunkbook.errors import BuildError, ChunkbookError, ChunkbookWarning, SourceError, UsageError
-from chunkbook.inputs.parsing import named_urls, parse_inputs
-from chunkbook.model import paths
-from chunkbook.model.options import Input, Options
+from chunkbook.errors import ChunkbookWarning, UsageError
+from chunkbook.inputs.parsing import parse_inputs
+from chunkbook.model.options import Input
 from chunkbook.model.part import recipe_part
 from chunkbook.parallel.clusters import executor_of
-from chunkbook.recipe import Path, Recipe, output_path, repeat_edit
-from chunkbook.recipefile.indexes import load_indexes
+from chunkbook.recipe import Path, Recipe
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import Access, StorageOptions
-from chunkbook.storage.opening import open_handle
-from chunkbook.storage.write.atomic import locked
-from chunkbook.terminal import counted
 
-Inputs = Path | Iterable[Path]
-
-
-class Outcome(NamedTuple):
-    """A recipe, and what only this run knows of it."""
-
-    recipe: Recipe
-    passed_over: list[str]
-    changes: str = ""
+Inputs: TypeAlias = Path | Iterable[Path]
 
 
 def build(
@@ -58,24 +47,84 @@ def build(
     dask: Any = None,
     executor: Executor | None = None,
 ) -> Recipe:
-    """Index files, folders, globs, URLs, @lists or recipes as one dataset.
+    """Index files as one dataset. Their order, and the dimensions to join them along, are worked out.
 
-    The options are the flags of `chunkbook build`. A progress bar shows in a terminal or notebook
-    unless `quiet`. Raises BuildError, with every problem found, if the inputs are not one dataset.
+    Only the files' headers and coordinates are read. Whatever is left out is reported as a `ChunkbookWarning`.
 
-    `dask` is a distributed client or a scheduler's address, and `executor` any of concurrent.futures.
+    Args:
+        inputs: One input or a list. Each is a file, a folder, a glob, a URL, a template such as
+            "sst.{time:%Y%m%d}.nc", "@list.txt" with one input on each line, or the path of a recipe or a store.
+        dim: The dimensions to join along, new or existing. No other is then inferred. Without a usable coordinate,
+            files join in the order given.
+        coord: Coordinates that the files do not hold as such, by name. Each comes from the file's name, by strftime
+            codes ("sst_%Y%m%d") or a regular expression with one group; from an attribute ("attr:NAME"); or from a
+            variable ("var:NAME").
+        variables: Keep only these, with their coordinates, bounds and grid mappings.
+        drop: Leave these variables out. A dropped coordinate is not checked.
+        rename: New names for variables and dimensions, by their old ones. Each file is renamed before combining.
+        group: Take this group of each file as the root, with the coordinates that it inherits.
+        exclude: Globs of files to leave out. Each matches a file's name, the end of its path, or a folder inside
+            an input.
+        overlap: What to do where a step is in several files. "error" compares them and refuses if they differ.
+            "first" and "last" take that input's values, without comparing.
+        on_error: "fail" refuses the build if a file is unreadable or disagrees with most others. "skip" leaves such
+            files out, and records them in the recipe.
+        overview: Read each TIFF's Nth overview, counting from the largest. 0 is the full image.
+        range: What fills in templates, by the name of the field, as in `{"time": "2020-01-01/today/1D"}` or
+            `{"member": "1/50/1"}`. The end is included.
+        lazy: Read only the first and last file now, and each of the others when its data is first needed.
+        workers: How many files to read at once. By default that is 64 over a network. On disk it is one, and from
+            10,000 files on a process for each core.
+        quiet: Show no progress bar. One is shown only in a terminal or a notebook.
+        storage_options: Logins and settings for remote files, such as `{"bearer_token": ...}` or
+            `{"profile": "work"}`. They are never saved.
+        dask: A `distributed.Client`, or a scheduler's address, to index the files on.
+        executor: A `concurrent.futures.Executor` to index the files on.
+
+    Returns:
+        The recipe, in memory. `Recipe.save` writes it.
+
+    Raises:
+        BuildError: If the inputs are not one dataset. Its `problems` name the files, the cause and the remedy.
+        UsageError: If an argument is wrong, or names a variable or group that no file has.
+        SourceError: If a list, a folder or an archive among the inputs cannot be read.
+
+    Examples:
+        >>> recipe = chunkbook.build("sst/*.nc", variables="sst")
+        >>> dict(recipe.to_xarray().sizes)
+        {'time': 31, 'lat': 90, 'lon': 180}
     """
-    options = make_options(dim, coord, variables, drop, rename, group, exclude, overlap, on_error, overview, range)
+    options = parse_options(locals())  # it picks those of the keywords that `Options` declares
     with access.adding(storage_options), executor_of(dask, executor) as executor:
-        return _warned(build_with(inputs, options, workers, quiet, executor, lazy).recipe)
+        run = RunOptions(workers=workers, quiet=quiet, executor=executor)
+        built = building.build(_parse_inputs(inputs), options, run, lazy=lazy)
+    _warn(build_warnings(built))
+    return recipe_of(built)
 
 
 def load(path: Path, *, allow_local: bool = False, storage_options: StorageOptions = None) -> Recipe:
-    """Open a recipe from a path or URL. One from a URL reads local files only with `allow_local`."""
+    """Open a saved recipe. No source is touched.
+
+    Args:
+        path: The recipe's path or URL.
+        allow_local: Let a recipe from a URL read files on this machine. Give this only for one that you trust.
+        storage_options: Logins and settings for the recipe's own URL and for remote sources.
+
+    Returns:
+        The recipe.
+
+    Raises:
+        SourceNotFound: If there is no such file.
+        SourceError: If the file is no recipe, is damaged, or needs a later chunkbook.
+
+    Examples:
+        >>> len(chunkbook.load("sst.recipe").sources)
+        31
+    """
     location = locations.of_recipe(path)
     with access.adding(storage_options) as given, access.using(given.naming([location])):
         dataset, origin, stamp = recipefile.load(location, allow_local)
-        return Recipe(dataset, origin, stamp.size)
+        return Recipe(dataset, origin, stamp.size, loaded_from=location)
 
 
 def update(
@@ -93,125 +142,129 @@ def update(
     dask: Any = None,
     executor: Executor | None = None,
 ) -> Recipe:
-    """Build the recipe at `path` again, in place, reading only new and changed files.
+    """Build a saved recipe again, in place, reading only the files that are new or have changed.
 
-    `inputs` and `exclude` add to the stored ones; `overlap`, `on_error` and `range` replace them. A lazy recipe
-    is completed.
+    The stored inputs are listed again, the stored options apply, and any edits are repeated. A lazy recipe is
+    completed. A file leaves the recipe only if it is excluded, is no longer named, or is said by its disk or server
+    to be absent; such files are reported as a `ChunkbookWarning`. After any error the recipe is as it was.
+
+    Args:
+        path: The recipe's path, or its URL in a bucket.
+        inputs: More inputs, which are stored with the others. See `build`.
+        exclude: More globs of files to leave out, which are stored with the others.
+        overlap: "error", "first" or "last", in place of the stored choice.
+        on_error: "fail" or "skip", in place of the stored choice. Only new files are ever skipped as unreadable or
+            as disagreeing with the rest.
+        range: Ranges in place of the stored ones of the same names.
+        workers: How many files to read at once.
+        quiet: Show no progress bar.
+        allow_local: Let a recipe in a bucket read files on this machine.
+        storage_options: Logins and settings for remote files.
+        dask: A `distributed.Client`, or a scheduler's address, to index the files on.
+        executor: A `concurrent.futures.Executor` to index the files on.
+
+    Returns:
+        The new recipe, which has been saved.
+
+    Raises:
+        BuildError: If the files are no longer one dataset, or one that the recipe holds is damaged or out of reach.
+        SourceError: If the recipe, or a list or folder among its inputs, cannot be read.
+        UsageError: If an argument is wrong, or the recipe has no inputs to look at again.
+
+    Examples:
+        >>> chunkbook.build("sst/sst_2025010*.nc").save("growing.recipe")
+        >>> len(chunkbook.update("growing.recipe", "sst/sst_2025011*.nc").sources)
+        19
     """
+    given = dict(locals())  # `update` picks those of the keywords that `Options` declares
     with access.adding(storage_options), executor_of(dask, executor) as executor:
-        return _warned(
-            update_with(path, inputs, exclude, overlap, on_error, workers, quiet, allow_local, executor, range).recipe
-        )
+        run = RunOptions(workers=workers, quiet=quiet, executor=executor)
+        updated = updating.update(path, _parse_inputs(inputs), given, run, allow_local=allow_local)
+    _warn(build_warnings(updated.built) + update_warnings(updated))
+    return recipe_of(updated.built, updated.size)
 
 
 def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str = "error") -> Recipe:
-    """Join recipes along `dim`, or along what is inferred, by the rules of `build`."""
-    return _combined(recipes, make_options(dim=dim, overlap=overlap))
+    """Join recipes along a dimension, by the rules of `build`. Data is read only to compare steps that overlap.
+
+    Args:
+        recipes: The recipes, or their paths.
+        dim: The dimension to join along, new or existing. By default it is worked out.
+        overlap: What to do where a step is in several recipes: "error", "first" or "last". See `build`.
+
+    Returns:
+        The joined recipe.
+
+    Raises:
+        BuildError: If the recipes are not one dataset.
+        UsageError: If `recipes` is no list, or an argument is wrong.
+
+    Examples:
+        >>> early, late = recipe.isel(time=slice(10)), recipe.isel(time=slice(10, None))
+        >>> chunkbook.concat([late, early], "time").to_xarray().sizes["time"]
+        31
+    """
+    return _combine_recipes(recipes, {"dim": dim, "overlap": overlap})
 
 
 def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe:
-    """Put the variables of several recipes into one, by the rules of `build`."""
-    return _combined(recipes, make_options(overlap=overlap))
+    """Put the variables of several recipes into one, by the rules of `build`.
+
+    Args:
+        recipes: The recipes, or their paths.
+        overlap: What to do where a variable is in several recipes: "error", "first" or "last". See `build`.
+
+    Returns:
+        The merged recipe.
+
+    Raises:
+        BuildError: If the recipes are not one dataset.
+        UsageError: If `recipes` is no list, or an argument is wrong.
+
+    Examples:
+        >>> merged = chunkbook.merge([recipe.drop_vars("ice"), recipe.drop_vars("sst")])
+        >>> list(merged.to_xarray().data_vars)
+        ['sst', 'ice']
+    """
+    return _combine_recipes(recipes, {"overlap": overlap})
 
 
-def build_with(
-    inputs: Inputs,
-    options: Options,
-    workers: int | None,
-    quiet: bool,
-    executor: Executor | None = None,
-    lazy: bool = False,
-) -> Outcome:
-    if not (parsed := parse_inputs(_each(inputs))):
-        raise BuildError("no files were given\nGive files, a folder, a glob, URLs or @list.txt.")
-    with access.using(access.current().naming(named_urls(parsed))):
-        dataset, origin, passed_over = run_build(parsed, options, None, workers, quiet, executor, lazy)
-        return Outcome(Recipe(dataset, origin), passed_over)
+def recipe_of(built: building.Built, size: int | None = None) -> Recipe:
+    """Return the recipe that a build made. `size` is that of its file, if it has been saved."""
+    with access.using(built.access):
+        return Recipe(built.dataset, built.origin, size, built_from=built.files)
 
 
-def update_with(
-    path: Path,
-    inputs: Inputs,
-    exclude: Names,
-    overlap: str | None,
-    on_error: str | None,
-    workers: int | None,
-    quiet: bool,
-    allow_local: bool = False,
-    executor: Executor | None = None,
-    ranges: Pairs = None,
-) -> Outcome:
-    load(path)  # so that no lock is left beside something that is no recipe
-    target = output_path(path, overwrite=True)
-    added = parse_inputs(_each(inputs))
-    with access.using(access.current().naming(named_urls(added))), locked(target):
-        old, origin, stamp = recipefile.load(target, allow_local)
-        if origin is None:
-            raise UsageError(
-                f"{locations.shown(target)}: was made by concat or merge, so it has no inputs to look at again\n"
-                "Update its parts and combine them with `chunkbook build a.recipe b.recipe`, which can be updated."
-            )
-        if locations.is_url(target) and not allow_local:
-            _refuse_local_inputs(target, origin.inputs.get())
-        stored = origin.options
-        given = make_options(exclude=exclude, overlap=overlap or stored.overlap, on_error=on_error or stored.on_error)
-        excluded = tuple(dict.fromkeys(stored.exclude + given.exclude))
-        options = stored._replace(exclude=excluded, overlap=given.overlap, on_error=given.on_error)
-        by_name = {spec.partition("=")[0]: spec for spec in (*stored.range, *make_ranges(ranges))}
-        options = options._replace(range=tuple(by_name.values()))
-        known = {part.location: part for part in load_indexes(origin.indexes.get(), old)} if origin.indexes else {}
-        # What a sidecar says is not vouched for by its data file's stamp.
-        known = {file: part for file, part in known.items() if getattr(part.origin, "kind", "") not in ("", "envi")}
-        all_inputs = list(dict.fromkeys([*origin.inputs.get(), *added]))
-        dataset, new_origin, passed_over = run_build(all_inputs, options, known, workers, quiet, executor)
-        recipe = Recipe(dataset, new_origin)
-        for edit in origin.edits:
-            recipe = repeat_edit(recipe, edit)
-        with open_handle(target) as handle:
-            if handle.stamp() != stamp:
-                raise ChunkbookError(f"{locations.shown(target)}: was replaced during the update\nRun it again.")
-        recipe.save(target, overwrite=True)
-
-        before, after = ({s.location: (s.stamp.size, s.checksum) for s in d.sources} for d in (old, recipe._dataset))
-    changed = sum(before[file] != after[file] for file in before.keys() & after.keys() if before[file][0] >= 0)
-    changes = f"{len(after.keys() - before):,} new, {changed:,} changed, {len(before.keys() - after):,} gone"
-    return Outcome(recipe, passed_over, changes)
-
-
-def _refuse_local_inputs(recipe: str, inputs: Iterable[Input]) -> None:
-    for item in inputs:
-        if not locations.is_url(item.location):
-            cause = f"a recipe from a URL may not read the local {item.location!r}"
-            raise SourceError(recipe, cause, "If you trust it, pass --allow-local.")
-
-
-def _each(inputs: Inputs) -> list[Path]:
+def _parse_inputs(inputs: Inputs) -> list[Input]:
     given = [inputs] if isinstance(inputs, str | os.PathLike | Recipe) else list(inputs)
     for item in given:
         if not isinstance(item, str | os.PathLike):
             hint = "Use chunkbook.concat, or save it first." if isinstance(item, Recipe) else "Give paths or URLs."
             raise UsageError(f"an input cannot be a {type(item).__name__}\n{hint}")
-    return given
+    return parse_inputs(given)
 
 
-def _combined(recipes: Iterable[Recipe | Path], options: Options) -> Recipe:
-    if isinstance(recipes, str | os.PathLike | Recipe) or not (given := list(recipes)):
+def _combine_recipes(recipes: Iterable[Recipe | Path], given: Mapping[str, Any]) -> Recipe:
+    options = parse_options(given)
+    items = [] if isinstance(recipes, str | os.PathLike | Recipe) else list(recipes)
+    if not items:
         raise UsageError("give a list of recipes, or of their paths")
-    opened = [(item if isinstance(item, Recipe) else load(item))._completed(quiet=False) for item in given]
-    names = [f"recipes[{n}]" if isinstance(item, Recipe) else os.fspath(item) for n, item in enumerate(given)]
-    parts = [recipe_part(name, recipe._dataset) for name, recipe in zip(names, opened, strict=True)]
-    with access.using(reduce(Access.plus, [recipe._access.kept_to(recipe.sources) for recipe in opened])):
-        return Recipe(compact(combine(parts, [], options).dataset))
+    parts = []
+    accesses = []
+    built_from: list[str] = []
+    for number, item in enumerate(items):
+        recipe = item if isinstance(item, Recipe) else load(item)
+        name = f"recipes[{number}]" if isinstance(item, Recipe) else os.fspath(item)
+        with recipe._reading():
+            parts.append(recipe_part(name, recipe._indexed_dataset(quiet=False)))
+        # One recipe's credentials must not reach another's buckets.
+        accesses.append(recipe._access.kept_to(recipe.sources))
+        built_from += recipe._built_from
+    with access.using(reduce(Access.plus, accesses)):
+        return Recipe(compact(combine(parts, [], options).dataset), built_from=built_from)
 
 
-def _warned(recipe: Recipe) -> Recipe:
+def _warn(messages: Iterable[str]) -> None:
     """In Python there may be nobody to read the summary."""
-    report = recipe._dataset.report
-    for what, noun, reasons in (
-        ("left out", "unsupported item", {paths.shown(path): why for path, why in report.unsupported.items()}),
-        ("skipped", "file", {locations.shown(file): why for file, why in report.skipped.items()}),
-    ):
-        if reasons:
-            listed = "".join(f"\n  {name!r}: {why}" for name, why in list(reasons.items())[:10])
-            warnings.warn(f"{what} {counted(len(reasons), noun)}:{listed}", ChunkbookWarning, stacklevel=3)
-    return recipe
+    for message in messages:
+        warnings.warn(message, ChunkbookWarning, stacklevel=3)

@@ -1,25 +1,29 @@
-"""The Recipe class."""
+"""The Recipe class. Its methods check their arguments and pass them on; the work is done in other packages.
 
-import inspect
+Whatever is slow to import, such as xarray and zarr, is imported by the methods that need it.
+"""
+
 import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from chunkbook import recipefile
+from chunkbook.building.edits import with_edit
+from chunkbook.building.saving import recipe_output, refuse_saving_over_inputs
 from chunkbook.describe import conversions, text
-from chunkbook.describe.facts import facts
+from chunkbook.describe.facts import recipe_info
+from chunkbook.describe.info_types import Info
 from chunkbook.describe.notebook import notebook_view
 from chunkbook.edit import cutting, describing, labels
 from chunkbook.edit.relocating import relocated
-from chunkbook.errors import UsageError
 from chunkbook.model.attrs import attribute_value
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Edit, Origin
-from chunkbook.recipefile.values import dump_attrs, load_attrs
+from chunkbook.recipefile.values import dump_attrs
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import StorageOptions
-from chunkbook.storage.write.atomic import check_writable
+from chunkbook.storage.write.guard import check_not_read
 from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
@@ -27,89 +31,89 @@ if TYPE_CHECKING:
 
     from chunkbook.convert.shapes import Sizes
 
-Path = str | os.PathLike[str]
-C = TypeVar("C", bound=type)
+Path: TypeAlias = str | os.PathLike[str]
+Pack: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
 
 
-def _with_own_access(cls: C) -> C:
-    """Any public method may read, so each runs with the recipe's storage options in force."""
-
-    def wrapped(method: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(method)
-        def call(self: Any, /, *arguments: Any, **options: Any) -> Any:
-            with access.using(self._access):
-                return method(self, *arguments, **options)
-
-        return call
-
-    for name, method in inspect.getmembers(cls, inspect.isfunction):
-        if not name.startswith("_"):
-            setattr(cls, name, wrapped(method))
-    return cls
-
-
-@_with_own_access
 class Recipe:
     """Many files as one dataset. Get one from `chunkbook.build` or `chunkbook.load`.
 
-    Methods that edit return a new recipe, and read no data. A recipe keeps the storage options
-    that it was built or loaded with, in memory only. Those given to a method add to them.
+    A recipe holds the coordinates and attributes, and where in the files each chunk of data lies. The methods that
+    edit it return a new recipe and read no data, and `chunkbook.update` repeats them.
+
+    A recipe keeps the storage options that it was built or loaded with, in memory only. Those that are given to a
+    method add to them.
+
+    Examples:
+        >>> recipe = chunkbook.load("sst.recipe")
+        >>> recipe.sel(time="2025-01-15").to_xarray().sst.shape
+        (1, 90, 180)
     """
 
-    def __init__(self, dataset: Dataset, origin: Origin | None = None, size: int | None = None) -> None:
-        self._dataset, self._origin, self._size = dataset, origin, size
+    def __init__(
+        self,
+        dataset: Dataset,
+        origin: Origin | None = None,
+        size: int | None = None,
+        *,
+        loaded_from: str | None = None,
+        built_from: Sequence[str] = (),
+    ) -> None:
+        self._dataset = dataset
+        self._origin = origin
+        self._size = size
         self._access = access.current()
+        # No output may replace these, although they need not be among the sources.
+        self._loaded_from = loaded_from
+        self._built_from = built_from
+
+    # Looking at it
 
     @property
     def sources(self) -> list[str]:
-        """The path or URL of each file."""
-        with access.using(self._access):
+        """The absolute path or the URL of each file that the recipe refers to.
+
+        Examples:
+            >>> len(recipe.sources)
+            31
+        """
+        with self._reading():
             return [source.location for source in self._dataset.sources]
 
-    def save(self, path: Path, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
-        """Write the recipe, whole or not at all. Local sources are stored relative to it."""
-        with access.adding(storage_options):
-            target = output_path(path, overwrite)
-            if self._origin and any(item.location == target for item in self._origin.inputs.get()):
-                raise UsageError(
-                    f"{locations.shown(target)}: is one of the inputs\n"
-                    "Write to another name, or add files to it with `chunkbook update`."
-                )
-            self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
+    def info(self) -> Info:
+        """Describe the recipe without reading any source. `print(recipe)` shows the same as text.
 
-    def to_xarray(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.Dataset":
-        """A lazy dataset. Takes the options of `xarray.open_dataset`, such as `group` and `chunks`."""
-        import xarray as xr
+        Returns:
+            The dimensions, variables, sources, gaps and encodings, as JSON values. `chunkbook info --json` prints this.
 
-        from chunkbook.arrays import Opened
-        from chunkbook.backend import RecipeBackend
+        Raises:
+            SourceError: If the recipe's own file is damaged.
 
-        with access.adding(storage_options):
-            opened: Any = Opened(self._dataset, None)
-        return xr.open_dataset(opened, engine=RecipeBackend, **options)
-
-    def to_datatree(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.DataTree":
-        """All groups, lazily. Takes the options of `xarray.open_datatree`."""
-        import xarray as xr
-
-        from chunkbook.arrays import Opened
-        from chunkbook.backend import RecipeBackend
-
-        with access.adding(storage_options):
-            opened: Any = Opened(self._dataset, None)
-        return xr.open_datatree(opened, engine=RecipeBackend, **options)
-
-    def info(self) -> dict[str, Any]:
-        """What `chunkbook info --json` prints. `print(recipe)` shows it as `chunkbook info` does."""
+        Examples:
+            >>> recipe.info()["dimensions"]["time"]["size"]
+            31
+        """
         from chunkbook.exporters import verdicts
 
-        return facts(self._dataset, self._size) | {
-            "exports": None if self._dataset.assumptions else verdicts(self._dataset)
-        }
+        with self._reading():
+            exports = None if self._dataset.assumptions else verdicts(self._dataset)
+            return recipe_info(self._dataset, self._size, exports)
 
     def summary(self) -> str:
-        """What `chunkbook build` closes with."""
-        return text.summary(facts(self._dataset, self._size))
+        """Describe the recipe in a few lines: how its files were joined, and what was left out.
+
+        Returns:
+            The text that `chunkbook build` closes with.
+
+        Raises:
+            SourceError: If the recipe's own file is damaged.
+
+        Examples:
+            >>> "along time (inferred)" in recipe.summary()
+            True
+        """
+        with self._reading():
+            return text.summary(recipe_info(self._dataset, self._size))
 
     def __str__(self) -> str:
         return text.info(self.info())
@@ -120,35 +124,143 @@ class Recipe:
     def _repr_html_(self) -> str:
         return notebook_view(self.info())
 
-    def convert(
+    def verify(
         self,
+        *,
+        deep: bool = False,
+        workers: int | None = None,
+        quiet: bool = False,
+        storage_options: StorageOptions = None,
+    ) -> dict[str, str]:
+        """Check that the sources are there and unchanged.
+
+        Args:
+            deep: Also parse every header and decode every chunk.
+            workers: How many files to check at once.
+            quiet: Show no progress bar.
+            storage_options: Logins and settings for remote files.
+
+        Returns:
+            What is wrong with each source that cannot be read as it was indexed, by its path or URL. It is empty if
+                all is well.
+
+        Raises:
+            BuildError: If `deep` is given for a lazy recipe whose files are not one dataset.
+
+        Examples:
+            >>> recipe.verify(deep=True)
+            {}
+        """
+        with self._reading(storage_options):
+            dataset = self._indexed_dataset(quiet) if deep else self._dataset
+            return verify(dataset, deep=deep, workers=workers, quiet=quiet)
+
+    # Reading its data
+
+    def to_xarray(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.Dataset":
+        """Open the recipe in xarray. Data is read only when it is used.
+
+        Args:
+            storage_options: Logins and settings for remote files.
+            **options: Options of `xarray.open_dataset`, such as `group`, `chunks` and `decode_times`.
+
+        Returns:
+            The dataset of the root group, or of the one that `group` names. Reading its values raises `SourceError`
+                if a file is missing, changed or out of reach.
+
+        Raises:
+            UsageError: If the recipe has no such group.
+
+        Examples:
+            >>> sst = recipe.to_xarray().sst
+            >>> round(float(sst.sel(lat=1, lon=181).mean()), 1)
+            28.0
+        """
+        import xarray as xr
+
+        from chunkbook.backend import RecipeBackend
+
+        return xr.open_dataset(self._opened(storage_options), engine=RecipeBackend, **options)
+
+    def to_datatree(self, *, storage_options: StorageOptions = None, **options: Any) -> "xr.DataTree":
+        """Open all groups of the recipe in xarray. Data is read only when it is used.
+
+        Args:
+            storage_options: Logins and settings for remote files.
+            **options: Options of `xarray.open_datatree`, such as `group` and `chunks`.
+
+        Returns:
+            The tree of groups.
+
+        Raises:
+            UsageError: If the recipe has no such group.
+
+        Examples:
+            >>> list(recipe.to_datatree().data_vars)
+            ['sst', 'ice']
+        """
+        import xarray as xr
+
+        from chunkbook.backend import RecipeBackend
+
+        return xr.open_datatree(self._opened(storage_options), engine=RecipeBackend, **options)
+
+    def plot(
+        self,
+        variable: str,
         output: Path,
         *,
-        chunks: "Sizes" = "balanced",
-        shards: "Sizes | None" = None,
-        codec: str = "zstd",
-        pack: str | Iterable[str] | Mapping[str, str] | None = None,
-        memory: str | int | None = None,
-        zarr_format: int = 3,
-        workers: int | None = None,
-        temp_dir: Path | None = None,
-        storage_options: StorageOptions = None,
-        dask: Any = None,
+        sel: Mapping[str, Any] | None = None,
         overwrite: bool = False,
-        dry_run: bool = False,
-        quiet: bool = False,
-    ) -> dict[str, Any]:
-        """Write the data as a Zarr store, with the options of `chunkbook convert`. Returns its report."""
-        from chunkbook.convert import Settings, convert, open_output
+        storage_options: StorageOptions = None,
+    ) -> None:
+        """Draw a map of a variable, or a line if `sel` leaves one dimension. This needs the extra `plot`.
 
-        folder = None if temp_dir is None else os.fspath(temp_dir)
-        settings = Settings(
-            chunks, shards, codec, _packs(pack), memory, zarr_format, workers, folder, overwrite, dry_run, quiet, dask
-        )
-        with access.adding(storage_options):
-            store = open_output(output, settings)
-            report = convert(self._completed(quiet)._dataset, store, settings)
-        return conversions.Report(report, conversions.conversion)
+        Args:
+            variable: The variable's name, or its path in a recipe with groups.
+            output: The picture to write. Its name ends in .png, .svg, .pdf or .jpg.
+            sel: For some dimensions, a date or the number to take the nearest of. Of any other leading dimension
+                the first cell is taken.
+            overwrite: Replace the picture if it exists.
+            storage_options: Logins and settings for remote files.
+
+        Raises:
+            UsageError: If there is no such variable or label, or the picture exists.
+            SourceError: If a file cannot be read.
+
+        Examples:
+            >>> recipe.plot("sst", "map.png", sel={"time": "2025-01-15"})
+        """
+        from chunkbook.plotting import plot
+
+        with self._reading(storage_options):
+            check_not_read(locations.canonical(locations.from_user(output)), [*self.sources, *self._read_from()])
+            to_xarray = Recipe(self._dataset).to_xarray
+            plot(self._dataset, to_xarray, variable, sel or {}, os.fspath(output), overwrite)
+
+    # Writing it, and other formats
+
+    def save(self, path: Path, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
+        """Write the recipe, whole or not at all.
+
+        Local sources are stored relative to it, so a folder that holds both can be moved.
+
+        Args:
+            path: A path, or a URL in a bucket. Its name ends in .recipe.
+            overwrite: Replace the file if it exists.
+            storage_options: Credentials and settings for the bucket.
+
+        Raises:
+            UsageError: If the name is wrong, the file exists, or it is one of the inputs.
+            ChunkbookError: If the file cannot be written.
+
+        Examples:
+            >>> chunkbook.build("sst/*.nc").save("january.recipe")
+        """
+        with self._reading(storage_options):
+            target = recipe_output(path, overwrite)
+            refuse_saving_over_inputs(target, self._origin, self._built_from)
+            self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
 
     def export(
         self,
@@ -162,78 +274,193 @@ class Recipe:
         quiet: bool = False,
         storage_options: StorageOptions = None,
     ) -> dict[str, Any]:
-        """Write kerchunk, Icechunk, a GDAL VRT or a STAC item, with the options of `chunkbook export`."""
+        """Write references that xarray, GDAL, R or Icechunk open without chunkbook. No data is copied.
+
+        Args:
+            output: A path, or a URL in a bucket. Its ending picks the format: .parquet or .json for kerchunk,
+                .icechunk, .vrt for GDAL, or .stac.json.
+            format: "parquet", "json", "icechunk", "vrt" or "stac", whatever the ending.
+            reencode: Store anew the parts that the format cannot refer to, instead of refusing.
+            rewrite: Folders or URLs of sources, each with the one that the export is to name in its place.
+            store: For STAC, the store that the item points to. By default a kerchunk store is written beside it.
+            overwrite: Replace the output if it exists.
+            quiet: Show no progress bar.
+            storage_options: Logins and settings for remote files.
+
+        Returns:
+            What was written, and the lines that open it. It prints as `chunkbook export` does.
+
+        Raises:
+            ExportError: If the format cannot hold the dataset as it is stored.
+            UsageError: If the output exists, or would replace something that is read.
+            SourceError: If a source is missing or has changed.
+
+        Examples:
+            >>> recipe.export("sst.parquet")["format"]
+            'parquet'
+        """
         from chunkbook import exporters
 
-        described = None if store is None else os.fspath(store)
-        with access.adding(storage_options):
-            request = exporters.make_request(output, format, reencode, rewrite or {}, described, overwrite, quiet)
-            return conversions.Report(exporters.export(self._completed(quiet)._dataset, request), exporters.summary)
+        with self._reading(storage_options):
+            request = exporters.make_request(
+                output,
+                target=format,
+                reencode=reencode,
+                rewrite=rewrite or {},
+                store=None if store is None else os.fspath(store),
+                overwrite=overwrite,
+                quiet=quiet,
+                inputs=self._read_from(),
+            )
+            report = exporters.export(self._indexed_dataset(quiet), request)
+        return conversions.PrintableReport(report, exporters.summary)
 
-    def _completed(self, quiet: bool) -> "Recipe":
-        """A lazy recipe with every file indexed. Its own file stays as it is."""
-        if not self._dataset.assumptions:
-            return self
-        from chunkbook.building.build import completed
-
-        with access.using(self._access.plus(access.current())):
-            return Recipe(completed(self._dataset, not self._origin or bool(self._origin.edits), quiet))
-
-    def advise(
+    def convert(
         self,
-        variable: str | None = None,
-        *,
-        chunks: "Iterable[Sizes] | Sizes" = (),
-        pack: str | Iterable[str] | Mapping[str, str] | None = None,
-    ) -> dict[str, Any]:
-        """What chunk shapes would cost to read, and how codecs do, for a variable (by default the largest)."""
-        from chunkbook.convert.advice import advise
-
-        given: Any = chunks if isinstance(chunks, str | Mapping) else list(chunks)
-        several = isinstance(given, list) and not any(isinstance(item, int) for item in given)
-        return conversions.Report(
-            advise(self._completed(quiet=False)._dataset, variable, given if several else [given], _packs(pack)),
-            conversions.advice,
-        )
-
-    def plot(
-        self,
-        variable: str,
         output: Path,
         *,
-        sel: Mapping[str, Any] | None = None,
-        overwrite: bool = False,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        """Write a map of a variable, or a line if `sel` leaves one dimension."""
-        from chunkbook.plotting import plot
-
-        with access.adding(storage_options):
-            plot(self._dataset, Recipe(self._dataset).to_xarray, variable, sel or {}, os.fspath(output), overwrite)
-
-    def verify(
-        self,
-        *,
-        deep: bool = False,
+        chunks: "Sizes" = "balanced",
+        shards: "Sizes | None" = None,
+        codec: str = "zstd",
+        pack: Pack = None,
+        memory: str | int | None = None,
+        zarr_format: int = 3,
         workers: int | None = None,
-        quiet: bool = False,
+        temp_dir: Path | None = None,
         storage_options: StorageOptions = None,
-    ) -> dict[str, str]:
-        """What is wrong with each missing or changed source; empty if all is well. `deep` decodes every chunk."""
-        with access.adding(storage_options):
-            return verify((self._completed(quiet) if deep else self)._dataset, deep, workers, quiet)
+        dask: Any = None,
+        overwrite: bool = False,
+        dry_run: bool = False,
+        quiet: bool = False,
+    ) -> dict[str, Any]:
+        """Copy the data into a real Zarr store. If the call is stopped, the same call goes on where it ended.
+
+        Args:
+            output: A folder, or a URL in a bucket. Its name ends in .zarr.
+            chunks: "timeseries", "maps", "balanced", or sizes by dimension, such as `{"time": 30, "lat": -1}`,
+                where -1 is the whole axis.
+            shards: "auto", or sizes that are multiples of the chunks. Shards need Zarr 3.
+            codec: "zstd" or "lz4" in Blosc, with an optional level as in "zstd:5"; "plain-zstd", "gzip" or "none".
+            pack: Store scaled integers, as in "int16:0.0001" or `{"sst": "int16:0.01:273.15"}`. "keep" keeps the
+                sources' own packing.
+            memory: The most that the whole process may take, in bytes or as in "2GB".
+            zarr_format: The version of Zarr, 2 or 3.
+            workers: How many threads to use.
+            temp_dir: Where a conversion in two passes keeps its intermediate data.
+            storage_options: Logins and settings for remote files.
+            dask: A `distributed.Client`, or a scheduler's address, to do the work.
+            overwrite: Replace the store if it exists.
+            dry_run: Work out the passes, the temporary space and the memory, and write nothing.
+            quiet: Show no progress bar.
+
+        Returns:
+            The plan and the outcome. It prints as `chunkbook convert` does.
+
+        Raises:
+            UsageError: If an argument is wrong, or the store exists or would replace something that is read.
+            SourceError: If a source cannot be read.
+            ChunkbookError: If the store cannot be written, or `memory` is too little.
+
+        Examples:
+            >>> report = recipe.convert("sst.zarr", chunks="timeseries", memory="2GB")
+            >>> xarray.open_zarr("sst.zarr").sst.encoding["chunks"][0]
+            31
+        """
+        from chunkbook.convert import Settings, convert, open_output
+
+        settings = Settings(
+            chunks=chunks,
+            shards=shards,
+            codec=codec,
+            pack=_pack_specs(pack),
+            memory=memory,
+            zarr_format=zarr_format,
+            workers=workers,
+            temp_dir=None if temp_dir is None else os.fspath(temp_dir),
+            overwrite=overwrite,
+            dry_run=dry_run,
+            quiet=quiet,
+            dask=dask,
+            inputs=self._read_from(),
+        )
+        with self._reading(storage_options):
+            store = open_output(output, settings)
+            report = convert(self._indexed_dataset(quiet), store, settings)
+        return conversions.PrintableReport(report, conversions.conversion)
+
+    def advise(
+        self, variable: str | None = None, *, chunks: "Iterable[Sizes] | Sizes" = (), pack: Pack = None
+    ) -> dict[str, Any]:
+        """Compare chunk shapes by what they would cost to read, and codecs on a sample of the data.
+
+        Args:
+            variable: The variable to look at. By default it is the largest.
+            chunks: A shape of your own, or a list of them, to compare with the usual ones. See `convert`.
+            pack: The packing to try the codecs with. See `convert`.
+
+        Returns:
+            The figures for each shape and codec. It prints as `chunkbook advise` does.
+
+        Raises:
+            UsageError: If there is no such variable, or a shape does not suit it.
+            SourceError: If a source cannot be read.
+
+        Examples:
+            >>> recipe.advise("sst", chunks={"time": 10})["variable"]
+            'sst'
+        """
+        from chunkbook.convert.advice import advise
+
+        with self._reading():
+            report = advise(self._indexed_dataset(quiet=False), variable, _list_of_shapes(chunks), _pack_specs(pack))
+        return conversions.PrintableReport(report, conversions.advice)
+
+    # Editing it
 
     def relocate(self, old: Path, new: Path) -> "Recipe":
-        """Replace the start of the sources' paths or URLs."""
-        dataset, origin = relocated(self._dataset, self._origin, os.fspath(old), os.fspath(new))
+        """Point the recipe at sources that have moved. The stored inputs move too.
+
+        Args:
+            old: The folder or URL that the sources were in.
+            new: Where they are now.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If no source lies in `old`.
+
+        Examples:
+            >>> os.rename("sst", "archive")
+            >>> recipe.relocate("sst", "archive").verify()
+            {}
+        """
+        with self._reading():
+            dataset, origin = relocated(self._dataset, self._origin, os.fspath(old), os.fspath(new))
         with access.using(self._access.naming([locations.from_user(new)])):
-            return Recipe(dataset, origin)
+            return Recipe(dataset, origin, loaded_from=self._loaded_from, built_from=self._built_from)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
-        """Select by position: a number, any slice, or a list."""
+        """Select by position, on each dimension by itself. Only the sources that are still needed are kept.
+
+        Args:
+            indexers: For some dimensions, a number, a slice with any step, or a list.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such dimension or position.
+
+        Examples:
+            >>> len(recipe.isel(time=slice(7), lat=[0, 10]).sources)
+            7
+        """
         indexers = {**(indexers or {}), **by_name}
-        dataset = cutting.isel(self._dataset, indexers)
-        return self._edited(dataset, "isel", {"indexers": _dumped(indexers)})
+        with self._reading():
+            dataset = cutting.isel(self._dataset, indexers)
+        return self._edited(dataset, Edit("isel", {"indexers": _dump_indexers(indexers)}))
 
     def sel(
         self,
@@ -242,71 +469,145 @@ class Recipe:
         tolerance: Any = None,
         **by_name: Any,
     ) -> "Recipe":
-        """Select by label, as in xarray."""
+        """Select by label, as xarray does, on each dimension by itself.
+
+        Args:
+            indexers: For some dimensions, a label, a slice of labels, or a list.
+            method: "nearest", "pad" or "backfill", for labels that need not match exactly.
+            tolerance: With `method`, how far away the label that is taken may be.
+            **by_name: The same as `indexers`, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such dimension or label.
+
+        Examples:
+            >>> len(recipe.sel(time=slice("2025-01-16", None)).sources)
+            16
+        """
         indexers = {**(indexers or {}), **by_name}
-        dataset = cutting.isel(self._dataset, labels.positions(self._dataset, indexers, method, tolerance))
-        arguments = {"indexers": _dumped(indexers), "method": method, "tolerance": labels.dump_indexer(tolerance)}
-        return self._edited(dataset, "sel", arguments)
+        with self._reading():
+            dataset = cutting.isel(self._dataset, labels.positions(self._dataset, indexers, method, tolerance))
+        arguments = {
+            "indexers": _dump_indexers(indexers),
+            "method": method,
+            "tolerance": labels.dump_indexer(tolerance),
+        }
+        return self._edited(dataset, Edit("sel", arguments))
 
     def drop_vars(self, names: str | Iterable[str]) -> "Recipe":
+        """Leave variables out.
+
+        Args:
+            names: One name or several. A bare name matches in any group, and "science/tas" names one variable.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such variable.
+
+        Examples:
+            >>> list(recipe.drop_vars("ice").to_xarray().data_vars)
+            ['sst']
+        """
         names = [names] if isinstance(names, str) else list(names)
-        return self._edited(describing.drop_vars(self._dataset, names), "drop_vars", {"names": names})
+        with self._reading():
+            dataset = describing.drop_vars(self._dataset, names)
+        return self._edited(dataset, Edit("drop_vars", {"names": names}))
 
     def rename(self, names: Mapping[str, str] | None = None, **by_name: str) -> "Recipe":
-        """Rename variables and dimensions, and the references to them in attributes."""
+        """Rename variables and dimensions, and the references to them in attributes.
+
+        Args:
+            names: The new names, by the old ones.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If an old name is unknown, or a new one is taken.
+
+        Examples:
+            >>> recipe.rename(lat="latitude").to_xarray().sst.dims
+            ('time', 'latitude', 'lon')
+        """
         names = {**(names or {}), **by_name}
-        return self._edited(describing.rename(self._dataset, names), "rename", {"names": names})
+        with self._reading():
+            dataset = describing.rename(self._dataset, names)
+        return self._edited(dataset, Edit("rename", {"names": names}))
 
     def assign_attrs(self, attrs: Mapping[str, Any] | None = None, /, **by_name: Any) -> "Recipe":
-        """Set global attributes."""
+        """Set global attributes.
+
+        Args:
+            attrs: The values by name. Each is text, a number, or a list of either.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If a value is of another kind.
+
+        Examples:
+            >>> recipe.assign_attrs(title="January").to_xarray().attrs
+            {'title': 'January'}
+        """
         typed = {name: attribute_value(name, value) for name, value in {**(attrs or {}), **by_name}.items()}
-        return self._edited(describing.assign_attrs(self._dataset, typed), "assign_attrs", dump_attrs(typed))
+        return self._edited(describing.assign_attrs(self._dataset, typed), Edit("assign_attrs", dump_attrs(typed)))
 
-    def _edited(self, dataset: Dataset, method: str, arguments: dict[str, Any]) -> "Recipe":
-        if self._origin is None:
-            return Recipe(dataset)
-        # The files' indexes point into the chunk table, and are no use once that is cut.
-        indexes = self._origin.indexes if dataset.chunks is self._dataset.chunks else None
-        edits = (*self._origin.edits, Edit(method, arguments))
-        return Recipe(dataset, self._origin._replace(edits=edits, indexes=indexes))
+    # What the methods share
 
+    @contextmanager
+    def _reading(self, storage_options: StorageOptions = None) -> Iterator[None]:
+        """Put the recipe's storage options in force, and a call's own. Even a recipe's tables may be remote."""
+        with access.using(self._access), access.adding(storage_options):
+            yield
 
-def repeat_edit(recipe: Recipe, edit: Edit) -> Recipe:
-    method, arguments = edit
-    indexers = (
-        {name: labels.load_indexer(spec) for name, spec in arguments["indexers"].items()}
-        if method.endswith("sel")
-        else {}
-    )
-    match method:
-        case "isel":
-            return recipe.isel(indexers)
-        case "sel":
-            return recipe.sel(indexers, arguments["method"], labels.load_indexer(arguments["tolerance"]))
-        case "drop_vars":
-            return recipe.drop_vars(arguments["names"])
-        case "rename":
-            return recipe.rename(arguments["names"])
-        case "assign_attrs":
-            return recipe.assign_attrs(load_attrs(arguments))
-    raise UsageError(f"the recipe was edited with {method!r}, which this chunkbook lacks\nUpgrade chunkbook.")
+    def _read_from(self) -> list[str]:
+        """Return the files that this recipe was read from, besides its sources."""
+        return [self._loaded_from, *self._built_from] if self._loaded_from else list(self._built_from)
 
+    def _opened(self, storage_options: StorageOptions) -> Any:
+        from chunkbook.backend.groups import OpenedRecipe
 
-def output_path(path: Path, overwrite: bool) -> str:
-    given = locations.from_user(path)
-    target = locations.canonical(given)
-    # The ending is what xarray goes by, and it keeps --overwrite away from data files.
-    if not (recipefile.is_recipe(given) and recipefile.is_recipe(target)):
-        raise UsageError(f"{given}: the name of a recipe must end in {recipefile.ENDING}\nFor example: sst.recipe.")
-    check_writable(target, overwrite)
-    return target
+        with self._reading(storage_options):
+            return OpenedRecipe(self._dataset, location=None)
+
+    def _indexed_dataset(self, quiet: bool) -> Dataset:
+        """Return the dataset with every file indexed. A lazy recipe itself stays as it is."""
+        if not self._dataset.assumptions:
+            return self._dataset
+        from chunkbook.building.build import complete_lazy
+
+        is_edited = self._origin is None or bool(self._origin.edits)
+        return complete_lazy(self._dataset, is_edited=is_edited, quiet=quiet)
+
+    def _edited(self, dataset: Dataset, edit: Edit) -> "Recipe":
+        origin = None if self._origin is None else with_edit(self._origin, edit, self._dataset, dataset)
+        with self._reading():
+            return Recipe(dataset, origin, loaded_from=self._loaded_from, built_from=self._built_from)
 
 
-def _packs(pack: str | Iterable[str] | Mapping[str, str] | None) -> list[str]:
+def _pack_specs(pack: Pack) -> list[str]:
     if isinstance(pack, Mapping):
         return [f"{name}={how}" for name, how in pack.items()]
-    return [pack] if isinstance(pack, str) else list(pack or ())
+    if isinstance(pack, str):
+        return [pack]
+    return list(pack or ())
 
 
-def _dumped(indexers: Mapping[str, Any]) -> dict[str, Any]:
+def _list_of_shapes(chunks: Any) -> "list[Sizes]":
+    """One shape is text, a dict or a list of numbers. Anything else is a list of shapes."""
+    if isinstance(chunks, str | Mapping):
+        return [chunks]
+    items = list(chunks)
+    return [items] if any(isinstance(item, int) for item in items) else items
+
+
+def _dump_indexers(indexers: Mapping[str, Any]) -> dict[str, Any]:
     return {name: labels.dump_indexer(indexer) for name, indexer in indexers.items()}

@@ -111,3 +111,60 @@ chunkbook.cli.main()"""
     for arguments in (["--help"], ["build", "*.nc", "-o", "r.recipe"], ["info", "r.recipe"], ["update", "r.recipe"]):
         result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
         assert result.stdout.endswith("set()\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no device that is always full")
+@pytest.mark.parametrize("arguments", ["info r.recipe", "info r.recipe --json", "verify r.recipe", "--help"])
+def test_a_full_disk_on_standard_output(files, arguments):
+    chunkbook.build(files).save("r.recipe")
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "chunkbook", *arguments.split()]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[0] == "error: No space left on device" and len(result.stderr.splitlines()) == 2
+
+
+@pytest.mark.parametrize("utf8_mode", ["0", None], ids=["forced ASCII", "plain C locale"])
+def test_names_that_are_not_ascii_in_the_c_locale(utf8_mode):
+    write("données/été.nc", day(0, name="température"))
+    Path("list.txt").write_text("données/été.nc\n", encoding="utf-8")
+    chunkbook.build("données").save("made.recipe")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONUTF8", "LANG"))}
+    environment |= {"LC_ALL": "C", "PYTHONUTF8": utf8_mode} if utf8_mode else {"LC_ALL": "C"}
+    for arguments in (
+        "build données -o a.recipe",
+        "build @list.txt -o b.recipe",
+        "info made.recipe",
+        "verify made.recipe",
+        "export made.recipe a.vrt",
+        "convert made.recipe a.zarr",
+        "update made.recipe",
+    ):
+        command = [sys.executable, "-m", "chunkbook", *arguments.split()]
+        result = subprocess.run(command, env=environment, capture_output=True)
+        assert b"Traceback" not in result.stderr, arguments
+        assert result.returncode == 0 or (utf8_mode and b"PYTHONUTF8=1" in result.stdout + result.stderr), arguments
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "build a.json -o a.json",
+        "build *.recipe -o r.recipe",
+        "build @list.json -o list.json",
+        "export r.recipe r.recipe --format json",
+        "convert a.zarr a.zarr",
+        "convert a.zarr/r.recipe a.zarr",
+    ],
+)
+def test_no_command_writes_over_what_it_reads(files, arguments):
+    recipe = chunkbook.build(files)
+    recipe.save("r.recipe")
+    recipe.export("a.json")
+    recipe.convert("a.zarr")
+    recipe.save("a.zarr/r.recipe")
+    Path("list.json").write_text("f0.nc")
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    result = cli(*arguments.split(), "--overwrite")
+    assert result.returncode == 2, result.stderr
+    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before

@@ -1,74 +1,107 @@
-"""From inputs and options to a dataset: list, scan, combine."""
+"""A build from start to end: list the files, index each, and combine them."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 from chunkbook import formats, importers, recipefile
+from chunkbook.building.options import RunOptions
 from chunkbook.building.resuming import ResumingScan
 from chunkbook.combine import Combined, combine
-from chunkbook.combine.problems import Problem
-from chunkbook.errors import BuildError, FormatError, SourceError, UsageError
-from chunkbook.inputs.listing import Kinds, list_files
-from chunkbook.inputs.templates import as_gap, fill_templates
+from chunkbook.errors import BuildError, FormatError, Problem, SourceError, SourceNotFound, UsageError
+from chunkbook.inputs.folders import FileKinds
+from chunkbook.inputs.listing import Listing, list_files
+from chunkbook.inputs.parsing import named_urls
+from chunkbook.inputs.templates import Labels, as_gap, fill_templates
 from chunkbook.model.dataset import Dataset
-from chunkbook.model.labels import Label, load_label
+from chunkbook.model.labels import load_label
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.options import Input, Options, Origin
+from chunkbook.model.options import LIST, Input, Options, Origin
 from chunkbook.model.part import Part, recipe_part
-from chunkbook.parallel.clusters import check_workers
 from chunkbook.recipefile.indexes import dump_indexes
 from chunkbook.scan.choose import Chooser
-from chunkbook.scan.labelling import label_parts
-from chunkbook.storage import locations
+from chunkbook.scan.indexing import IsReferenceFile, leave_out_advice
+from chunkbook.scan.labelling import labelled_parts
+from chunkbook.spelling import command, option
+from chunkbook.storage import access
 
 _TOO_FEW_TO_BE_LAZY = 3
 
+Results = dict[str, Part | SourceError]
+"""Each file's index, or why it has none, by location."""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What the recipe under an update knows already."""
+
+    files: Set[str] = frozenset()
+    """The files that it refers to."""
+    indexed: Set[str] = frozenset()
+    """Those of them that have been read, which is all of them unless the recipe is lazy."""
+    indexes: Mapping[str, Part] = field(default_factory=dict)
+    """The indexes that it kept, by location. A file that has one is read again only if it has changed."""
+
 
 class Built(NamedTuple):
+    """The result of a build, with what only this run knows of it."""
+
     dataset: Dataset
     origin: Origin
-    passed_over: list[str]
-    """Files in the input folders that are not data."""
+    files: Sequence[str]
+    """All that was read: data files, recipes, stores and list files."""
+    unreadable: Sequence[SourceError]
+    """The files that were skipped because they could not be read."""
+    passed_over: Sequence[str]
+    """The files in the input folders that are not data."""
+    unlisted: Sequence[str]
+    """The files that an update kept, although their folder's listing lacks them."""
+    access: access.Access
+    """The storage options that reach the files."""
 
 
-def run_build(
-    inputs: Sequence[Input],
-    options: Options,
-    known: Mapping[str, Part] | None,
-    workers: int | None,
-    quiet: bool,
-    executor: Executor | None = None,
-    lazy: bool = False,
+def build(
+    inputs: Sequence[Input], options: Options, run: RunOptions, *, lazy: bool = False, earlier: Earlier | None = None
 ) -> Built:
-    """`known` holds the indexes of an earlier build, or is None for a first one."""
-    check_workers(workers)
-    filled, labels = fill_templates(inputs, options.range)
-    kinds = Kinds(formats.has_known_ending, formats.SIGNATURES, importers.is_store)
-    listing = list_files(filled, options.exclude, kinds, labels)
-    labelled = {file: labels[item] for file, item in listing.inputs.items() if item in labels}
-    if listing.absent and options.on_error != "skip":
-        names = {locations.shown(error.location): error.cause for error in listing.absent}
-        cause = f"{len(names):,} of {len(filled):,} inputs give no file"
-        raise BuildError(str(Problem(cause, names, listing.absent[0].remedy)))
+    """Make the dataset that the inputs stand for.
+
+    With `lazy`, only a few files are read. `earlier` is given by an update, and is None for a first build.
+    """
+    if not inputs:
+        raise BuildError("no files were given\nGive files, a folder, a glob, URLs or @list.txt.")
+    # A login goes to the hosts that the user has named. Those of an update's stored inputs come from the recipe.
+    named = inputs if earlier is None else []
+    with access.using(access.current().naming(named_urls(named))):
+        return _build(inputs, options, run, lazy, earlier)
+
+
+def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: bool, earlier: Earlier | None) -> Built:
+    listing, labels = _list_inputs(inputs, options, earlier.files if earlier else frozenset())
     if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
-        from chunkbook.building.lazy.making import make_lazy
-
-        if any(map(_is_dataset, listing.files)):
-            raise UsageError("--lazy takes data files, not recipes or stores")
-        dataset, indexes = make_lazy(listing.files, labelled, Chooser(options)), None
+        dataset = _lazy_dataset(listing.files, labels, options)
+        origin = Origin(Lazy(list(inputs)), options)
+        unreadable: list[SourceError] = []
     else:
-        dataset, used = _indexed(listing.files, labelled, options, known, workers, quiet, executor)
-        indexes = Lazy[bytes](load=partial(dump_indexes, used))
-    skipped = {**dataset.report.skipped, **{error.location: error.cause for error in listing.absent}}
+        combined, unreadable = _index_and_combine(listing.files, labels, options, run, earlier)
+        dataset = combined.dataset
+        origin = Origin(Lazy(list(inputs)), options, indexes=Lazy(load=partial(dump_indexes, combined.parts)))
+    skipped = dict(dataset.report.skipped) | {error.location: error.cause for error in listing.absent}
     dataset = replace(dataset, report=dataset.report._replace(skipped=skipped))
-    return Built(dataset, Origin(Lazy(list(inputs)), options, (), indexes), listing.passed_over)
+    lists = [item.location for item in inputs if item.pattern == LIST]
+    return Built(
+        dataset,
+        origin,
+        files=listing.files + lists,
+        unreadable=unreadable,
+        passed_over=listing.passed_over,
+        unlisted=listing.unlisted,
+        access=access.current(),
+    )
 
 
-def completed(dataset: Dataset, is_edited: bool, quiet: bool) -> Dataset:
-    """A lazy recipe's own files, indexed. Its inputs are not looked at: by now they may give other files."""
+def complete_lazy(dataset: Dataset, *, is_edited: bool, quiet: bool) -> Dataset:
+    """Index a lazy recipe's own files. Its inputs are not looked at, since by now they may give other files."""
     assumed = dataset.assumptions
     assert assumed is not None
     if is_edited:
@@ -76,70 +109,93 @@ def completed(dataset: Dataset, is_edited: bool, quiet: bool) -> Dataset:
 
         return LazyReader(dataset).completed(quiet)
     labels = {source.location: {assumed.name: load_label(source.label)} for source in dataset.sources}
-    return _indexed(list(labels), labels, assumed.options, None, None, quiet, None).dataset
+    combined, _ = _index_and_combine(list(labels), labels, assumed.options, RunOptions(quiet=quiet), None)
+    return combined.dataset
 
 
-def _indexed(
-    files: Sequence[str],
-    labels: Mapping[str, Mapping[str, Label]],
-    options: Options,
-    known: Mapping[str, Part] | None,
-    workers: int | None,
-    quiet: bool,
-    executor: Executor | None,
-) -> Combined:
+def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> tuple[Listing, dict[str, Labels]]:
+    """Return the files, and the labels of those that came from a template."""
+    filled, labels_by_input = fill_templates(inputs, options.range)
+    kinds = FileKinds(formats.has_known_ending, formats.SIGNATURES, importers.is_store)
+    listing = list_files(filled, kinds, exclude=options.exclude, may_be_absent=labels_by_input, known=known)
+    if listing.absent and options.on_error != "skip":
+        files = {error.location: error.cause for error in listing.absent}
+        cause = f"{len(files):,} of {len(filled):,} inputs give no file"
+        raise BuildError(Problem(cause, files, listing.absent[0].remedy))
+    labels = {file: labels_by_input[item] for file, item in listing.inputs.items() if item in labels_by_input}
+    return listing, labels
+
+
+def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Options) -> Dataset:
+    from chunkbook.building.lazy.making import make_lazy
+
+    if any(map(_is_dataset, files)):
+        raise UsageError(f"{option('lazy', True)} takes data files, not recipes or stores")
+    return make_lazy(files, labels, Chooser(options))
+
+
+def _index_and_combine(
+    files: Sequence[str], labels: Mapping[str, Labels], options: Options, run: RunOptions, earlier: Earlier | None
+) -> tuple[Combined, list[SourceError]]:
+    """Return the combination, and the errors of the files that were skipped as unreadable."""
     chooser = Chooser(options)
-    scanning = ResumingScan([file for file in files if not _is_dataset(file)], chooser, workers, quiet, executor)
-    found = scanning.run(known)
-    found |= {
-        file: as_gap(result) for file, result in found.items() if file in labels and isinstance(result, SourceError)
-    }
-    unparsed = [file for file in files if file not in found or _holds_references(found[file])]
-    found |= {location: _open_dataset(location, chooser) for location in unparsed}
-    if known is None:
+    data_files = [file for file in files if not _is_dataset(file)]
+    scanning = ResumingScan(data_files, chooser, run.workers, run.quiet, run.executor)
+    scanned = scanning.run(earlier.indexes if earlier else None)
+    results: Results = {}
+    for file in files:
+        result = scanned.get(file)
+        if result is None or isinstance(result, IsReferenceFile):
+            result = _open_dataset(file, chooser)
+        elif isinstance(result, SourceNotFound) and file in labels:
+            result = as_gap(result)
+        results[file] = result
+    if earlier is None:
         chooser.check_names()
-    combined = _combined({location: found[location] for location in files}, labels, options, scanning)
-    scanning.discard()
-    return combined
+    established = earlier.indexed if earlier else frozenset()
+    while True:
+        # A file that a stopped run indexed may have been mended since, so it is looked at before it is blamed.
+        try:
+            combined = _combine(results, labels, options, established)
+        except (BuildError, SourceError):
+            fails_anyway = options.on_error == "fail" and _errors(results.values())
+            changed = {} if fails_anyway else scanning.recheck()
+            if not changed:
+                raise
+        else:
+            blames_resumed = any(file in scanning.resumed for file in combined.dataset.report.skipped)
+            changed = scanning.recheck() if blames_resumed else {}
+            if not changed:
+                scanning.discard()
+                return combined, _errors(results.values())
+        results |= changed
+
+
+def _combine(results: Results, labels: Mapping[str, Labels], options: Options, established: Set[str]) -> Combined:
+    parts = labelled_parts([result for result in results.values() if isinstance(result, Part)], labels, options)
+    return combine(parts, _errors(results.values()), options, established)
+
+
+def _errors(results: Iterable[Part | SourceError]) -> list[SourceError]:
+    return [result for result in results if isinstance(result, SourceError)]
 
 
 def _is_dataset(location: str) -> bool:
+    """Return whether an input is a whole dataset, such as a recipe or a Zarr store, rather than a data file."""
     return recipefile.is_recipe(location) or importers.claims(location)
 
 
-def _combined(
-    found: dict[str, Part | SourceError],
-    labels: Mapping[str, Mapping[str, Label]],
-    options: Options,
-    scanning: ResumingScan,
-) -> Combined:
-    """Files that an earlier run indexed are not refused or skipped until they are seen to be unchanged."""
-    parts = [result for result in found.values() if isinstance(result, Part)]
-    label_parts(parts, labels, options)
-    errors = [result for result in found.values() if isinstance(result, SourceError)]
-    try:
-        combined = combine(parts, errors, options)
-    except (BuildError, SourceError):
-        if (errors and options.on_error == "fail") or not (changed := scanning.recheck()):
-            raise
-    else:
-        if scanning.resumed.keys().isdisjoint(combined.dataset.report.skipped) or not (changed := scanning.recheck()):
-            return combined
-    return _combined(found | changed, labels, options, scanning)
-
-
-def _holds_references(result: Part | SourceError) -> bool:
-    return isinstance(result, SourceError) and result.cause == formats.HOLDS_REFERENCES
-
-
 def _open_dataset(location: str, chooser: Chooser) -> Part | SourceError:
+    """Load a recipe, a store or a file of references as one part, or return why that cannot be done."""
     try:
-        is_ours = recipefile.is_recipe(location)
-        dataset = recipefile.load(location, allow_local=False).dataset if is_ours else importers.load(location)
+        if recipefile.is_recipe(location):
+            dataset = recipefile.load(location, allow_local=False).dataset
+        else:
+            dataset = importers.load(location)
         if dataset.assumptions:
-            raise SourceError(location, "is a lazy recipe", "Complete it with `chunkbook update` first.")
+            return SourceError(location, "is a lazy recipe", f"Complete it with {command('update')} first.")
         return chooser.apply(recipe_part(location, dataset))
     except FormatError as error:
-        return SourceError(location, str(error), "Leave it out with --exclude or --on-error skip.")
+        return SourceError(location, str(error), leave_out_advice())
     except SourceError as error:
         return type(error)(location, error.cause, error.remedy)

@@ -1,80 +1,124 @@
-"""The options of a build, checked, from the forms that people write them in."""
+"""Checking the options of a build, and bringing the ways that people write them to one spelling."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from chunkbook.combine.filenames import NamePattern
+from chunkbook.combine import NamePattern
 from chunkbook.errors import UsageError
-from chunkbook.inputs import ranges
+from chunkbook.inputs.ranges import parse_range
 from chunkbook.model import paths
-from chunkbook.model.options import Options
+from chunkbook.model.options import FLAGS, Options, Takes
+from chunkbook.parallel.clusters import check_workers
+from chunkbook.spelling import option
 
-Names = str | Iterable[str] | None
-Pairs = Mapping[str, str] | Names
-
-
-def make_options(
-    dim: Names = None,
-    coord: Pairs = None,
-    variables: Names = None,
-    drop: Names = None,
-    rename: Pairs = None,
-    group: str | None = None,
-    exclude: Names = None,
-    overlap: str = "error",
-    on_error: str = "fail",
-    overview: int = 0,
-    range: Pairs = None,
-) -> Options:
-    """Options may be written as on the command line ('a,b', 'old=new') or as lists and dicts."""
-    for flag, value, choices in (
-        ("--overlap", overlap, ("error", "first", "last")),
-        ("--on-error", on_error, ("fail", "skip")),
-    ):
-        if value not in choices:
-            raise UsageError(f"{flag} cannot be {value!r}\nChoose from: {', '.join(choices)}.")
-    if overview < 0:
-        raise UsageError(f"--overview cannot be {overview}\nGive 1 for the largest overview, 2 for the next.")
-    coords = _pairs("--coord", coord if isinstance(coord, Mapping) else _each(coord), "time=sst_%Y%m%d.nc")
-    for how in [spec.partition("=")[2] for spec in coords]:
-        if not how.startswith(("attr:", "var:")):
-            NamePattern(how)
-    renames = _pairs("--rename", rename if isinstance(rename, Mapping) else _split(rename), "old=new")
-    if any("/" in spec.partition("=")[2] for spec in renames):
-        raise UsageError("--rename: a new name cannot hold a slash\nVariables stay in their groups.")
-    group = paths.absolute(group or "/")
-    return Options(
-        _split(dim),
-        coords,
-        _split(variables),
-        _split(drop),
-        renames,
-        group,
-        _each(exclude),
-        overlap,
-        on_error,
-        overview,
-        make_ranges(range),
-    )
+Names: TypeAlias = str | Iterable[str] | None
+Pairs: TypeAlias = Mapping[str, str] | Names
 
 
-def make_ranges(given: Pairs) -> tuple[str, ...]:
-    specs = _pairs("--range", given if isinstance(given, Mapping) else _each(given), "time=2020-01-01/2020-12-31/1D")
-    if len({ranges.parse_range(spec).name for spec in specs}) < len(specs):
-        raise UsageError("--range is given twice for one name")
-    return specs
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How the work of a build is done. Unlike `Options`, these do not change the result, and are not stored."""
+
+    workers: int | None = None
+    quiet: bool = False
+    executor: Executor | None = None
+
+    def __post_init__(self) -> None:
+        check_workers(self.workers)
 
 
-def _each(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """Return the build options among `given`, which holds keyword arguments or the values of flags.
+
+    Keys that are no build options are ignored, and an option that is None keeps its default.
+    """
+    values = {name: _parse(name, given[name]) for name in FLAGS if given.get(name) is not None}
+    options = Options(**values)
+    _check_coords(options.coord)
+    _check_renames(options.rename)
+    _check_ranges(options.range)
+    return options
 
 
-def _split(names: Names) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name.strip() for text in _each(names) for name in text.split(",") if name.strip()))
+def updated_options(stored: Options, given: Mapping[str, Any]) -> Options:
+    """Return a recipe's stored options with those given to `update`.
+
+    Globs to exclude are added, a range replaces the one of its name, and any other option replaces the stored one.
+    """
+    new = parse_options(given)
+    changes = {name: getattr(new, name) for name in FLAGS if given.get(name) is not None}
+    changes["exclude"] = tuple(dict.fromkeys(stored.exclude + new.exclude))
+    ranges_by_name = {spec.partition("=")[0]: spec for spec in stored.range + new.range}
+    changes["range"] = tuple(ranges_by_name.values())
+    return stored._replace(**changes)
 
 
-def _pairs(flag: str, given: Mapping[str, str] | tuple[str, ...], example: str) -> tuple[str, ...]:
-    specs = tuple(f"{name}={value}" for name, value in given.items()) if isinstance(given, Mapping) else given
+def split_names(names: Names) -> tuple[str, ...]:
+    """Return each name once, from a list, from text with commas, or from a list of such texts."""
+    parts = [part.strip() for text in _as_texts(names) for part in text.split(",")]
+    return tuple(dict.fromkeys(part for part in parts if part))
+
+
+def _parse(keyword: str, value: Any) -> Any:
+    flag = FLAGS[keyword]
+    match flag.takes:
+        case Takes.NAMES:
+            return split_names(value)
+        case Takes.GLOBS:
+            return _as_texts(value)
+        case Takes.PAIRS | Takes.NAME_PAIRS:
+            return _parse_pairs(keyword, value)
+        case Takes.GROUP:
+            return paths.absolute(value)
+        case Takes.CHOICE:
+            choices = flag.placeholder.split("|")
+            if value not in choices:
+                raise UsageError(f"{option(keyword)} cannot be {value!r}\nChoose from: {', '.join(choices)}.")
+        case Takes.COUNT:
+            if value < 0:
+                raise UsageError(f"{option(keyword)} cannot be {value}\n{flag.help}")
+    return value
+
+
+def _as_texts(texts: Names) -> tuple[str, ...]:
+    if isinstance(texts, str):
+        return (texts,)
+    return tuple(map(str, texts or ()))
+
+
+def _parse_pairs(keyword: str, given: Pairs) -> tuple[str, ...]:
+    flag = FLAGS[keyword]
+    if isinstance(given, Mapping):
+        specs = tuple(f"{name}={value}" for name, value in given.items())
+    elif flag.takes is Takes.NAME_PAIRS:
+        specs = split_names(given)
+    else:
+        specs = _as_texts(given)
     for spec in specs:
-        if not all(spec.partition("=")):
-            raise UsageError(f"{flag}: {spec!r} is not NAME=VALUE\nFor example: {flag} '{example}'.")
+        name, _, value = spec.partition("=")
+        if not name or not value:
+            example_name, _, example_value = flag.example.partition("=")
+            example = option(keyword, {example_name: example_value})
+            raise UsageError(f"{option(keyword)} cannot be {spec!r}, which is not NAME=VALUE\nFor example: {example}.")
     return specs
+
+
+def _check_coords(specs: Iterable[str]) -> None:
+    for spec in specs:
+        how = spec.partition("=")[2]
+        if not how.startswith(("attr:", "var:")):
+            NamePattern(how)  # raises for a malformed pattern, before any file is read
+
+
+def _check_renames(specs: Iterable[str]) -> None:
+    for spec in specs:
+        if "/" in spec.partition("=")[2]:
+            raise UsageError(f"a new name in {option('rename')} cannot hold a slash\nVariables stay in their groups.")
+
+
+def _check_ranges(specs: tuple[str, ...]) -> None:
+    names = {parse_range(spec).name for spec in specs}
+    if len(names) < len(specs):
+        raise UsageError(f"{option('range')} is given twice for one name")

@@ -2,136 +2,174 @@
 
 import glob
 import os
-import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from chunkbook.errors import BuildError, SourceError, SourceNotFound
-from chunkbook.inputs.parsing import LIST, parse_input, read_list, real_folders
+from chunkbook.errors import BuildError, SourceError, SourceNotFound, SourceUnavailable
+from chunkbook.inputs.folders import FileKinds, Found, NoFiles, files_in_archive, files_in_folder
+from chunkbook.inputs.names import is_excluded, is_sidecar, natural_order, without_query
+from chunkbook.inputs.parsing import parse_input, read_list, resolve_folder_links
 from chunkbook.inputs.templates import as_gap
-from chunkbook.model.options import Input
-from chunkbook.storage import locations, members, trees
-from chunkbook.storage.opening import open_handle
-
-_SIDECARS = (
-    ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
-    ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
-    ".ovr", ".msk", ".tfw", ".prj", ".aux", ".dbf", ".cpg", ".hdr", ".vrt", ".index", ".chunks",
-)  # fmt: skip
-
-
-_ZARR_NODES = ("zarr.json", ".zgroup", ".zarray")
-"""A store in an archive is named by its root's document."""
-
-
-class Kinds(NamedTuple):
-    """How to tell data files in a folder from the rest."""
-
-    has_ending: Callable[[str], bool]
-    signatures: tuple[bytes, ...]
-    is_store: Callable[[str], bool]
-    """Whether a folder is one input, as a Zarr store is."""
+from chunkbook.inputs.unlisted import KnownFiles
+from chunkbook.model.options import LIST, Input
+from chunkbook.spelling import option
+from chunkbook.storage import locations, members
 
 
 class Listing(NamedTuple):
+    """The files of all inputs."""
+
     files: list[str]
     passed_over: list[str]
+    """The files in folders, globs and archives that are not data."""
     inputs: Mapping[str, Input]
     """The input that gave each file."""
     absent: list[SourceError]
-    """For each filled-in template that is a glob, a folder or an archive, and gave nothing."""
+    """An error for each input that may be absent, is a glob, a folder or an archive, and gave nothing."""
+    unlisted: list[str]
+    """The known files that were kept because they are there, although no listing showed them."""
 
 
-class _Found(NamedTuple):
-    files: list[str]
-    passed_over: list[str]
-    pages: dict[str, list[str]]
-    """The remote folders listed so far. A template may name one for every day."""
+def list_files(
+    inputs: Sequence[Input],
+    kinds: FileKinds,
+    *,
+    exclude: Sequence[str] = (),
+    may_be_absent: Container[Input] = (),
+    known: Iterable[str] = (),
+) -> Listing:
+    """Return each file once, in the order of the inputs. Within a glob or folder the order is natural.
 
-
-class _Nothing(BuildError):
-    """An input gives no file."""
-
-
-def list_files(inputs: Sequence[Input], exclude: Sequence[str], kinds: Kinds, templated: Container[Input]) -> Listing:
-    """Each file once, in the order given. A glob or folder is in natural order: day9 before day10."""
-    found, wanted, absent = _Found([], [], {}), dict[str, Input](), list[SourceError]()
+    An input that gives no file is an error, unless it is in `may_be_absent`, as those from a template are. `known`
+    holds the files of a recipe under update: they are not taken for gone only because a listing lacks them.
+    """
+    lister = _Lister(kinds, exclude, KnownFiles(known, exclude, kinds.is_store))
+    input_of: dict[str, Input] = {}
+    absent = []
     for item in inputs:
         try:
-            for file in _files_of(item, exclude, kinds, found):
-                wanted.setdefault(file, item)
-        except (_Nothing, SourceError) as error:
-            if item not in templated or (isinstance(error, SourceError) and not trees.is_absence(error)):
+            for file in lister.files_of(item):
+                input_of.setdefault(file, item)
+        except (NoFiles, SourceNotFound):
+            if item not in may_be_absent:
                 raise
-            name = f"{item.location.rstrip('/')}/{item.pattern}" if item.pattern else item.location
-            absent.append(as_gap(SourceNotFound(name, "no such file", "")))
-    if absent and not wanted:
+            absent.append(as_gap(SourceNotFound(_as_typed(item), "no such file")))
+    if absent and not input_of:
         raise BuildError(f"the template gives no files, such as {locations.shown(absent[0].location)}\nCheck it.")
-    files: dict[str, tuple[str, Input]] = {}
-    for location, item in zip(real_folders(list(wanted)), wanted.values(), strict=True):
-        files.setdefault(os.path.realpath(location) if os.path.islink(location) else location, (location, item))
-    if not files:
-        raise BuildError("--exclude leaves no files\nUse a narrower pattern.")
-    return Listing([location for location, _ in files.values()], found.passed_over, dict(files.values()), absent)
+    if not input_of:
+        raise BuildError(f"{option('exclude')} leaves no files\nUse a narrower pattern.")
+    input_of = _without_aliases(input_of)
+    return Listing(list(input_of), lister.passed_over, input_of, absent, lister.unlisted)
 
 
-def _files_of(item: Input, exclude: Sequence[str], kinds: Kinds, found: _Found) -> Iterator[str]:
-    before = len(found.files)
-    _expand(item, kinds, found)
-    for file in found.files[before:]:
-        if _is_excluded(file, item, exclude):
-            continue
-        if file.lower().endswith(members.ENDINGS) and not kinds.is_store(file):
-            yield from (name for name in _unpacked(file, "", kinds, found) if not _is_excluded(name, item, exclude))
-        else:
-            yield file
+def _without_aliases(input_of: Mapping[str, Input]) -> dict[str, Input]:
+    """Keep the first name of a file that links give several."""
+    by_real_path: dict[str, tuple[str, Input]] = {}
+    for location, item in zip(resolve_folder_links(list(input_of)), input_of.values(), strict=True):
+        real_path = os.path.realpath(location) if os.path.islink(location) else location
+        by_real_path.setdefault(real_path, (location, item))
+    return dict(by_real_path.values())
 
 
-def _expand(item: Input, kinds: Kinds, found: _Found) -> None:
-    location, pattern, before = item.location, item.pattern, len(found.files)
-    remote = locations.is_url(location)
-    inside = members.split(f"{location.rstrip('/' + os.sep)}/{pattern}") if pattern not in ("", LIST) else None
-    if pattern == LIST:
-        for line in read_list(item):
-            _expand(line, kinds, found)
-    elif inside:
-        archives = _Found([], [], found.pages)
-        _expand(parse_input(inside[0], ""), kinds, archives)
-        found.files.extend(file for one in archives.files for file in _unpacked(one, inside[1], kinds, found))
-    elif not pattern and (remote or os.path.isdir(location)) and kinds.is_store(location):
-        found.files.append(location.rstrip("/"))
-    elif remote and (pattern or location.endswith("/") or _is_prefix(location)):
-        from chunkbook.storage.remote.pages import match_pages
+class _Lister:
+    """Lists one input after another. It remembers remote folders, since a template may name one for every day."""
 
-        location = location.removesuffix("/") + "/"
-        everything = "**" if locations.is_object(location) else "*"  # a web page may link to a whole site
-        for url in _natural(match_pages(location, (pattern or everything).split("/"), kinds.is_store, found.pages)):
-            wanted = not _is_stray(url, pattern) if pattern else kinds.has_ending(url)
-            (found.files if wanted else found.passed_over).append(url)
-    elif pattern:
-        for path in _natural(glob.glob(os.path.join(glob.escape(location), pattern), recursive=True)):
-            if os.path.isdir(path) and not kinds.is_store(path):
-                _add_folder(path, kinds, found)
+    def __init__(self, kinds: FileKinds, exclude: Sequence[str], known: KnownFiles) -> None:
+        self._kinds = kinds
+        self._exclude = exclude
+        self._known = known
+        self._remote_folders: dict[str, list[str]] = {}
+        self.passed_over: list[str] = []
+        self.unlisted: list[str] = []
+
+    def files_of(self, item: Input) -> list[str]:
+        """Return the files of an input that are not excluded, with each archive replaced by its members."""
+        files = []
+        for file in self._expand(item):
+            if is_excluded(file, item.location, self._exclude):
+                continue
+            if file.lower().endswith(members.ENDINGS) and not self._kinds.is_store(file):
+                inside = self._take(files_in_archive(file, "", self._kinds))
+                files += [member for member in inside if not is_excluded(member, item.location, self._exclude)]
             else:
-                (found.passed_over if _is_stray(path, pattern) else found.files).append(path)
-    elif not remote and os.path.isdir(location):
-        _add_folder(location, kinds, found)
-    else:
-        found.files.append(location)
-    if len(found.files) == before:
-        name = locations.shown(location)
-        if pattern == LIST:
-            raise BuildError(f"{name}: lists no files\nPut one path, glob or URL on each line.")
-        if pattern:
-            whole = location + pattern if remote else locations.shown(os.path.join(location, pattern))
-            raise _Nothing(f"no file matches '{whole}'\nCheck the folder and the pattern.")
-        raise _Nothing(f"{name}: holds no files of a known format\nCheck the folder, or name the files with a glob.")
+                files.append(file)
+        return files
+
+    def _expand(self, item: Input) -> list[str]:
+        if item.pattern == LIST:
+            files = [file for line in read_list(item) for file in self._expand(line)]
+        elif item.pattern:
+            files = self._glob(item.location, item.pattern)
+        elif locations.is_url(item.location):
+            files = self._url(item.location)
+        elif not os.path.isdir(item.location):
+            files = [item.location]
+        elif self._kinds.is_store(item.location):
+            files = [item.location.rstrip("/")]
+        else:
+            files = self._take(files_in_folder(item.location, self._kinds))
+        if not files:
+            raise _no_files(item)
+        return files
+
+    def _glob(self, folder: str, pattern: str) -> list[str]:
+        in_archive = members.split(f"{folder.rstrip('/' + os.sep)}/{pattern}")
+        files = []
+        if in_archive:
+            archives, member_pattern = in_archive
+            for archive in self._expand(parse_input(archives, "")):
+                files += self._take(files_in_archive(archive, member_pattern, self._kinds))
+            return files
+        for match in self._matches(folder, pattern):
+            if not locations.is_url(match) and os.path.isdir(match) and not self._kinds.is_store(match):
+                files += self._take(files_in_folder(match, self._kinds))
+            elif is_sidecar(match, pattern):
+                self.passed_over.append(match)
+            else:
+                files.append(match)
+        return files
+
+    def _url(self, url: str) -> list[str]:
+        """Return the file or store at a URL, or the data files in it if it is a folder."""
+        if self._kinds.is_store(url):
+            return [url.rstrip("/")]
+        if not url.endswith("/") and not _is_folder_in_bucket(url):
+            return [url]
+        everything = "**" if locations.is_object(url) else "*"  # a web page may link to a whole site
+        files = []
+        for match in self._matches(url, everything):
+            if self._kinds.has_ending(without_query(match)):
+                files.append(match)
+            else:
+                self.passed_over.append(match)
+        return files
+
+    def _matches(self, folder: str, pattern: str) -> list[str]:
+        """Return all that matches a glob, in natural order."""
+        if locations.is_url(folder):
+            from chunkbook.storage.remote.pages import match_pages
+
+            folder = folder.removesuffix("/") + "/"
+            try:
+                listed = match_pages(folder, pattern.split("/"), self._kinds.is_store, self._remote_folders)
+            except SourceNotFound as error:
+                if self._known.unlisted(folder, pattern, listed=[]):
+                    cause = "has no listing any more, although the recipe's files in it are still there"
+                    raise SourceUnavailable(error.location, cause, "Try again later.") from error
+                raise
+        else:
+            listed = glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
+        unlisted = self._known.unlisted(folder, pattern, listed)
+        self.unlisted += unlisted
+        return natural_order(listed + unlisted)
+
+    def _take(self, found: Found) -> list[str]:
+        self.passed_over += found.passed_over
+        return found.files
 
 
-def _is_prefix(url: str) -> bool:
-    """A folder in an object store may be given without its slash."""
+def _is_folder_in_bucket(url: str) -> bool:
+    """A folder in a bucket may be given without its slash."""
     if not locations.is_object(url) or "." in locations.file_name(url):
         return False
     from chunkbook.storage.remote import objects
@@ -142,87 +180,14 @@ def _is_prefix(url: str) -> bool:
         return False
 
 
-def _add_folder(folder: str, kinds: Kinds, found: _Found) -> None:
-    def refuse(error: OSError) -> None:
-        raise SourceError(error.filename, f"cannot be listed ({error.strerror})", "Check its permissions.")
-
-    paths, seen, stores = [], set(), set[str]()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        unseen = [name for name in folders if os.path.realpath(os.path.join(parent, name)) not in seen]
-        stores.update(path for name in unseen if kinds.is_store(path := os.path.join(parent, name)))
-        folders[:] = [name for name in unseen if not name.startswith(".") and os.path.join(parent, name) not in stores]
-        paths += [os.path.join(parent, name) for name in names if not name.startswith(".")]
-    before = len(found.files)
-    for path in _natural(paths):
-        wanted = kinds.has_ending(path) or (not _is_stray(path, "") and _has_signature(path, kinds))
-        (found.files if wanted else found.passed_over).append(path)
-    # Beside data files, these are most likely copies or descriptions of them.
-    found.passed_over.extend(_natural(stores))
-    for is_wanted in (stores.__contains__, _has_ending(".hdr"), _has_ending(".dmrpp"), _has_ending(*members.ENDINGS)):
-        if len(found.files) == before and (taken := set(filter(is_wanted, [*paths, *stores]))):
-            found.files.extend(_natural(taken))
-            found.passed_over[:] = [path for path in found.passed_over if path not in taken]
+def _as_typed(item: Input) -> str:
+    return f"{item.location.rstrip('/')}/{item.pattern}" if item.pattern else item.location
 
 
-def _has_ending(*endings: str) -> Callable[[str], bool]:
-    return lambda path: path.lower().endswith(endings)
-
-
-def _unpacked(location: str, pattern: str, kinds: Kinds, found: _Found) -> list[str]:
-    """The members of an archive that match a pattern, or else those that are data."""
-    with open_handle(location) as archive:
-        names = _natural(members.names(archive))
-    if not pattern and (nodes := [name for name in names if name.rpartition("/")[2] in _ZARR_NODES]):
-        top = min(name.count("/") for name in nodes)
-        return [members.member_location(location, name) for name in nodes if name.count("/") == top]
-    names = [name for name in names if not any(part.startswith((".", "__MACOSX")) for part in name.split("/"))]
-    wanted = [name for name in names if (fnmatchcase(name, pattern) if pattern else kinds.has_ending(name))]
-    if not wanted:
-        what = f"nothing that matches {pattern!r}" if pattern else "no files of a known format"
-        raise _Nothing(f"{locations.shown(location)}: holds {what}\nName its members, as in 'a.zip!/*.dat'.")
-    if not pattern:
-        found.passed_over.extend(
-            members.member_location(location, name) for name in names if not kinds.has_ending(name)
-        )
-    return [members.member_location(location, name) for name in wanted]
-
-
-def _has_signature(path: str, kinds: Kinds) -> bool:
-    """Model output often has no ending."""
-    if not os.path.isfile(path):
-        return False
-    try:
-        with open_handle(path) as handle:
-            return handle.read(0, 8).startswith(kinds.signatures)
-    except SourceError:
-        return True  # it may be data, so the scan reports it
-
-
-def _is_stray(path: str, pattern: str) -> bool:
-    """A checksum, sidecar or partial download that the pattern does not ask for by its ending."""
-    return path.lower().endswith(_SIDECARS) and not pattern.lower().endswith(_SIDECARS)
-
-
-def _is_excluded(location: str, item: Input, patterns: Sequence[str]) -> bool:
-    return any(_excludes(pattern, location, item) for pattern in patterns)
-
-
-def _excludes(pattern: str, location: str, item: Input) -> bool:
-    """The pattern, or its plain text, may match the end of the file's path, or of a folder's inside the input."""
-    pattern = re.sub(r"^(\.\.?/)+", "", pattern).strip("/")
-    names = (unquote(location) if locations.is_url(location) else location.replace(os.sep, "/")).split("/")
-    inside = location.removeprefix(item.location) if location.startswith(item.location) else ""
-    folders, depth = inside.replace(os.sep, "/").strip("/").count("/"), pattern.count("/") + 1
-    ends = ["/".join(names[: len(names) - up][-depth:]) for up in range(folders + 1)]
-    return any(end == pattern or fnmatchcase(end, pattern) for end in ends) or (
-        depth > 1 and fnmatchcase("/".join(names), f"*/{pattern}")
-    )
-
-
-def _natural(names: Iterable[str]) -> list[str]:
-    def key(name: str) -> tuple[list[str | int], str]:
-        parts = re.split(r"([0-9]+)", name)
-        return [int(part) if n % 2 else part for n, part in enumerate(parts)], name
-
-    return sorted(names, key=key)
+def _no_files(item: Input) -> BuildError:
+    name = locations.shown(item.location)
+    if item.pattern == LIST:
+        return BuildError(f"{name}: lists no files\nPut one path, glob or URL on each line.")
+    if item.pattern:
+        return NoFiles(f"no file matches '{locations.shown(_as_typed(item))}'\nCheck the folder and the pattern.")
+    return NoFiles(f"{name}: holds no files of a known format\nCheck the folder, or name the files with a glob.")

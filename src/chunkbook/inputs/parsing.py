@@ -1,4 +1,4 @@
-"""Inputs as people give them (files, folders, globs, URLs, lists), pinned down."""
+"""Inputs as people give them (files, folders, globs, URLs, lists), in a form that is the same from any folder."""
 
 import glob
 import os
@@ -6,50 +6,64 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chunkbook.errors import SourceError, UsageError
+from chunkbook.model.options import LIST as LIST
 from chunkbook.model.options import Input
 from chunkbook.storage import locations
 from chunkbook.storage.opening import open_handle
 
-LIST = "@"
+WILDCARD = re.compile(r"[*?[]")
+# Both match a URL up to its first wildcard. On a web server a '?' starts the query, and is no wildcard.
+_WEB_URL_TO_WILDCARD = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
+_OBJECT_URL_TO_WILDCARD = re.compile(r"^.*?//[^/]*/.*?[*?[]")
 
-_MAGIC = re.compile(r"[*?[]")
-_URL_MAGIC = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
-_KEY_MAGIC = re.compile(r"^.*?//[^/]*/.*?[*?[]")
+
+def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
+    """Return the inputs that the user gave, with relative paths counted from the working folder."""
+    working_folder = os.path.realpath(os.getcwd())
+    inputs = [parse_input(item, working_folder) for item in given]
+    resolved = resolve_folder_links([item.location for item in inputs])
+    return [item._replace(location=location) for item, location in zip(inputs, resolved, strict=True)]
 
 
-def parse_input(given: str | os.PathLike[str], start: str) -> Input:
-    """Pin an input down, so that it means the same from any working folder."""
+def parse_input(given: str | os.PathLike[str], working_folder: str) -> Input:
+    """Return one input. A glob is split into the folder that it starts in, and the pattern below that."""
     text = os.fspath(given)
     if not text:
         raise UsageError("an input is empty\nGive a file, a folder, a glob, a URL or @list.txt.")
     if text.startswith(LIST) and not os.path.exists(text):
-        if locations.is_url(location := locations.canonical(locations.from_user(text[1:]))):
+        location = locations.canonical(locations.from_user(text.removeprefix(LIST)))
+        if locations.is_url(location):
             locations.refuse_credentials(location)
-        return Input(location, LIST, start)
+        return Input(location, LIST, working_folder)
     text = locations.from_user(text)
     if locations.is_url(text):
-        locations.refuse_credentials(text)
-        magic = (_KEY_MAGIC if locations.is_object(text) else _URL_MAGIC).match(text)
-        cut = text.rindex("/", 0, magic.end()) + 1 if magic else len(text)
-        return Input(text[:cut], text[cut:])
-    if not _MAGIC.search(text) or os.path.exists(os.path.join(start, text)):
-        return Input(os.path.join(start, text))
-    folder, pattern = os.path.split(text)
-    while _MAGIC.search(folder) and not os.path.isdir(os.path.join(start, folder)):
+        return _parse_url(text)
+    return _parse_path(text, working_folder)
+
+
+def _parse_url(url: str) -> Input:
+    locations.refuse_credentials(url)
+    to_wildcard = _OBJECT_URL_TO_WILDCARD if locations.is_object(url) else _WEB_URL_TO_WILDCARD
+    start = to_wildcard.match(url)
+    if not start:
+        return Input(url)
+    folder_end = url.rindex("/", 0, start.end()) + 1
+    return Input(url[:folder_end], url[folder_end:])
+
+
+def _parse_path(path: str, working_folder: str) -> Input:
+    # A real file or folder may have a wildcard in its name.
+    if not WILDCARD.search(path) or os.path.exists(os.path.join(working_folder, path)):
+        return Input(os.path.join(working_folder, path))
+    folder, pattern = os.path.split(path)
+    while WILDCARD.search(folder) and not os.path.isdir(os.path.join(working_folder, folder)):
         folder, name = os.path.split(folder)
         pattern = f"{name}/{pattern}"
-    return Input(os.path.realpath(os.path.join(start, folder)), pattern)
-
-
-def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
-    start = os.path.realpath(os.getcwd())
-    inputs = [parse_input(item, start) for item in given]
-    real = real_folders([item.location for item in inputs])
-    return [item._replace(location=location) for item, location in zip(inputs, real, strict=True)]
+    return Input(os.path.realpath(os.path.join(working_folder, folder)), pattern)
 
 
 def named_urls(inputs: Sequence[Input]) -> Iterator[str]:
-    """The URLs that the user gave: as inputs, or in a list on this machine."""
+    """Yield the URLs that the user gave: as inputs, or in a list on this machine. Only these may get a login."""
     for item in inputs:
         if locations.is_url(item.location):
             yield item.location
@@ -57,32 +71,47 @@ def named_urls(inputs: Sequence[Input]) -> Iterator[str]:
             yield from named_urls(list(read_list(item)))
 
 
-def read_list(item: Input) -> Iterator[Input]:
-    with open_handle(item.location) as handle:
+def read_list(list_file: Input) -> Iterator[Input]:
+    """Yield the input on each line of a list file."""
+    for line in _lines(list_file.location):
+        if locations.is_url(list_file.location):
+            yield parse_input(_listed_url(list_file.location, line), "")
+        else:
+            yield _listed_input(list_file, line)
+
+
+def _lines(location: str) -> Iterator[str]:
+    """Yield the lines that are neither blank nor comments, without any quotes around them."""
+    with open_handle(location) as handle:
         data = handle.read(0, handle.stamp().size)
+    not_utf8 = SourceError(locations.shown(location), "the list is not UTF-8 text", "Save it as UTF-8.")
+    if b"\0" in data:  # UTF-16 may be valid UTF-8, with a NUL after each letter
+        raise not_utf8
     try:
-        lines = [line.strip() for line in data.decode("utf-8-sig").splitlines()]
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        lines = ["\0"]
-    if any("\0" in line for line in lines):
-        raise SourceError(locations.shown(item.location), "the list is not UTF-8 text", "Save it as UTF-8.")
-    remote = locations.is_url(item.location)
-    for line in lines:
+        raise not_utf8 from None
+    for line in map(str.strip, text.splitlines()):
         if not line or line.startswith("#"):
             continue
-        if line[0] == line[-1] and line[0] in "\"'":  # as Windows' "Copy as path" writes it
-            line = line[1:-1]
-        if remote:
-            yield parse_input(_listed_url(item.location, line), "")
-            continue
-        # A relative name counts from the working folder, or failing that from the list's own.
-        path = os.path.join(".", line) if line.startswith(LIST) else line
-        here, beside = (parse_input(path, start) for start in (item.start, os.path.dirname(item.location)))
-        yield beside if not _exists(here) and _exists(beside) else here
+        is_quoted = line[0] == line[-1] and line[0] in "\"'"  # as Windows' "Copy as path" writes it
+        yield line[1:-1] if is_quoted else line
+
+
+def _listed_input(list_file: Input, line: str) -> Input:
+    """A relative name counts from the working folder, or failing that from the list's own."""
+    if line.startswith(LIST):
+        line = os.path.join(".", line)  # lists do not nest, so this is a file's name
+    from_working_folder = parse_input(line, list_file.start)
+    from_list_folder = parse_input(line, os.path.dirname(list_file.location))
+    if not _exists(from_working_folder) and _exists(from_list_folder):
+        return from_list_folder
+    return from_working_folder
 
 
 def _listed_url(list_url: str, line: str) -> str:
-    url = locations.join(list_url, locations.from_user(line) if line.startswith("/vsi") else line)
+    reference = locations.from_user(line) if line.startswith("/vsi") else line
+    url = locations.join(list_url, reference)
     if not (locations.is_web(url) or locations.is_object(url)):
         raise SourceError(list_url, f"a remote list may not name the local file {line!r}", "Download the list.")
     return url
@@ -94,16 +123,16 @@ def _exists(item: Input) -> bool:
     return os.path.exists(item.location)
 
 
-def real_folders(found: Sequence[str]) -> list[str]:
-    """Resolve links in the folders only: a file keeps its own name, which may hold its date."""
-    real: dict[str, str] = {}
+def resolve_folder_links(given: Sequence[str]) -> list[str]:
+    """Return the paths with links among their folders resolved. A file keeps its own name, which may hold its date."""
+    real_folders: dict[str, str] = {}
     resolved = []
-    for location in found:
+    for location in given:
         folder, _, name = location.rpartition(os.sep)
         if locations.is_url(location) or name in ("", ".", ".."):
             resolved.append(locations.canonical(location))
             continue
-        if folder not in real:
-            real[folder] = os.path.join(os.path.realpath(folder + os.sep), "")
-        resolved.append(real[folder] + name)
+        if folder not in real_folders:
+            real_folders[folder] = os.path.join(os.path.realpath(folder + os.sep), "")
+        resolved.append(real_folders[folder] + name)
     return resolved

@@ -1,31 +1,120 @@
-"""What a build was asked to do. A recipe keeps this so that it can be built again."""
+"""What a build was asked to do. A recipe keeps this, so that `update` can do it again."""
 
-from typing import Any, NamedTuple
+from enum import Enum, auto
+from typing import Annotated, Any, NamedTuple
 
 from chunkbook.model.lazy import Lazy
 
+LIST = "@"
+"""The `pattern` of an input that is a list file."""
+
 
 class Input(NamedTuple):
+    """One thing that the user named, in a form that means the same from any working folder."""
+
     location: str
     """A file, a folder, a list file, or the folder that `pattern` starts in."""
     pattern: str = ""
-    """A glob. For a list file it is '@'."""
+    """A glob, or LIST."""
     start: str = ""
     """The working folder in which a list file was given."""
 
 
+class Takes(Enum):
+    """The kinds of value that an option takes. Each kind has one parser, for flags and keywords alike."""
+
+    NAMES = auto()
+    """Names, in a list or separated by commas."""
+    GLOBS = auto()
+    """Globs, in a list."""
+    PAIRS = auto()
+    """NAME=VALUE texts, or a dict. A value may hold commas."""
+    NAME_PAIRS = auto()
+    """OLD=NEW texts, which may be separated by commas, or a dict."""
+    CHOICE = auto()
+    """One of the words in the flag's placeholder, which are separated by '|'."""
+    GROUP = auto()
+    """The path of a group."""
+    COUNT = auto()
+    """A whole number, from 0 on."""
+
+
+class Flag(NamedTuple):
+    """How an option is written and explained."""
+
+    takes: Takes
+    placeholder: str
+    help: str
+    example: str = ""
+    """A NAME=VALUE text to show when a pair is malformed."""
+
+
 class Options(NamedTuple):
-    dim: tuple[str, ...] = ()
-    coord: tuple[str, ...] = ()
-    variables: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    rename: tuple[str, ...] = ()
-    group: str = "/"
-    exclude: tuple[str, ...] = ()
-    overlap: str = "error"
-    on_error: str = "fail"
-    overview: int = 0
-    range: tuple[str, ...] = ()
+    """The options that decide what a build makes, checked and in one spelling.
+
+    This is the one declaration of each. The parser in `building.options` and the flags of the commands are made
+    from it. A new option also needs its keyword in `chunkbook.build`, and its key in `recipefile`.
+    """
+
+    dim: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAMES, "NAME", "Join along this dimension, new or existing. Repeatable."),
+    ] = ()
+    coord: Annotated[
+        tuple[str, ...],
+        Flag(
+            Takes.PAIRS,
+            "NAME=HOW",
+            "A coordinate from the file name ('time=sst_%Y%m%d.nc', or a regex with one group), "
+            "or from inside the file ('time=attr:NAME', 'time=var:NAME'). Repeatable.",
+            example="time=sst_%Y%m%d.nc",
+        ),
+    ] = ()
+    variables: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAMES, "A,B", "Keep only these variables and their coordinates."),
+    ] = ()
+    drop: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAMES, "A,B", "Leave out these variables."),
+    ] = ()
+    rename: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAME_PAIRS, "OLD=NEW", "Rename a variable or dimension in each file.", example="latitude=lat"),
+    ] = ()
+    group: Annotated[
+        str,
+        Flag(Takes.GROUP, "PATH", "Take this group as the root."),
+    ] = "/"
+    exclude: Annotated[
+        tuple[str, ...],
+        Flag(Takes.GLOBS, "GLOB", "Leave out these files. Repeatable."),
+    ] = ()
+    overlap: Annotated[
+        str,
+        Flag(Takes.CHOICE, "error|first|last", "Which file counts where steps repeat with different values."),
+    ] = "error"
+    on_error: Annotated[
+        str,
+        Flag(Takes.CHOICE, "fail|skip", "What to do with unreadable files, and those that disagree with the rest."),
+    ] = "fail"
+    overview: Annotated[
+        int,
+        Flag(Takes.COUNT, "N", "Read each TIFF's Nth overview, counting from the largest. 0 is the full image."),
+    ] = 0
+    range: Annotated[
+        tuple[str, ...],
+        Flag(
+            Takes.PAIRS,
+            "NAME=START/END/STEP",
+            "Fill in templates such as 'https://host/{time:%Y%m%d}.nc', as in time=2020-01-01/today/1D. Repeatable.",
+            example="time=2020-01-01/2020-12-31/1D",
+        ),
+    ] = ()
+
+
+FLAGS: dict[str, Flag] = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
+"""Each option's flag, by its keyword."""
 
 
 class Edit(NamedTuple):
@@ -36,6 +125,8 @@ class Edit(NamedTuple):
 
 
 class Origin(NamedTuple):
+    """How a recipe was made: all that `update` needs to make it again."""
+
     inputs: Lazy[list[Input]]
     options: Options
     edits: tuple[Edit, ...] = ()

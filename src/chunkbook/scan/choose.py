@@ -1,6 +1,6 @@
-"""Applying --group, --variables, --drop and --rename to each input before it is combined."""
+"""Applying the options `group`, `variables`, `drop` and `rename` to each input, before it is combined."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -12,6 +12,12 @@ from chunkbook.model.attrs import Attrs, text
 from chunkbook.model.index import Header
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
+from chunkbook.spelling import option
+
+_NAMES_SHOWN = 40
+
+NewPaths = Mapping[str, str | None]
+"""Each variable's path after choosing, by its path in the file. None stands for one that is left out."""
 
 
 class Sightings(NamedTuple):
@@ -22,117 +28,147 @@ class Sightings(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    moves: dict[str, str | None]
+    new_paths: NewPaths
     headers: dict[str, Header]
 
 
 class Chooser:
+    """Picks and renames the variables of each part, and notes the names that it sees so that slips can be caught."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self._renames = dict(pair.split("=", 1) for pair in options.rename)
-        self._choices: dict[object, _Choice] = {}
-        self._seen: set[str] = set()
-        self._groups: set[str] = set()
+        self._choice_by_headers: dict[object, _Choice] = {}
+        self._seen_paths: set[str] = set()
+        self._seen_groups: set[str] = set()
 
     def apply(self, part: Part) -> Part:
+        """Return the part with only the chosen variables, under their new names."""
         options = self.options
         if not (options.variables or options.drop or options.rename or options.group != "/"):
             return part
-        self._groups.update(part.groups)
-        self._seen.update(part.unsupported)
+        self._seen_groups.update(part.groups)
+        self._seen_paths.update(part.unsupported)
         if options.group not in part.groups:
             raise FormatError(f"it has no group {paths.shown(options.group)!r}")
-        key = *part.headers.items(), *[text(attrs, "coordinates") for attrs in part.groups.values()]
-        if key not in self._choices:
-            self._choices[key] = self._choose(part.headers, part.groups)
-        moves, headers = self._choices[key]
-        used = {group for path in headers for group in paths.lineage(paths.parent(path))} | {"/"}
-        groups = {
-            self._rerooted(group): naming.relinked(attrs, group, moves)
-            for group, attrs in part.groups.items()
-            if paths.is_within(group, options.group) and (not options.variables or self._rerooted(group) in used)
-        }
+        # Files of one kind then share their new headers too, which keeps combining them quick.
+        key = (*part.headers.items(), *[text(attrs, "coordinates") for attrs in part.groups.values()])
+        if key not in self._choice_by_headers:
+            self._choice_by_headers[key] = self._choose(part.headers, part.groups)
+        new_paths, headers = self._choice_by_headers[key]
+        kept = {old: new for old, new in new_paths.items() if new}
         return replace(
             part,
-            groups=groups,
+            groups=self._chosen_groups(part.groups, new_paths, headers),
             headers=headers,
-            storage={new: part.storage[old] for old, new in moves.items() if new},
-            values={new: values for old, values in part.values.items() if (new := moves[old])},
-            unsupported={self._rerooted(p): why for p, why in part.unsupported.items() if self._is_asked(p, moves)},
+            storage={new: part.storage[old] for old, new in kept.items()},
+            values={kept[old]: values for old, values in part.values.items() if old in kept},
+            unsupported={
+                self._rerooted(path): why for path, why in part.unsupported.items() if self._is_wanted(path, new_paths)
+            },
         )
 
     def sightings(self) -> Sightings:
-        return Sightings(frozenset(self._seen), frozenset(self._groups))
+        """Return the names seen so far."""
+        return Sightings(frozenset(self._seen_paths), frozenset(self._seen_groups))
 
     def note(self, sightings: Sightings) -> None:
-        """What another process or an earlier run saw."""
-        self._seen.update(sightings.paths)
-        self._groups.update(sightings.groups)
+        """Add the names that another process or an earlier run saw."""
+        self._seen_paths.update(sightings.paths)
+        self._seen_groups.update(sightings.groups)
 
     def check_names(self) -> None:
-        """A name that no file has is a slip, and would otherwise be ignored in silence."""
+        """Refuse a name in the options that no file has. It is a slip, and would otherwise be ignored in silence."""
         options = self.options
-        if self._groups and options.group not in self._groups:
-            raise _unknown("--group", paths.shown(options.group), {paths.shown(group) for group in self._groups})
-        known = self._seen | {self._rerooted(path) for path in self._seen}
+        if self._seen_groups and options.group not in self._seen_groups:
+            raise _unknown_name("group", paths.shown(options.group), self._seen_groups)
+        if not self._seen_paths:
+            return
+        known = self._seen_paths | {self._rerooted(path) for path in self._seen_paths}
         known |= {naming.renamed(path, self._renames) for path in known}
-        for flag, names in (("--variables", options.variables), ("--drop", options.drop), ("--rename", self._renames)):
+        names_by_option = {"variables": options.variables, "drop": options.drop, "rename": tuple(self._renames)}
+        for keyword, names in names_by_option.items():
             for name in names:
-                if known and not naming.matching(known, [name]):
-                    raise _unknown(flag, name, {paths.shown(path) for path in self._seen if "@" not in path})
+                if not naming.matching(known, [name]):
+                    raise _unknown_name(keyword, name, [path for path in self._seen_paths if "@" not in path])
 
     def _choose(self, headers: Mapping[str, Header], groups: Mapping[str, Attrs]) -> _Choice:
+        self._seen_paths.update(headers, *[header.dims for header in headers.values()])
+        kept = self._kept_variables(headers, groups)
+        new_paths = {path: self._new_path(path) if path in kept else None for path in headers}
+        chosen: dict[str, Header] = {}
+        for old, new in new_paths.items():
+            if new is None:
+                continue
+            if new in chosen:
+                raise FormatError(f"after renaming, two of its variables have the name {paths.shown(new)!r}")
+            header = headers[old]
+            chosen[new] = replace(
+                header,
+                renamed_from=header.renamed_from or old,
+                dims=tuple(map(self._new_path, header.dims)),
+                unlimited=tuple(map(self._new_path, header.unlimited)),
+                attrs=naming.relinked(header.attrs, paths.parent(old), new_paths),
+            )
+        dims = {dim for path in kept for dim in headers[path].dims}
+        if len(set(map(self._new_path, dims))) < len(dims):
+            raise FormatError("after renaming, two of its dimensions have one name")
+        return _Choice(new_paths, chosen)
+
+    def _kept_variables(self, headers: Mapping[str, Header], groups: Mapping[str, Attrs]) -> set[str]:
         options = self.options
-        self._seen.update(headers, *[header.dims for header in headers.values()])
         kept = {path for path in headers if paths.is_within(path, options.group)}
         if options.variables:
-            # What places a file in the series is needed whether or not any attribute refers to it.
-            placing = ("time", *options.dim, *[spec.partition("=var:")[2] for spec in options.coord])
-            dates = {path for path in kept if not headers[path].dims and times.is_time(headers[path].attrs)}
-            kept = dates | {path for path in kept if self._is_named(path, options.variables + placing)}
+            # What places a file in the series is needed, whether or not any attribute refers to it.
+            coordinate_sources = [spec.partition("=var:")[2] for spec in options.coord]
+            wanted = (*options.variables, "time", *options.dim, *coordinate_sources)
+            scalar_times = {path for path in kept if not headers[path].dims and times.is_time(headers[path].attrs)}
+            kept = scalar_times | {path for path in kept if self._is_named(path, wanted)}
         kept = naming.with_companions(headers, groups, kept)
-        kept -= {path for path in kept if self._is_named(path, options.drop)}
-        moves = {path: self._moved(path) if path in kept else None for path in headers}
-        chosen: dict[str, Header] = {}
-        for old, new in moves.items():
-            if new in chosen:
-                raise FormatError(f"--rename or --group gives two of its variables the name {paths.shown(new)!r}")
-            if new:
-                header = headers[old]
-                chosen[new] = replace(
-                    header,
-                    renamed_from=header.renamed_from or old,
-                    dims=tuple(map(self._moved, header.dims)),
-                    unlimited=tuple(map(self._moved, header.unlimited)),
-                    attrs=naming.relinked(header.attrs, paths.parent(old), moves),
-                )
-        dims = {dim for path in kept for dim in headers[path].dims}
-        if len(set(map(self._moved, dims))) < len(dims):
-            raise FormatError("--rename or --group gives two of its dimensions one name")
-        return _Choice(moves, chosen)
+        return {path for path in kept if not self._is_named(path, options.drop)}
+
+    def _chosen_groups(
+        self, groups: Mapping[str, Attrs], new_paths: NewPaths, headers: Mapping[str, Header]
+    ) -> dict[str, Attrs]:
+        """Return the groups below the chosen one. If variables were chosen, only those that hold some are kept."""
+        used = {"/"}
+        for path in headers:
+            used.update(paths.lineage(paths.parent(path)))
+        chosen = {}
+        for group, attrs in groups.items():
+            if not paths.is_within(group, self.options.group):
+                continue
+            if self._rerooted(group) in used or not self.options.variables:
+                chosen[self._rerooted(group)] = naming.relinked(attrs, group, new_paths)
+        return chosen
 
     def _rerooted(self, path: str) -> str:
-        """The path once --group is the root. Coordinates from above it move down into it."""
+        """Return the path once the chosen group is the root. Coordinates from above that group move down into it."""
         group = self.options.group
         if paths.is_within(path.partition("@")[0], group):
             return paths.absolute(path.removeprefix(group))
         return paths.join("/", paths.leaf(path))
 
-    def _moved(self, path: str) -> str:
+    def _new_path(self, path: str) -> str:
         return naming.renamed(self._rerooted(path), self._renames)
 
     def _is_named(self, path: str, names: tuple[str, ...]) -> bool:
-        return bool(naming.matching((path, self._rerooted(path), self._moved(path)), names))
+        """Users may name a variable as it is in the file, or as it will be."""
+        return bool(naming.matching((path, self._rerooted(path), self._new_path(path)), names))
 
-    def _is_asked(self, unsupported: str, moves: Mapping[str, str | None]) -> bool:
-        options, path = self.options, unsupported.partition("@")[0]
-        if path in moves:
-            return moves[path] is not None
-        wanted = not options.variables or self._is_named(path, options.variables)
-        return wanted and paths.is_within(path, options.group) and not self._is_named(path, options.drop)
+    def _is_wanted(self, unsupported: str, new_paths: NewPaths) -> bool:
+        """Return whether an unsupported variable, or attribute ('/path@name'), would have been chosen."""
+        options = self.options
+        path = unsupported.partition("@")[0]
+        if path in new_paths:
+            return new_paths[path] is not None
+        if options.variables and not self._is_named(path, options.variables):
+            return False
+        return paths.is_within(path, options.group) and not self._is_named(path, options.drop)
 
 
-def _unknown(flag: str, name: str, known: set[str]) -> UsageError:
-    close = get_close_matches(name, known, 1)
-    choices = f"Did you mean {close[0]!r}?" if close else f"The files have: {', '.join(sorted(known)[:40])}."
-    return UsageError(f"{flag}: no file has {name!r}\n{choices}")
+def _unknown_name(keyword: str, name: str, known_paths: Iterable[str]) -> UsageError:
+    known = sorted(map(paths.shown, known_paths))
+    close = get_close_matches(name, known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The files have: {', '.join(known[:_NAMES_SHOWN])}."
+    return UsageError(f"no file has {name!r}, which was given in {option(keyword)}\n{hint}")

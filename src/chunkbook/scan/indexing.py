@@ -7,90 +7,119 @@ from typing import TypeAlias
 
 from chunkbook import formats
 from chunkbook.cf.roles import find_roles
-from chunkbook.errors import FormatError, SourceError
+from chunkbook.errors import FormatError, SourceError, SourceNotFound
 from chunkbook.formats import tiff
 from chunkbook.formats.tiff.sidecars import refuse_overriding_sidecar
 from chunkbook.formats.whole import read_whole
+from chunkbook.model import paths
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
 from chunkbook.model.limits import check_shape
 from chunkbook.model.part import Part, file_part
 from chunkbook.model.source import Source, Stamp
 from chunkbook.scan.choose import Chooser
+from chunkbook.spelling import option
+from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource, Memo, referred_source
+from chunkbook.storage.handle import Handle
 from chunkbook.storage.opening import open_handle
 
-_HELD_CELLS = 4096
-"""Auxiliary coordinates up to this size are held as values. Larger ones stay references."""
-_SAMPLES, _SAMPLE_BYTES = 8, 256
-_MAX_GUESSES, _MIN_GUESS = 32, 4 << 10
-_REMEDY = "Replace the file, or leave it out with --exclude or --on-error skip."
-
+_MAX_INLINED_CELLS = 4096
+"""Auxiliary coordinates up to this size are copied into the recipe. Larger ones stay references."""
+_SAMPLES = 8
+_SAMPLE_BYTES = 256
+_MAX_PREFETCHED_RANGES = 32
+_MIN_PREFETCHED_BYTES = 4 << 10
 
 Result: TypeAlias = Part | SourceError | None
-"""None for a file that is as it was."""
+"""A file's index, or why it has none. None stands for a file that is as it was."""
+
+
+class IsReferenceFile(SourceError):
+    """The file is no data file: it refers to others, as kerchunk's JSON and a VRT do. An importer can load it."""
+
+
+def leave_out_advice() -> str:
+    """Return what to do about a file that cannot be indexed."""
+    return f"Replace the file, or leave it out with {option('exclude')} or {option('on_error', 'skip')}."
 
 
 class Indexer:
-    """Threads may share one. `stamps` are those of files that have an index already."""
+    """Turns files into parts. It remembers what it has parsed, since the next file is most likely much the same.
+
+    `stamps` are those of the files that have an index already. Threads may share one indexer.
+    """
 
     def __init__(self, chooser: Chooser, stamps: Mapping[str, Stamp]) -> None:
-        self._chooser, self._stamps = chooser, stamps
-        self._lately = deque[dict[int, int]]([{}, {}], maxlen=2)
+        self._chooser = chooser
+        self._stamps = stamps
         self._memo: Memo = {}
-        self._held: dict[object, list[str]] = {}
+        self._inlined_by_headers: dict[object, list[str]] = {}
+        self._last_two_files_ranges = deque[dict[int, int]]([{}, {}], maxlen=2)
 
     def index(self, location: str) -> Result:
+        """Return the file's index. Its error is returned and not raised, so that a scan finds all bad files."""
         try:
             with open_handle(location) as handle:
                 if location in self._stamps and handle.stamp().vouches_for(self._stamps[location]):
                     return None
-                source = ByteSource(handle, self._memo)
-                if source.is_remote:
-                    self._prefetch(source)
-                kind, index = formats.parse(source, self._chooser.options.overview)
-                part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
-                if index.data_file:
-                    part.origin = referred_source(index.data_file, location)
-                    return part
-                self._load_coordinates(source, part)
-                if not handle.readahead:
-                    _sample(source, part)
-                    if source.head.startswith(tiff.SIGNATURES):
-                        refuse_overriding_sidecar(location)
-                part.origin = source.describe()._replace(kind=kind)
-                handle.confirm()
-                if source.is_remote:
-                    ranges = part.origin.ranges[: 2 * _MAX_GUESSES]
-                    self._lately.append(dict(zip(ranges[::2], ranges[1::2], strict=True)))
-                return part
+                return self._parse(location, handle)
+        except formats.HoldsReferences as error:
+            return IsReferenceFile(location, str(error), leave_out_advice())
         except FormatError as error:
-            return SourceError(location, str(error), _REMEDY)
+            return SourceError(location, str(error), leave_out_advice())
         except SourceError as error:
-            return error
+            # It may be about an archive or a sidecar, but it is this file that has no index.
+            return error if error.location == location else _about(location, error)
 
-    def _prefetch(self, source: ByteSource) -> None:
-        """Places that the last two files both needed, in one round trip instead of one each."""
-        before, last = tuple(self._lately)
-        source.prefetch((at, max(length, _MIN_GUESS)) for at, length in last.items() if at in before)
+    def _parse(self, location: str, handle: Handle) -> Part:
+        source = ByteSource(handle, self._memo)
+        if source.is_remote:
+            self._prefetch_usual_ranges(source)
+        kind, index = formats.parse(source, self._chooser.options.overview)
+        part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
+        if index.data_file:
+            part.origin = referred_source(index.data_file, location)
+            return part
+        self._load_coordinates(source, part)
+        if not source.is_remote:
+            _sample_uncompressed_values(source, part)
+            if source.head.startswith(tiff.SIGNATURES):
+                refuse_overriding_sidecar(location)
+        part.origin = source.describe()._replace(kind=kind)
+        handle.confirm()
+        if source.is_remote:
+            ranges = part.origin.ranges[: 2 * _MAX_PREFETCHED_RANGES]
+            self._last_two_files_ranges.append(dict(zip(ranges[::2], ranges[1::2], strict=True)))
+        return part
+
+    def _prefetch_usual_ranges(self, source: ByteSource) -> None:
+        """Fetch the places that the last two files both needed, in one round trip instead of one each."""
+        second_last, last = tuple(self._last_two_files_ranges)
+        shared = [offset for offset in last if offset in second_last]
+        source.prefetch((offset, max(last[offset], _MIN_PREFETCHED_BYTES)) for offset in shared)
 
     def _load_coordinates(self, source: ByteSource, part: Part) -> None:
-        key = tuple(part.headers.items())
-        if key not in self._held:
+        """Read the values that the recipe is to hold itself into `part.values`."""
+        headers_key = tuple(part.headers.items())
+        if headers_key not in self._inlined_by_headers:
             _check_shapes(part.headers)
-            roles = find_roles(part.headers, {})
-            self._held[key] = [
-                path
-                for path, header in part.headers.items()
-                if _is_held(roles.bounds.get(path, path), part.headers, roles.coordinates) or not header.dims
-            ]
-        for path in self._held[key]:
+            self._inlined_by_headers[headers_key] = _variables_to_inline(part.headers)
+        for path in self._inlined_by_headers[headers_key]:
             storage = part.storage[path]
-            if path not in part.values and not isinstance(storage, Variable):
-                try:
-                    part.values[path] = read_whole(source, part.headers[path], storage)
-                except FormatError as error:
-                    raise FormatError(f"damaged: {path[1:]!r} cannot be read, as {error}") from error
+            if path in part.values or isinstance(storage, Variable):
+                continue
+            try:
+                part.values[path] = read_whole(source, part.headers[path], storage)
+            except FormatError as error:
+                raise FormatError(f"damaged: {paths.shown(path)!r} cannot be read, as {error}") from error
+
+
+def _about(location: str, error: SourceError) -> SourceError:
+    cause = f"{locations.file_name(error.location) or error.location}: {error.cause}"
+    if isinstance(error, SourceNotFound) and not location.startswith(error.location):
+        return SourceError(location, cause, error.remedy)  # the file is there, unlike a member of an absent archive
+    return type(error)(location, cause, error.remedy)
 
 
 def _check_shapes(headers: Mapping[str, Header]) -> None:
@@ -98,19 +127,28 @@ def _check_shapes(headers: Mapping[str, Header]) -> None:
         try:
             check_shape(header.shape, header.layout.dtype.itemsize)
         except FormatError as error:
-            raise FormatError(f"{path[1:]!r} cannot be indexed, as {error}") from error
+            raise FormatError(f"{paths.shown(path)!r} cannot be indexed, as {error}") from error
 
 
-def _is_held(path: str, headers: Mapping[str, Header], coordinates: frozenset[str]) -> bool:
-    header = headers[path]
-    return header.dims == (path,) or (path in coordinates and prod(header.shape) <= _HELD_CELLS)
+def _variables_to_inline(headers: Mapping[str, Header]) -> list[str]:
+    """Return the scalars, the dimension coordinates and the small other coordinates, each with its bounds."""
+    roles = find_roles(headers, {})
+    inlined = []
+    for path, header in headers.items():
+        coordinate = roles.bounds.get(path, path)
+        is_dimension_coordinate = headers[coordinate].dims == (coordinate,)
+        is_small_coordinate = coordinate in roles.coordinates and prod(headers[coordinate].shape) <= _MAX_INLINED_CELLS
+        if is_dimension_coordinate or is_small_coordinate or not header.dims:
+            inlined.append(path)
+    return inlined
 
 
-def _sample(source: ByteSource, part: Part) -> None:
-    """New compressed values show in the chunk index; new plain ones only in the data itself."""
-    if source.size > len(source.head):
-        for path, header in part.headers.items():
-            if not header.layout.codecs and path not in part.values:
-                for n in range(1, _SAMPLES + 1):
-                    source.read(source.size * n // _SAMPLES - _SAMPLE_BYTES, _SAMPLE_BYTES)
-                return
+def _sample_uncompressed_values(source: ByteSource, part: Part) -> None:
+    """Bring some data into the file's checksum. New compressed values show in the chunk index, but plain ones don't."""
+    if source.size <= len(source.head):
+        return
+    for path, header in part.headers.items():
+        if not header.layout.codecs and path not in part.values:
+            for sample in range(1, _SAMPLES + 1):
+                source.read(source.size * sample // _SAMPLES - _SAMPLE_BYTES, _SAMPLE_BYTES)
+            return

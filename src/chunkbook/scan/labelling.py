@@ -1,31 +1,57 @@
-"""Giving indexed files what --range filled into their names."""
+"""Giving indexed files the dates and numbers that were filled into their names."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 
 from chunkbook.cf import times
 from chunkbook.model.labels import Label
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 
+LabelsByFile = Mapping[str, Mapping[str, Label]]
 
-def label_parts(parts: Sequence[Part], labels: Mapping[str, Mapping[str, Label]], options: Options) -> None:
-    """`labels` are by location. Numbers that only count the files of a time series are no dimension of it."""
-    numbered = {name for own in labels.values() for name, label in own.items() if isinstance(label, int)}
-    idle = {name for name in numbered.difference(options.dim) if _only_counts(name, parts, labels)}
+
+def labelled_parts(parts: Sequence[Part], labels: LabelsByFile, options: Options) -> list[Part]:
+    """Return the parts with their labels, which are given by location and then by name.
+
+    A number that only counts the files of a time series, as in 'part{n}.nc', is no dimension of it and is left out,
+    unless the options name it as one.
+    """
+    if not labels:
+        return list(parts)
+    numbered = {name for by_name in labels.values() for name, label in by_name.items() if isinstance(label, int)}
+    counters = {name for name in numbered.difference(options.dim) if _only_counts_files(name, parts, labels)}
+    labelled = []
     for part in parts:
-        part.labels = {name: label for name, label in labels.get(part.location, {}).items() if name not in idle}
+        kept = {name: label for name, label in labels.get(part.location, {}).items() if name not in counters}
+        labelled.append(replace(part, labels=kept))
+    return labelled
 
 
-def _only_counts(name: str, parts: Sequence[Part], labels: Mapping[str, Mapping[str, Label]]) -> bool:
-    """Whether all the files hold times, and no two numbers start at the same one, as an ensemble's members would."""
-    numbers: dict[Hashable, Label | None] = {}
+def label_parts(parts: Sequence[Part], labels: LabelsByFile, options: Options) -> None:
+    for part, labelled in zip(parts, labelled_parts(parts, labels, options), strict=True):
+        part.labels = labelled.labels
+
+
+def _only_counts_files(name: str, parts: Sequence[Part], labels: LabelsByFile) -> bool:
+    """Return whether all files hold times, and no two numbers start at the same one, as an ensemble's members would."""
+    number_by_start: dict[Hashable, Label | None] = {}
     for part in parts:
         number = labels.get(part.location, {}).get(name)
-        starts = [
-            (path, str(header.attrs["units"]), values.flat[0])
-            for path, values in part.values.items()
-            if (header := part.headers[path]).dims in ((path,), ()) and values.size and times.is_time(header.attrs)
-        ]
-        if not starts or any(numbers.setdefault(start, number) != number for start in starts):
+        starts = _first_times(part)
+        if not starts:
             return False
-    return len(set(numbers.values())) > 1
+        for start in starts:
+            if number_by_start.setdefault(start, number) != number:
+                return False
+    return len(set(number_by_start.values())) > 1
+
+
+def _first_times(part: Part) -> list[Hashable]:
+    """Return the path, units and first value of each time that is a scalar or a dimension's coordinate."""
+    starts: list[Hashable] = []
+    for path, values in part.values.items():
+        header = part.headers[path]
+        if header.dims in ((path,), ()) and values.size and times.is_time(header.attrs):
+            starts.append((path, str(header.attrs["units"]), values.flat[0]))
+    return starts

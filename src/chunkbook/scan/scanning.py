@@ -1,34 +1,42 @@
-"""Indexing many files: threads for waiting, processes for much parsing, or an executor that the caller brings."""
+"""Indexing many files: on threads where that is mostly waiting, in processes where it is much parsing."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from chunkbook.errors import BuildError, SourceError, SourceUnavailable
+from chunkbook import spelling
+from chunkbook.errors import BuildError, Problem, SourceError, SourceUnavailable
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source, Stamp
 from chunkbook.parallel.clusters import on_executor
+from chunkbook.parallel.processes import process_pool
 from chunkbook.parallel.threads import cores, in_threads
 from chunkbook.scan.choose import Chooser, Sightings
 from chunkbook.scan.indexing import Indexer, Result
 from chunkbook.storage import access, locations
 
-_REMOTE_FILES = 64
+_REMOTE_FILES_AT_ONCE = 64
 _FILES_PER_PROCESS = 5000
-"""Fewer do not repay its start."""
-_LARGEST_BATCH, _MIN_BATCHES = 256, 32
-_HOPELESS = 100
+"""Fewer files do not repay the start of a process."""
+_MAX_FILES_PER_TASK = 256
+_MIN_TASKS = 32
+_MAX_FAILURES_IN_A_ROW = 100
+
+Finish = Callable[[str, Result], None]
 
 
-class _Task(NamedTuple):
+class _ScanTask(NamedTuple):
+    """Files to index, with all that another process needs for that."""
+
     files: Sequence[str]
     options: Options
     stamps: Mapping[str, Stamp]
-    workers: int | None
+    threads: int | None
     access: access.Access
+    is_command_line: bool
 
 
 def scan(
@@ -40,12 +48,19 @@ def scan(
     executor: Executor | None = None,
     keep: Callable[[str, Part], None] = lambda location, part: None,
 ) -> list[Part | SourceError]:
-    """Index each file, or say why not. A file in `known` is not read unless it has changed.
+    """Return each file's index, or why it has none.
 
-    `keep` gets each new index of a remote file as soon as there is one.
+    Args:
+        files: The paths and URLs.
+        chooser: Picks and renames the variables of each file, and notes the names that it sees.
+        known: Earlier indexes, by location. Such a file is not read unless it has changed.
+        workers: How many files to read at once, or None for what suits them.
+        advance: Called with 1 for each file that is done.
+        executor: Where to run, if not in this process.
+        keep: Called with each new index of a remote file, as soon as there is one.
     """
     stamps = {file: part.origin.stamp for file, part in known.items() if isinstance(part.origin, Source)}
-    task = _Task(files, chooser.options, stamps, workers, access.current())
+    task = _ScanTask(files, chooser.options, stamps, workers, access.current(), spelling.is_command_line())
     results: dict[str, Result] = {}
 
     def finish(location: str, result: Result) -> None:
@@ -54,54 +69,67 @@ def scan(
             keep(location, result)
         advance(1)
 
-    batches: Any = None
-    processes = min(workers or cores(), cores(), (len(files) - len(stamps)) // _FILES_PER_PROCESS)
+    new_files = len(files) - len(stamps)
+    processes = min(workers or cores(), cores(), new_files // _FILES_PER_PROCESS)
     if executor:
-        batches = on_executor(executor, _run_task, _split(task))
-    elif processes > 1 and not any(map(locations.is_url, files)):
-        from chunkbook.parallel.processes import in_processes
-
-        batches = in_processes(_run_task, _split(task._replace(workers=1)), processes)
-    if batches is None:
-        _index(task, chooser, finish)
+        _index_elsewhere(task, executor, chooser, finish)
+    elif processes > 1 and not _has_urls(task):
+        with process_pool(processes) as pool:
+            _index_elsewhere(task._replace(threads=1), pool, chooser, finish)
     else:
-        with closing(batches):
-            for found, sightings in batches:
-                chooser.note(sightings)
-                for location, result in found.items():
-                    finish(location, result)
+        _index_here(task, chooser, finish)
     return [results[file] or known[file] for file in files]
 
 
-def _index(task: _Task, chooser: Chooser, finish: Callable[[str, Result], None]) -> None:
-    indexer, unanswered = Indexer(chooser, task.stamps), 0
+def _has_urls(task: _ScanTask) -> bool:
+    return any(map(locations.is_url, task.files))
+
+
+def _index_here(task: _ScanTask, chooser: Chooser, finish: Finish) -> None:
+    indexer = Indexer(chooser, task.stamps)
 
     def index(location: str) -> Result:
-        finish(location, result := indexer.index(location))
+        result = indexer.index(location)
+        finish(location, result)
         return result
 
-    threads = task.workers or (_REMOTE_FILES if any(map(locations.is_url, task.files)) else 1)
-    for result in in_threads(index, task.files, min(threads, max(len(task.files), 1))):
-        unanswered = unanswered + 1 if isinstance(result, SourceUnavailable) else 0
-        if unanswered == _HOPELESS:
-            raise BuildError(f"gave up after {_HOPELESS} files in a row failed like this\n{result}")
+    threads = task.threads or (_REMOTE_FILES_AT_ONCE if _has_urls(task) else 1)
+    threads = min(threads, max(len(task.files), 1))
+    failures_in_a_row = 0
+    for result in in_threads(index, task.files, threads):
+        if not (isinstance(result, SourceUnavailable) and locations.is_url(result.location)):
+            failures_in_a_row = 0
+            continue
+        failures_in_a_row += 1
+        if failures_in_a_row == _MAX_FAILURES_IN_A_ROW:
+            cause = f"gave up after {_MAX_FAILURES_IN_A_ROW} files in a row failed like this"
+            raise BuildError(Problem(cause, {result.location: result.cause}, result.remedy))
 
 
-def _split(task: _Task) -> Iterator[_Task]:
-    size = min(len(task.files) // _MIN_BATCHES + 1, _LARGEST_BATCH)
-    for at in range(0, len(task.files), size):
-        files = task.files[at : at + size]
-        yield task._replace(files=files, stamps={file: task.stamps[file] for file in files if file in task.stamps})
+def _index_elsewhere(task: _ScanTask, executor: Executor, chooser: Chooser, finish: Finish) -> None:
+    with closing(on_executor(executor, _run_task, _split(task))) as outcomes:
+        for results, sightings in outcomes:
+            chooser.note(sightings)
+            for location, result in results.items():
+                finish(location, result)
 
 
-def _run_task(task: _Task) -> tuple[dict[str, Result], Sightings]:
+def _split(task: _ScanTask) -> Iterator[_ScanTask]:
+    size = min(len(task.files) // _MIN_TASKS + 1, _MAX_FILES_PER_TASK)
+    for first in range(0, len(task.files), size):
+        files = task.files[first : first + size]
+        stamps = {file: task.stamps[file] for file in files if file in task.stamps}
+        yield task._replace(files=files, stamps=stamps)
+
+
+def _run_task(task: _ScanTask) -> tuple[dict[str, Result], Sightings]:
+    """Index some files in a worker process."""
     network = sys.modules.get("chunkbook.storage.remote.network")
-    if network and network.is_forked() and any(map(locations.is_url, task.files)):
-        from chunkbook.parallel.processes import in_processes
-
-        (outcome,) = in_processes(_run_task, [task], 1)
-        return outcome
-    chooser, results = Chooser(task.options), dict[str, Result]()
-    with access.using(task.access):
-        _index(task, chooser, results.__setitem__)
+    if network and network.is_forked() and _has_urls(task):
+        with process_pool(1) as pool:
+            return pool.submit(_run_task, task).result()
+    chooser = Chooser(task.options)
+    results: dict[str, Result] = {}
+    with access.using(task.access), spelling.command_line(task.is_command_line):
+        _index_here(task, chooser, results.__setitem__)
     return results, chooser.sightings()

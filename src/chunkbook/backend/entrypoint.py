@@ -8,10 +8,12 @@ import xarray as xr
 from xarray.backends import BackendEntrypoint
 
 if TYPE_CHECKING:
-    from chunkbook.arrays import Opened
+    from chunkbook.backend.groups import OpenedRecipe
 
 
 class RecipeBackend(BackendEntrypoint):
+    """The engine "chunkbook" of `xarray.open_dataset`, `open_datatree` and `open_groups`."""
+
     description = "Open a chunkbook recipe: many netCDF, HDF5, GeoTIFF or GRIB files as one dataset"
     supports_groups = True
     # xarray works these out only for an engine that is given by name, and decode_cf=False needs them.
@@ -24,7 +26,9 @@ class RecipeBackend(BackendEntrypoint):
         if not isinstance(filename_or_obj, str | os.PathLike):
             return False
         name = os.fsdecode(filename_or_obj)
-        return (name.partition("?")[0] if "://" in name else name).lower().endswith(".recipe")
+        if "://" in name:
+            name = name.partition("?")[0]  # a signed URL ends in its query
+        return name.lower().endswith(".recipe")
 
     def open_dataset(
         self,
@@ -41,7 +45,33 @@ class RecipeBackend(BackendEntrypoint):
         allow_local: bool = False,
         storage_options: Mapping[str, Any] | None = None,
     ) -> xr.Dataset:
-        return _opened(filename_or_obj, allow_local, storage_options).group(
+        """Open one group of a recipe. `xarray.open_dataset` calls this.
+
+        Args:
+            filename_or_obj: The recipe's path or URL.
+            drop_variables: Variables to leave out.
+            mask_and_scale: Whether to apply fill values, scales and offsets, as in xarray.
+            decode_times: Whether and how to decode times, as in xarray.
+            concat_characters: Whether to join arrays of characters into strings, as in xarray.
+            decode_coords: Which variables become coordinates, as in xarray.
+            use_cftime: Whether times become cftime objects, as in xarray.
+            decode_timedelta: Whether and how to decode durations, as in xarray.
+            group: The group to open. By default it is the root.
+            allow_local: Let a recipe from a URL read files on this machine.
+            storage_options: Logins and settings for the recipe's own URL and for remote sources.
+
+        Returns:
+            The dataset, whose data is read only when it is used.
+
+        Raises:
+            SourceError: If the recipe is absent or damaged.
+            UsageError: If it has no such group.
+
+        Examples:
+            >>> xarray.open_dataset("sst.recipe").sst.shape
+            (31, 90, 180)
+        """
+        return _opened(filename_or_obj, allow_local, storage_options).open_group(
             group,
             drop_variables=drop_variables,
             mask_and_scale=mask_and_scale,
@@ -61,23 +91,25 @@ class RecipeBackend(BackendEntrypoint):
         storage_options: Mapping[str, Any] | None = None,
         **decoding: Any,
     ) -> dict[str, xr.Dataset]:
+        """Open `group` and each group below it, with the options of `open_dataset`."""
         opened = _opened(filename_or_obj, allow_local, storage_options)
-        return {name: opened.group(path, **decoding) for name, path in opened.groups_below(group).items()}
+        return {name: opened.open_group(path, **decoding) for name, path in opened.groups_below(group).items()}
 
     def open_datatree(self, filename_or_obj: Any, **options: Any) -> xr.DataTree:
+        """Open the groups as a tree, with the options of `open_dataset`."""
         return xr.DataTree.from_dict(self.open_groups_as_dict(filename_or_obj, **options))
 
 
-def _opened(target: Any, allow_local: bool, storage_options: Mapping[str, Any] | None) -> "Opened":
+def _opened(target: Any, allow_local: bool, storage_options: Mapping[str, Any] | None) -> "OpenedRecipe":
     from chunkbook import recipefile
-    from chunkbook.arrays import Opened
+    from chunkbook.backend.groups import OpenedRecipe
     from chunkbook.errors import UsageError
     from chunkbook.storage import access, locations
 
-    if isinstance(target, Opened):
+    if isinstance(target, OpenedRecipe):
         return target
     if not isinstance(target, str | os.PathLike):
         raise UsageError("a recipe is opened by its path or URL, which is how its sources are found")
     location = locations.of_recipe(target)
     with access.using(access.parse_options(storage_options).naming([location])):
-        return Opened(recipefile.load(location, allow_local).dataset, location)
+        return OpenedRecipe(recipefile.load(location, allow_local).dataset, location)

@@ -1,0 +1,5 @@
+"""Opening a recipe in xarray."""
+
+from chunkbook.backend.entrypoint import RecipeBackend
+
+__all__ = ["RecipeBackend"]

@@ -1,0 +1,98 @@
+"""The groups of a recipe as xarray datasets."""
+
+import copy
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import xarray as xr
+from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
+
+from chunkbook.backend.lazy_array import CellReader
+from chunkbook.backend.variables import undecoded_variable, unpack_in_reader
+from chunkbook.cf import naming
+from chunkbook.errors import UsageError
+from chunkbook.model import paths
+from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.read.reader import Reader
+
+
+class OpenedRecipe:
+    """A recipe's dataset that xarray is opening. `location` is that of the recipe's file, if it has one."""
+
+    def __init__(self, dataset: Dataset, location: str | None) -> None:
+        self._dataset = dataset
+        self._location = location
+        self._reader = _reader_of(dataset)
+        self._token = uuid.uuid4().hex
+        self._variables_by_group: dict[str, dict[str, Variable]] = {group: {} for group in dataset.groups}
+        for path, variable in dataset.variables.items():
+            self._variables_by_group.setdefault(paths.parent(path), {})[paths.leaf(path)] = variable
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def groups_below(self, group: str | None) -> dict[str, str]:
+        """Return the path of `group` and of each group below it, by the name that xarray gives it in a tree."""
+        top = self._find_group(group)
+        below = [path for path in self._variables_by_group if paths.is_within(path, top)]
+        if not group:
+            return {path: path for path in below}
+        return {path.removeprefix(top).lstrip("/") or ".": path for path in below}
+
+    def open_group(
+        self, group: str | None, drop_variables: str | Iterable[str] | None = None, **decoding: Any
+    ) -> xr.Dataset:
+        """Return one group, decoded by xarray with its options `decoding`."""
+        path = self._find_group(group)
+        dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
+        decoded = StoreBackendEntrypoint().open_dataset(self._store(path), drop_variables=dropped, **decoding)
+        if self._dataset.assumptions is None:
+            for name, variable in self._variables_by_group[path].items():
+                if name in decoded.variables:
+                    unpack_in_reader(variable, decoded.variables[name], self._reader)
+        return decoded
+
+    def _find_group(self, group: str | None) -> str:
+        path = paths.absolute(group or "/")
+        if path not in self._variables_by_group:
+            raise UsageError(f"the recipe has no group {group!r}\nIt has: {', '.join(self._variables_by_group)}.")
+        return path
+
+    def _store(self, group: str) -> "_GroupStore":
+        variables = self._variables_by_group[group]
+        dim_names = naming.dimension_names(variables.values())
+        undecoded = {}
+        for name, variable in variables.items():
+            undecoded[name] = undecoded_variable(name, variable, dim_names, self._reader)
+            if self._location:
+                undecoded[name].encoding["source"] = self._location
+        attrs = copy.deepcopy(dict(self._dataset.groups.get(group, {})))
+        unlimited = {dim_names[dim] for dim in self._dataset.unlimited if dim in dim_names}
+        return _GroupStore(undecoded, attrs, {"unlimited_dims": unlimited})
+
+
+def _reader_of(dataset: Dataset) -> CellReader:
+    if dataset.assumptions is None:
+        return Reader(dataset.sources, dataset.chunks)
+    from chunkbook.building.lazy.reading import LazyReader
+
+    return LazyReader(dataset)
+
+
+class _GroupStore(AbstractDataStore):
+    """One group in the form that xarray's own decoding takes."""
+
+    def __init__(self, variables: dict[str, xr.Variable], attrs: dict[str, Any], encoding: dict[str, Any]) -> None:
+        self._variables = variables
+        self._attrs = attrs
+        self._encoding = encoding
+
+    def get_variables(self) -> dict[str, xr.Variable]:
+        return self._variables
+
+    def get_attrs(self) -> dict[str, Any]:
+        return self._attrs
+
+    def get_encoding(self) -> dict[str, Any]:
+        return self._encoding

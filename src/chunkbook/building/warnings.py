@@ -1,0 +1,48 @@
+"""What must be told after a build or an update, even to a caller who asked for quiet."""
+
+from collections.abc import Mapping, Sequence
+
+from chunkbook.building.build import Built
+from chunkbook.building.update import Updated
+from chunkbook.model import paths
+from chunkbook.storage import locations
+from chunkbook.terminal import counted, printable
+
+_REASONS_SHOWN = 10
+_FILES_SHOWN = 100
+
+
+def build_warnings(built: Built) -> list[str]:
+    """Return a message for the variables that were left out, and one for the files, if there are any."""
+    report = built.dataset.report
+    messages = []
+    if report.unsupported:
+        reasons = {paths.shown(path): why for path, why in report.unsupported.items()}
+        messages.append(_with_reasons(f"left out {counted(len(reasons), 'unsupported item')}", reasons))
+    if report.skipped:
+        reasons = {locations.shown(file): why for file, why in report.skipped.items()}
+        messages.append(_with_reasons(f"skipped {counted(len(reasons), 'file')}", reasons))
+    return messages
+
+
+def update_warnings(updated: Updated) -> list[str]:
+    """Return a message for the files that have left the recipe, and one for those that only a listing has lost."""
+    messages = []
+    if gone := updated.changes.gone:
+        messages.append(_with_files(f"{counted(len(gone), 'file')} gone from the recipe", gone))
+    if unlisted := updated.built.unlisted:
+        heading = f"kept {counted(len(unlisted), 'file')} that a folder's listing lacks, so it may lack new ones too"
+        messages.append(_with_files(heading, unlisted))
+    return messages
+
+
+def _with_reasons(heading: str, reasons: Mapping[str, str]) -> str:
+    lines = [f"  {name!r}: {why}" for name, why in list(reasons.items())[:_REASONS_SHOWN]]
+    return "\n".join([f"{heading}:", *lines])
+
+
+def _with_files(heading: str, files: Sequence[str]) -> str:
+    lines = [f"  {printable(locations.shown(file))}" for file in files[:_FILES_SHOWN]]
+    if len(files) > _FILES_SHOWN:
+        lines.append(f"  and {len(files) - _FILES_SHOWN:,} more")
+    return "\n".join([f"{heading}:", *lines])

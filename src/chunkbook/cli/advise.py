@@ -1,0 +1,24 @@
+"""chunkbook advise"""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+import chunkbook
+from chunkbook.cli import flags
+
+
+def advise(
+    recipe: flags.RecipePath,
+    variable: Annotated[str | None, Argument(metavar="[VAR]", help="By default the largest.")] = None,
+    chunks: Annotated[flags.Repeatable, Option(metavar="SHAPE", help="Sizes of your own. Repeatable.")] = None,
+    pack: flags.Pack = None,
+    as_json: flags.AsJson = False,
+    allow_local: flags.AllowLocal = False,
+    storage_option: flags.StorageOption = None,
+) -> None:
+    """Compare chunk shapes and codecs. Shapes go by what they cost to read, and codecs by a sample of the data."""
+    loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=flags.storage_options(storage_option))
+    report = loaded.advise(variable, chunks=chunks or (), pack=pack)
+    print(json.dumps(report, indent=2) if as_json else report)

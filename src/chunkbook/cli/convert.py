@@ -1,0 +1,78 @@
+"""chunkbook convert"""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import chunkbook
+from chunkbook.cli import flags
+from chunkbook.cli.build import index
+from chunkbook.cli.output import say, say_summary
+
+_CHUNKS_HELP = "timeseries, maps, balanced, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
+_SHARDS_HELP = "auto, or sizes that are multiples of --chunks."
+_CODEC_HELP = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, gzip or none."
+
+
+@flags.with_build_flags()
+def convert(
+    inputs: Annotated[list[str], Argument(metavar="RECIPE|INPUT...", help=flags.INPUTS_HELP, show_default=False)],
+    output: Annotated[str, Argument(metavar="OUT.zarr", help="A folder, or an s3://, gs:// or az:// URL.")],
+    *,
+    chunks: Annotated[str, Option(metavar="SHAPE", help=_CHUNKS_HELP)] = "balanced",
+    shards: Annotated[str | None, Option(metavar="SHAPE", help=_SHARDS_HELP)] = None,
+    codec: Annotated[str, Option(metavar="NAME", help=_CODEC_HELP)] = "zstd",
+    pack: flags.Pack = None,
+    memory: Annotated[str | None, Option(metavar="SIZE", help="The most that the whole process may take.")] = None,
+    zarr_format: Annotated[int, Option(metavar="2|3", help="The version of Zarr.")] = 3,
+    temp_dir: Annotated[str | None, Option(metavar="FOLDER", help="Where a second pass keeps its data.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print passes, temporary space and memory, and stop.")] = False,
+    build_flags: dict[str, Any],
+    overwrite: flags.Overwrite = False,
+    allow_local: flags.AllowLocal = False,
+    workers: flags.Workers = None,
+    dask: flags.Dask = None,
+    storage_option: flags.StorageOption = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
+    from chunkbook.api import recipe_of
+    from chunkbook.convert import Settings, open_output
+    from chunkbook.storage import access
+
+    settings: dict[str, Any] = {
+        "chunks": chunks,
+        "shards": shards,
+        "codec": codec,
+        "pack": pack or (),
+        "memory": memory,
+        "zarr_format": zarr_format,
+        "workers": workers,
+        "temp_dir": temp_dir,
+        "overwrite": overwrite,
+        "dry_run": dry_run,
+        "quiet": quiet,
+        "dask": dask,
+    }
+    with access.adding(flags.storage_options(storage_option)):
+        open_output(output, Settings(**settings))  # so that a slip does not show only after all the indexing
+        if _is_one_recipe_as_it_is(inputs, build_flags):
+            recipe = chunkbook.load(inputs[0], allow_local=allow_local)
+        else:
+            built = index(inputs, build_flags, workers=workers, quiet=quiet, dask=dask)
+            say_summary("Indexed", built, quiet=quiet)
+            recipe = recipe_of(built)
+    report = recipe.convert(output, **settings)
+    if dry_run:
+        print(report)
+    elif not quiet:
+        say(str(report))
+
+
+def _is_one_recipe_as_it_is(inputs: list[str], build_flags: dict[str, Any]) -> bool:
+    from chunkbook.building.options import parse_options
+    from chunkbook.model.options import Options
+    from chunkbook.recipefile import is_recipe
+
+    is_one_recipe = len(inputs) == 1 and is_recipe(inputs[0]) and "*" not in inputs[0]
+    return is_one_recipe and parse_options(build_flags) == Options()

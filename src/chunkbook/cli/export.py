@@ -1,0 +1,49 @@
+"""chunkbook export"""
+
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import chunkbook
+from chunkbook.cli import flags
+from chunkbook.cli.output import say, say_warnings
+from chunkbook.errors import ChunkbookWarning
+
+if TYPE_CHECKING:
+    from chunkbook.recipe import Recipe
+
+
+def export(
+    recipe: flags.RecipePath,
+    output: Annotated[str, Argument(metavar="OUT", help="NAME.parquet, .json, .icechunk, .vrt or .stac.json.")],
+    target: flags.Format = None,
+    reencode: flags.Reencode = False,
+    rewrite: flags.Rewrite = None,
+    store: Annotated[str | None, Option(metavar="PATH|URL", help="The store that a STAC item points to.")] = None,
+    drop: Annotated[flags.Repeatable, Option(metavar="A,B", help="Leave out these variables.")] = None,
+    overwrite: flags.Overwrite = False,
+    allow_local: flags.AllowLocal = False,
+    storage_option: flags.StorageOption = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Write what xarray, GDAL, R and Icechunk open without chunkbook."""
+    from chunkbook.building.options import split_names
+
+    loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=flags.storage_options(storage_option))
+    if drop:
+        loaded = loaded.drop_vars(split_names(drop))
+    moves = flags.parse_pairs("--rewrite", rewrite)
+    export_recipe(
+        loaded, output, quiet, format=target, reencode=reencode, rewrite=moves, store=store, overwrite=overwrite
+    )
+
+
+def export_recipe(recipe: "Recipe", output: str, quiet: bool, **options: Any) -> None:
+    """Export with the `options` of `Recipe.export`, and print the report, or with `quiet` only its warnings."""
+    with warnings.catch_warnings(action="ignore", category=ChunkbookWarning):  # the report has them too
+        report = recipe.export(output, quiet=quiet, **options)
+    if quiet:
+        say_warnings(report["warnings"])
+    else:
+        say(str(report))

@@ -1,0 +1,29 @@
+"""chunkbook plot"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import chunkbook
+from chunkbook.cli import flags
+from chunkbook.cli.output import say
+
+_SEL_HELP = "Take this date or the nearest value. Repeatable."
+
+
+def plot(
+    recipe: flags.RecipePath,
+    variable: Annotated[str, Argument(metavar="VAR", help="The variable to draw.", show_default=False)],
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help="A .png, .svg, .pdf or .jpg file.")],
+    sel: Annotated[flags.Repeatable, Option(metavar="DIM=VALUE", help=_SEL_HELP)] = None,
+    overwrite: flags.Overwrite = False,
+    allow_local: flags.AllowLocal = False,
+    storage_option: flags.StorageOption = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Draw a map of a variable. It is a line if --sel leaves one dimension."""
+    labels = flags.parse_pairs("--sel", [pair for text in sel or () for pair in text.split(",")])
+    loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=flags.storage_options(storage_option))
+    loaded.plot(variable, output, sel=labels, overwrite=overwrite)
+    if not quiet:
+        say(f"Wrote {output}")

@@ -1,0 +1,89 @@
+"""Files that a recipe holds, and that a folder's listing no longer shows.
+
+A web server may answer for a folder with a page about maintenance, and a glob passes over a local folder that it may
+not read. So a listing does not prove that a file is gone: the file itself is asked for. A bucket's listing is exact.
+"""
+
+import os
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
+from itertools import takewhile
+from urllib.parse import unquote
+
+from chunkbook.errors import BuildError, Problem, SourceError, SourceNotFound
+from chunkbook.inputs.names import is_excluded, matches_glob, without_query
+from chunkbook.inputs.parsing import WILDCARD
+from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
+from chunkbook.spelling import option
+from chunkbook.storage import locations, members, trees
+from chunkbook.storage.opening import open_handle
+from chunkbook.terminal import counted
+
+_STORE_DOCUMENTS = ("zarr.json", ".zmetadata", ".zgroup", ".zarray", "repo", "refs/branch.main/ref.json")
+"""A Zarr store, a kerchunk Parquet store or an Icechunk repository has one of these."""
+
+
+class KnownFiles:
+    """The files of a recipe that is being updated. `is_store` tells which of them are folders."""
+
+    def __init__(self, files: Iterable[str], exclude: Collection[str], is_store: Callable[[str], bool]) -> None:
+        self._files = sorted({_outside_archive(file) for file in files})
+        self._exclude = list(exclude)
+        self._is_store = is_store
+
+    def unlisted(self, folder: str, pattern: str, listed: Collection[str]) -> list[str]:
+        """Return the known files that match a glob in `folder`, are not `listed`, and are there all the same.
+
+        Raises BuildError if it cannot be found out whether one is there.
+        """
+        if not self._files or locations.is_object(folder):
+            return []
+        folder = folder.rstrip("/" + os.sep) + ("/" if locations.is_url(folder) else os.sep)
+        missing = set(self._starting_with(folder, pattern)).difference(listed)
+        missing = {file for file in missing if _matches(file, folder, pattern)}
+        files = sorted(file for file in missing if not is_excluded(file, folder, self._exclude))
+        threads = REMOTE_THREADS if locations.is_url(folder) and len(files) > 1 else 1
+        answers = dict(zip(files, in_threads(self._is_there, files, threads), strict=True))
+        unanswered = {file: answer.cause for file, answer in answers.items() if isinstance(answer, SourceError)}
+        if unanswered:
+            cause = f"cannot tell whether {counted(len(unanswered), 'file')} of the recipe can still be read"
+            remedy = f"The recipe is as it was. Update it again later, or take them out with {option('exclude')}."
+            raise BuildError(Problem(cause, unanswered, remedy))
+        return [file for file, is_there in answers.items() if is_there]
+
+    def _starting_with(self, folder: str, pattern: str) -> Iterable[str]:
+        """A template may give a glob for each of thousands of days, so each looks only at its own files."""
+        literal_start = WILDCARD.split(pattern)[0]
+        prefix = folder + "".join(takewhile(_is_never_escaped, literal_start))
+        first = bisect_left(self._files, prefix)
+        files = (self._files[position] for position in range(first, len(self._files)))
+        return takewhile(lambda file: file.startswith(prefix), files)
+
+    def _is_there(self, location: str) -> bool | SourceError:
+        try:
+            if self._is_store(location):
+                return any(trees.read_key(location, key) is not None for key in _STORE_DOCUMENTS)
+            with open_handle(location) as handle:
+                handle.stamp()
+        except SourceNotFound:
+            return False
+        except SourceError as error:
+            return error
+        return True
+
+
+def _outside_archive(location: str) -> str:
+    """Return the archive for one of its members, since that is what a folder shows."""
+    member = members.split(location)
+    return member[0] if member else location
+
+
+def _matches(file: str, folder: str, pattern: str) -> bool:
+    inside = without_query(file).removeprefix(folder)
+    if locations.is_url(file):
+        return matches_glob(unquote(inside).split("/"), unquote(pattern).split("/"))
+    return matches_glob(inside.split(os.sep), pattern.split("/"))
+
+
+def _is_never_escaped(character: str) -> bool:
+    return character.isascii() and (character.isalnum() or character in "._-")
