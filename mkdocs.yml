@@ -1,0 +1,38 @@
+site_name: chunkbook
+site_description: Open thousands of netCDF, HDF5, GeoTIFF or GRIB files as one dataset, without copying them.
+site_dir: build/site
+strict: true
+use_directory_urls: false
+exclude_docs: |
+  *.py
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default, primary: teal}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal}
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+hooks:
+  - docs/reference/commands.py
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_source: false
+            members_order: source
+            separate_signature: true
+            filters: ["!^_"]
+nav:
+  - index.md
