@@ -1,4 +1,8 @@
-"""The tiles of a compressed FITS image, as in section 10 of the FITS standard 4.0."""
+"""Decoding the tiles of a compressed FITS image, as in section 10 of the FITS standard 4.0.
+
+Floats are usually quantised to integers before they are compressed. Each tile then has its own scale and offset,
+and may be dithered with a fixed sequence of random numbers.
+"""
 
 import struct
 import threading
@@ -15,69 +19,114 @@ from chunkbook.extras import require
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec, chunk_grid
 
-PLAIN, GZIP_1, GZIP_2, RICE, PLIO, HCOMPRESS = range(6)
-EXACT, NO_DITHER, DITHER_1, DITHER_2 = range(4)
-COLUMNS = ("COMPRESSED_DATA", "GZIP_COMPRESSED_DATA", "UNCOMPRESSED_DATA")
-"""A tile that could not be quantised is kept as it is, in the second or third."""
-TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+# Recipes store these numbers, so they must not change.
+NOCOMPRESS, GZIP_1, GZIP_2, RICE_1, PLIO_1, HCOMPRESS_1 = range(6)
+NOT_QUANTISED, NO_DITHER, SUBTRACTIVE_DITHER_1, SUBTRACTIVE_DITHER_2 = range(4)
+DATA_COLUMNS = ("COMPRESSED_DATA", "GZIP_COMPRESSED_DATA", "UNCOMPRESSED_DATA")
+"""The columns that may hold a tile. One that could not be quantised is kept as floats, in the second or third."""
 
-_EXACT_ZERO = -2147483646
-_RANDOMS = 10000
+BITPIX_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+
+_TILE_SCALES = struct.Struct(">3d")
+"""A tile's ZSCALE, ZZERO and ZBLANK."""
+_ZERO_VALUE = -2147483646
+"""With SUBTRACTIVE_DITHER_2, this integer stands for exactly 0.0."""
+_N_RANDOM = 10000
+_HCOMPRESS_MAGIC = b"\xdd\x99"
 _HCOMPRESS_LOCK = threading.Lock()  # the C decoder keeps its place in global variables
 
+# The instructions of a PLIO line list, under IRAF's names. Each comes with a number N, and some use a "high value".
+_ZN = 0  # write N zeros
+_SH = 1  # set the high value, from N and the next word
+_IH = 2  # raise the high value by N
+_DH = 3  # lower it by N
+_HN = 4  # write it N times
+_PN = 5  # write N - 1 zeros, and then the high value
+_IS = 6  # raise it by N, and write it once
+_DS = 7  # lower it by N, and write it once
 
-class Settings(NamedTuple):
-    """The first parameters of the codec. The image's shape and a tile's follow."""
+
+class TileSettings(NamedTuple):
+    """The first parameters of the 'fits-tile' codec. The image's shape and a tile's shape follow them."""
 
     algorithm: int
     bitpix: int
-    block: int
+    blocksize: int
     bytepix: int
     smooth: int
     quantising: int
-    seed: int
+    dither_seed: int
 
 
 def decode_tile(data: Any, codec: Codec, limit: int) -> Any:
-    count = len(Settings._fields)
-    settings, (*lengths, tag) = Settings(*codec.params[:count]), codec.params[count:]
-    image, full = lengths[: len(lengths) // 2], lengths[len(lengths) // 2 :]
-    number, column = divmod(tag, len(COLUMNS))
-    if settings.bitpix not in TYPES or prod(full) * abs(settings.bitpix) // 8 > limit:
+    """Return the bytes of one tile's values, padded to a whole tile if it lies at the edge of the image.
+
+    The caller appends one more parameter to the codec's: the upper half of the chunk's mask, which says which tile
+    this is and which column it comes from.
+    """
+    setting_count = len(TileSettings._fields)
+    settings = TileSettings(*codec.params[:setting_count])
+    *lengths, tile_and_column = codec.params[setting_count:]
+    rank = len(lengths) // 2
+    image_shape = lengths[:rank]
+    whole_shape = lengths[rank:]
+    tile_number, column_index = divmod(tile_and_column, len(DATA_COLUMNS))
+    if settings.bitpix not in BITPIX_TYPES or prod(whole_shape) * abs(settings.bitpix) // 8 > limit:
         raise FormatError("its FITS tile does not fit its chunk")
-    dtype, cell = np.dtype(TYPES[settings.bitpix]), np.unravel_index(number, chunk_grid(image, full))
-    shape = [min(n, size - int(i) * n) for i, n, size in zip(cell, full, image, strict=True)]
-    if column:
-        values = np.frombuffer(_gunzip(data, prod(shape)) if column == 1 else data, dtype)
+
+    dtype = np.dtype(BITPIX_TYPES[settings.bitpix])
+    shape = _shape_inside_image(tile_number, image_shape, whole_shape)
+    if DATA_COLUMNS[column_index] == "UNCOMPRESSED_DATA":
+        values = np.frombuffer(data, dtype)
+    elif DATA_COLUMNS[column_index] == "GZIP_COMPRESSED_DATA":
+        values = np.frombuffer(_gunzip(data, prod(shape)), dtype)
     else:
-        values = _expand(bytes(data), settings, shape)
-        if settings.quantising:
-            values = _restore(values, settings, number, *struct.unpack_from(">3d", codec.tables, 24 * number))
-        elif settings.algorithm == HCOMPRESS and dtype.kind != "f":  # lossy values may overshoot the type
+        values = _decompress(bytes(data), settings, prod(shape))
+        if settings.quantising != NOT_QUANTISED:
+            values = _unquantise(values, settings, tile_number, codec.tables)
+        elif settings.algorithm == HCOMPRESS_1 and dtype.kind != "f":  # lossy values may overshoot the type
             values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    tile = np.zeros(full, dtype)
-    tile[tuple(map(slice, shape))] = values.reshape(shape)
+
+    tile = np.zeros(whole_shape, dtype)
+    tile[tuple(slice(length) for length in shape)] = values.reshape(shape)
     return tile.ravel().view(np.uint8)
 
 
-def _expand(data: bytes, settings: Settings, shape: list[int]) -> Array:
-    count = prod(shape)
-    if settings.algorithm == RICE:
-        return _rice(data, count, settings.block, settings.bytepix)
-    if settings.algorithm == PLIO:
-        return _plio(np.frombuffer(data, ">i2").tolist(), count)
-    if settings.algorithm == HCOMPRESS:
-        return _hcompress(data, count, settings.smooth)
-    plain = data if settings.algorithm == PLAIN else _gunzip(data, count)
+def _shape_inside_image(tile_number: int, image_shape: list[int], whole_shape: list[int]) -> list[int]:
+    """Return a tile's true shape, which is smaller at the far edges of the image."""
+    position = np.unravel_index(tile_number, chunk_grid(image_shape, whole_shape))
+    shape = []
+    for index, tile_length, image_length in zip(position, whole_shape, image_shape, strict=True):
+        shape.append(min(tile_length, image_length - int(index) * tile_length))
+    return shape
+
+
+def _decompress(data: bytes, settings: TileSettings, count: int) -> Array:
+    """Return a tile's `count` stored numbers, which may still be quantised."""
+    if settings.algorithm == RICE_1:
+        return _decode_rice(data, count, settings.blocksize, settings.bytepix)
+    if settings.algorithm == PLIO_1:
+        return _decode_plio(np.frombuffer(data, ">i2").tolist(), count)
+    if settings.algorithm == HCOMPRESS_1:
+        return _decode_hcompress(data, count, settings.smooth)
+
+    plain = data if settings.algorithm == NOCOMPRESS else _gunzip(data, count)
     width = len(plain) // count  # some writers widen short integers
-    if settings.algorithm == GZIP_2:
+    if settings.algorithm == GZIP_2:  # the first bytes of all values come first, then all second bytes, and so on
         plain = np.frombuffer(plain, np.uint8).reshape(width, count).T.tobytes()
-    is_float = settings.bitpix < 0 and not settings.quantising
-    return np.frombuffer(plain, f">f{width}" if is_float else "u1" if width == 1 else f">i{width}")
+    if settings.bitpix < 0 and settings.quantising == NOT_QUANTISED:
+        return np.frombuffer(plain, f">f{width}")
+    return np.frombuffer(plain, _integer_type(width).newbyteorder(">"))
+
+
+def _integer_type(width: int) -> np.dtype[Any]:
+    """FITS's bytes are unsigned, and its wider integers are signed."""
+    return np.dtype("u1" if width == 1 else f"i{width}")
 
 
 def _gunzip(data: Any, count: int) -> bytes:
-    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)
+    """Inflate a tile of `count` values, of at most 8 bytes each."""
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # which takes a gzip or a zlib header
     try:
         plain = stream.decompress(data, 8 * count + 1)
     except zlib.error as error:
@@ -87,73 +136,105 @@ def _gunzip(data: Any, count: int) -> bytes:
     return plain
 
 
-def _rice(data: bytes, count: int, block: int, width: int) -> Array:
-    if not 0 < block <= 1024:
-        raise FormatError(f"Rice blocks cannot have {block} pixels")
+def _decode_rice(data: bytes, count: int, blocksize: int, bytepix: int) -> Array:
+    if not 0 < blocksize <= 1024:
+        raise FormatError(f"Rice blocks cannot have {blocksize} pixels")
     # The decoder notices the end of its input only after a block, so there must be memory to run into.
-    guarded = memoryview(data + b"\xff" * (8 * block + 16))[: len(data)]
-    dtype = "u1" if width == 1 else f"i{width}"
-    return np.asarray(imagecodecs.rcomp_decode(guarded, shape=(count,), dtype=dtype, nblock=block))
+    guarded = memoryview(data + b"\xff" * (8 * blocksize + 16))[: len(data)]
+    return np.asarray(imagecodecs.rcomp_decode(guarded, shape=(count,), dtype=_integer_type(bytepix), nblock=blocksize))
 
 
-def _plio(words: list[int], count: int) -> Array:
-    """IRAF's line lists: instructions of a 3-bit code and a 12-bit number, which set a level or repeat it."""
-    _, start, old_length, low, high, *_ = *words, 0, 0
-    start, end = (3, old_length) if old_length > 0 else (start, (high << 15) + low)
-    if end > len(words):
-        raise FormatError("its PLIO list is cut short")
-    values, at, level = np.zeros(count, np.int32), 0, 1
-    instructions = iter(words[start:end])
+def _decode_plio(words: list[int], count: int) -> Array:
+    """Decode an IRAF line list. Each word has an instruction in its upper bits and a number in its lower 12."""
+    values = np.zeros(count, np.int32)
+    position = 0
+    high_value = 1
+    instructions = iter(_plio_instructions(words))
     for word in instructions:
-        code, amount = divmod(word, 4096)
-        if code == 1:
-            level = (next(instructions, 0) << 12) + amount
-        elif code in (2, 3, 6, 7):
-            level += -amount if code % 2 else amount
-        run = amount if code in (0, 4, 5) else int(code > 5)
-        if run and code:
-            values[at if code == 4 else at + run - 1 : at + run] = level
-        at += run
+        instruction, number = divmod(word, 4096)
+        if instruction == _SH:
+            high_value = (next(instructions, 0) << 12) + number
+        elif instruction in (_IH, _IS):
+            high_value += number
+        elif instruction in (_DH, _DS):
+            high_value -= number
+
+        if instruction == _ZN:
+            position += number
+        elif instruction == _HN:
+            values[position : position + number] = high_value
+            position += number
+        elif instruction == _PN and number:
+            position += number
+            values[position - 1 : position] = high_value
+        elif instruction in (_IS, _DS):
+            values[position : position + 1] = high_value
+            position += 1
     return values
 
 
-def _hcompress(data: bytes, count: int, smooth: int) -> Array:
+def _plio_instructions(words: list[int]) -> list[int]:
+    """Return the words after a line list's header, which has an old form of three words and a newer, longer one."""
+    if words[2] > 0:
+        start = 3
+        end = words[2]
+    else:
+        start = words[1]
+        end = (words[4] << 15) + words[3]
+    if end > len(words):
+        raise FormatError("its PLIO list is cut short")
+    return words[start:end]
+
+
+def _decode_hcompress(data: bytes, count: int, smooth: int) -> Array:
     # The C decoder trusts the stream's own size, and does not look for the end of its input.
-    magic, rows, columns, _, _, *planes = struct.unpack_from(">2s2Iiq3B", data)
-    if magic != b"\xdd\x99" or rows * columns != count or max(planes) > 64:
+    magic, rows, columns, _scale, _sum, *bit_planes = struct.unpack_from(">2s2Iiq3B", data)
+    if magic != _HCOMPRESS_MAGIC or rows * columns != count or max(bit_planes) > 64:
         raise FormatError("its HCOMPRESS header does not fit its tile")
+    guarded = np.frombuffer(data + bytes(32 * count + 4096), np.uint8)
+
     codecs = require("astropy.io.fits.hdu.compressed._codecs", "fits", "Reading HCOMPRESS tiles")
     decoder = codecs.HCompress1(scale=0, smooth=smooth, bytepix=8, nx=rows, ny=columns)
     with _HCOMPRESS_LOCK:
         try:
-            values = decoder.decode(np.frombuffer(data + bytes(32 * count + 4096), np.uint8))
+            values = decoder.decode(guarded)
         except Exception as error:  # astropy's error class is private to its C module
             raise FormatError("HCOMPRESS cannot decode it") from error
     return np.asarray(values[:count], np.int64)
 
 
-def _restore(levels: Array, settings: Settings, number: int, scale: float, zero: float, blank: float) -> Array:
-    values = levels.astype(np.float64)
+def _unquantise(integers: Array, settings: TileSettings, tile_number: int, all_scales: bytes) -> Array:
+    """Return the floats that a tile's integers stand for."""
+    scale, zero, blank = _TILE_SCALES.unpack_from(all_scales, tile_number * _TILE_SCALES.size)
+    values = integers.astype(np.float64)
     if settings.quantising != NO_DITHER:
-        values = values - _dither(number + settings.seed - 1, len(values)) + 0.5
+        values = values - _dither(tile_number + settings.dither_seed - 1, len(values)) + 0.5
     values = values * scale + zero
-    if settings.quantising == DITHER_2:
-        values[levels == _EXACT_ZERO] = 0
-    values[levels == blank] = np.nan
+    if settings.quantising == SUBTRACTIVE_DITHER_2:
+        values[integers == _ZERO_VALUE] = 0
+    values[integers == blank] = np.nan
     return values
 
 
-def _dither(first: int, count: int) -> Array:
-    """Runs to the end of the random numbers, each from a start that the next of them picks."""
-    randoms, runs = _randoms(), []
-    while count > 0:
-        runs.append(randoms[int(randoms[first % _RANDOMS] * np.float32(500)) :][:count])
-        first, count = first + 1, count - len(runs[-1])
+def _dither(seed: int, count: int) -> Array:
+    """Return the random numbers that were added to a tile's values.
+
+    The number at `seed` picks a start among the first 500. When the sequence runs out, the next seed picks again.
+    """
+    random_numbers = _random_numbers()
+    runs = []
+    remaining = count
+    while remaining > 0:
+        start = int(random_numbers[seed % _N_RANDOM] * np.float32(500))
+        run = random_numbers[start : start + remaining]
+        runs.append(run)
+        remaining -= len(run)
+        seed += 1
     return np.concatenate(runs)
 
 
 @cache
-def _randoms() -> Array:
-    """Park and Miller's generator, in single precision."""
+def _random_numbers() -> Array:
+    """Return the standard's sequence: Park and Miller's generator, in single precision."""
     modulus = 2**31 - 1
-    return np.array([pow(16807, n + 1, modulus) / modulus for n in range(_RANDOMS)], np.float32)
+    return np.array([pow(16807, n + 1, modulus) / modulus for n in range(_N_RANDOM)], np.float32)

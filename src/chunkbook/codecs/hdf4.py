@@ -1,7 +1,10 @@
-"""Codecs of HDF4 chunks. docs/sources/hdf4.md specifies them."""
+"""Decoders for the chunks of HDF4 data sets. docs/sources/hdf4.md specifies each encoding.
+
+Each takes the encoded bytes, the codec with its parameters, and the most bytes that it may produce.
+"""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -12,107 +15,160 @@ from chunkbook.errors import FormatError
 from chunkbook.model.layout import Codec
 
 ZEROS = -1
-"""In place of an offset: a run that was never written."""
+"""Stands in place of the offset of a block that was never written, and so reads as zeros."""
 
-_HAS_PREAMBLE = 1 << 16
-_VALUES_AT_ONCE = 1 << 16
+_RLE_REPEAT_BIT = 0x80
+_RLE_SHORTEST_REPEAT = 3
+_NBIT_VALUES_AT_ONCE = 1 << 16
+_SZ_H4_REV_2 = 1 << 16
+"""The option which says that a szip stream comes after a flag and its length."""
+_SZIP_PREAMBLE = struct.Struct(">BI")
 
 
-def _within(size: int, limit: int) -> int:
+def _check_size(size: int, limit: int) -> None:
     if not 0 <= size <= limit:
         raise FormatError(f"it claims to hold {size:,} bytes, more than its shape allows")
-    return size
 
 
 @lru_cache(16)
-def _runs_by_length(params: tuple[int, ...]) -> dict[int, list[tuple[int, int]]]:
-    lists, at = {}, 0
-    while at < len(params):
-        length, count = params[at : at + 2]
-        runs = params[at + 2 : (at := at + 2 + 2 * _within(count, len(params)))]
-        lists[length] = list(zip(runs[::2], runs[1::2], strict=True))
-    return lists
+def _blocks_by_range_length(params: tuple[int, ...]) -> dict[int, list[tuple[int, int]]]:
+    """Unpack the parameters of 'hdf4-blocks' into each chunk's list of offsets and lengths."""
+    blocks = {}
+    start = 0
+    while start < len(params):
+        range_length, count = params[start : start + 2]
+        _check_size(count, len(params))
+        end = start + 2 + 2 * count
+        numbers = params[start + 2 : end]
+        blocks[range_length] = list(zip(numbers[::2], numbers[1::2], strict=True))
+        start = end
+    return blocks
 
 
-def _blocks(data: Any, codec: Codec, limit: int) -> bytes:
-    """A decoder is not told which chunk it has, so the length of the range picks the list of runs."""
-    if (runs := _runs_by_length(codec.params).get(len(data))) is None:
+def _join_linked_blocks(data: Any, codec: Codec, limit: int) -> bytes:
+    # A decoder is not told which chunk it has, so the length of the range picks the list of blocks.
+    blocks = _blocks_by_range_length(codec.params).get(len(data))
+    if blocks is None:
         raise FormatError("its linked blocks are not listed")
-    _within(sum(abs(length) for _, length in runs), len(data) + limit)
-    return b"".join([bytes(length) if at == ZEROS else data[at : at + length] for at, length in runs])
+    _check_size(sum(abs(length) for _, length in blocks), len(data) + limit)
+    return b"".join([bytes(length) if offset == ZEROS else data[offset : offset + length] for offset, length in blocks])
 
 
-def _run_lengths(data: Any, codec: Codec, limit: int) -> bytearray:
-    (size,), data = codec.params, bytes(data)
-    result, at = bytearray(), 0
-    _within(size, limit)
-    while len(result) < size and at < len(data):
-        if (count := data[at]) & 0x80:
-            result += data[at + 1 : at + 2] * (count - 0x80 + 3)
-            at += 2
+def _decode_run_lengths(data: Any, codec: Codec, limit: int) -> bytearray:
+    (size,) = codec.params
+    _check_size(size, limit)
+    data = bytes(data)
+    result = bytearray()
+    position = 0
+    while len(result) < size and position < len(data):
+        control = data[position]
+        position += 1
+        if control & _RLE_REPEAT_BIT:
+            repeats = control - _RLE_REPEAT_BIT + _RLE_SHORTEST_REPEAT
+            result += data[position : position + 1] * repeats
+            position += 1
         else:
-            result += data[at + 1 : at + count + 2]
-            at += count + 2
+            count = control + 1
+            result += data[position : position + count]
+            position += count
     return result[:size]
 
 
-def _bit_fields(data: Any, codec: Codec, limit: int) -> Any:
-    size, width, highest, bits, signed, ones = codec.params
-    if width not in (1, 2, 4, 8) or not 0 < bits <= highest + 1 <= 8 * width:
+def _decode_nbit(data: Any, codec: Codec, limit: int) -> Any:
+    """Put each packed field of bits back into its place in a whole value."""
+    size, width, highest_bit, bit_count, is_signed, fills_with_ones = codec.params
+    if width not in (1, 2, 4, 8) or not 0 < bit_count <= highest_bit + 1 <= 8 * width:
         raise FormatError("its bit field lies outside its type")
-    stored, top = np.frombuffer(data, np.uint8), 8 * width - 1 - highest
-    result = np.empty((_within(size, limit) // width, width), np.uint8)
-    for first in range(0, len(result), _VALUES_AT_ONCE):
-        count = min(len(result) - first, _VALUES_AT_ONCE)
-        fields = np.unpackbits(stored[first * bits // 8 : -(-(first + count) * bits // 8)])
-        values = np.full((count, 8 * width), bool(ones), np.uint8)
-        values[:, top : top + bits] = fields[: count * bits].reshape(count, bits)
-        if signed:
-            values[:, :top] = values[:, top, None]
-        result[first : first + count] = np.packbits(values, axis=1)
+    _check_size(size, limit)
+    stored = np.frombuffer(data, np.uint8)
+    bits_above = 8 * width - 1 - highest_bit
+    result = np.empty((size // width, width), np.uint8)
+    # Each bit takes a byte while it is worked on, so the values are done in batches.
+    for first in range(0, len(result), _NBIT_VALUES_AT_ONCE):
+        count = min(len(result) - first, _NBIT_VALUES_AT_ONCE)
+        fields = np.unpackbits(stored[first * bit_count // 8 : ((first + count) * bit_count + 7) // 8])
+        bits = np.full((count, 8 * width), bool(fills_with_ones), np.uint8)
+        bits[:, bits_above : bits_above + bit_count] = fields[: count * bit_count].reshape(count, bit_count)
+        if is_signed:
+            bits[:, :bits_above] = bits[:, bits_above, None]
+        result[first : first + count] = np.packbits(bits, axis=1)
     return result.ravel()
 
 
-def _skipping_huffman(data: Any, codec: Codec, limit: int) -> bytearray:
-    """Jones's splay-tree prefix code, with one tree for each byte of a value."""
-    size, skip = codec.params
-    if not 0 < skip <= 256:
-        raise FormatError(f"it claims {skip:,} Huffman trees")
-    # Node n's children are in slots 2n and 2n + 1. Nodes from 256 on are the leaves.
-    trees = [(list(range(512)), list(range(512))) for _ in range(skip)]
-    bits, result = iter(np.unpackbits(np.frombuffer(data, np.uint8)).tobytes()), bytearray()
-    for n in range(_within(size, limit)):
-        (node_in, slot_of), node = trees[n % skip], 0
+class _SplayTree:
+    """A prefix code that adapts to what it has decoded, by Douglas Jones's method.
+
+    The children of node n lie in the slots 2n and 2n + 1. Node 0 is the root, and node 256 + b is the leaf of byte b.
+    """
+
+    def __init__(self) -> None:
+        self._node_in_slot = list(range(512))
+        self._slot_of_node = list(range(512))
+
+    def decode_byte(self, bits: Iterator[int]) -> int | None:
+        """Follow the bits down to a leaf, and move that nearer to the root. Return None if they run out."""
+        node_in_slot = self._node_in_slot
+        slot_of_node = self._slot_of_node
+        node = 0
         for bit in bits:
-            if (node := node_in[2 * node + bit]) >= 256:
+            node = node_in_slot[2 * node + bit]
+            if node >= 256:
                 break
         else:
-            break
-        result.append(node - 256)
-        while node and (parent := slot_of[node] >> 1):  # swap with the uncle, and go on from the grandparent
-            own, other = slot_of[node], slot_of[parent] ^ 1
-            uncle = node_in[other]
-            node_in[own], node_in[other], slot_of[node], slot_of[uncle] = uncle, node, other, own
-            node = other >> 1
+            return None
+        byte = node - 256
+
+        # Swap the node with its uncle, and go on from its grandparent.
+        while node:
+            slot = slot_of_node[node]
+            parent = slot >> 1
+            if not parent:
+                break
+            uncle_slot = slot_of_node[parent] ^ 1
+            uncle = node_in_slot[uncle_slot]
+            node_in_slot[slot] = uncle
+            slot_of_node[uncle] = slot
+            node_in_slot[uncle_slot] = node
+            slot_of_node[node] = uncle_slot
+            node = uncle_slot >> 1
+        return byte
+
+
+def _decode_skipping_huffman(data: Any, codec: Codec, limit: int) -> bytearray:
+    """Each byte of a value has a tree of its own, so the trees take turns."""
+    size, tree_count = codec.params
+    if not 0 < tree_count <= 256:
+        raise FormatError(f"it claims {tree_count:,} Huffman trees")
+    _check_size(size, limit)
+    trees = [_SplayTree() for _ in range(tree_count)]
+    bits = iter(np.unpackbits(np.frombuffer(data, np.uint8)).tobytes())
+    result = bytearray()
+    for position in range(size):
+        byte = trees[position % tree_count].decode_byte(bits)
+        if byte is None:
+            break  # the caller reports a result that is too short
+        result.append(byte)
     return result
 
 
-def _szip(data: Any, codec: Codec, limit: int) -> Any:
-    size, options, block, bits, line = codec.params
-    if options & _HAS_PREAMBLE:
-        is_plain, length = struct.unpack_from(">BI", data)
-        data = data[5 : 5 + length]
-        if is_plain:
+def _decode_szip(data: Any, codec: Codec, limit: int) -> Any:
+    size, options, pixels_per_block, bits_per_pixel, pixels_per_line = codec.params
+    if options & _SZ_H4_REV_2:
+        is_left_plain, length = _SZIP_PREAMBLE.unpack_from(data)
+        data = data[_SZIP_PREAMBLE.size : _SZIP_PREAMBLE.size + length]
+        if is_left_plain:
             return data
-    if not (0 < block <= 64 and 0 < bits <= 64 and 0 < line <= 1 << 16):
+    if not (0 < pixels_per_block <= 64 and 0 < bits_per_pixel <= 64 and 0 < pixels_per_line <= 1 << 16):
         raise FormatError("its szip parameters are impossible")
-    return imagecodecs.szip_decode(data, options & ~_HAS_PREAMBLE, block, bits, line, out=_within(size, limit))
+    _check_size(size, limit)
+    options &= ~_SZ_H4_REV_2
+    return imagecodecs.szip_decode(data, options, pixels_per_block, bits_per_pixel, pixels_per_line, out=size)
 
 
 DECODERS: dict[str, Callable[[Any, Codec, int], Any]] = {
-    "hdf4-blocks": _blocks,
-    "hdf4-rle": _run_lengths,
-    "hdf4-nbit": _bit_fields,
-    "hdf4-huffman": _skipping_huffman,
-    "hdf4-szip": _szip,
+    "hdf4-blocks": _join_linked_blocks,
+    "hdf4-rle": _decode_run_lengths,
+    "hdf4-nbit": _decode_nbit,
+    "hdf4-huffman": _decode_skipping_huffman,
+    "hdf4-szip": _decode_szip,
 }

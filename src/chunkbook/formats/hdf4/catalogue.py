@@ -1,104 +1,151 @@
-"""What a file holds, as the SD interface lays it out: Vgroups for data sets and dimensions, tables for attributes."""
+"""Listing what an HDF4 file holds.
+
+The library's SD interface writes a Vgroup for the file, for each data set and for each dimension, and a Vdata
+table for each attribute. The class name of a Vgroup or Vdata says which of these it is.
+"""
 
 from textwrap import shorten
 from typing import NamedTuple
 
 from chunkbook.errors import FormatError
-from chunkbook.formats.hdf4.dfsd import old_data_sets
-from chunkbook.formats.hdf4.elements import DATA, GROUP, NUMBER_TYPE, TABLE_HEADER, TABLE_ROWS, Elements
+from chunkbook.formats.hdf4.dfsd import read_old_data_sets
+from chunkbook.formats.hdf4.elements import DFTAG_NT, DFTAG_SD, DFTAG_VG, DFTAG_VH, DFTAG_VS, ElementDirectory
 from chunkbook.formats.hdf4.records import (
-    DataSet,
-    Group,
     RawAttrs,
-    field_type,
-    parse_group,
-    parse_table,
-    table_bytes,
+    ScientificDataSet,
+    Vgroup,
+    parse_vdata,
+    parse_vgroup,
+    vdata_field_dtype,
+    vdata_rows,
 )
 
-_FILE, _VARIABLE, _FIXED, _UNLIMITED = "CDF0.0", "Var0.0", "Dim0.0", "UDim0.0"
-_ATTRIBUTE, _OLD_LENGTH, _LENGTH, _CHUNKS = "Attr0.0", "DimVal0.0", "DimVal0.1", "_HDF_CHK_TBL_"
-_INTERNAL = (_OLD_LENGTH, _LENGTH, _CHUNKS, "SDSVar", "CoordVar", "RIATTR0.0")
-_OTHERS = {
+# Classes of Vgroups
+_FILE = "CDF0.0"
+_DATA_SET = "Var0.0"
+_FIXED_DIMENSION = "Dim0.0"
+_UNLIMITED_DIMENSION = "UDim0.0"
+
+# Classes of Vdata
+_ATTRIBUTE = "Attr0.0"
+_DIMENSION_LENGTH = "DimVal0.1"
+_DIMENSION_INDICES = "DimVal0.0"
+"""The older way to give a dimension's length: a row for each index."""
+_CHUNK_TABLE = "_HDF_CHK_TBL_"
+_LIBRARY_CLASSES = (_ATTRIBUTE, _DIMENSION_LENGTH, _DIMENSION_INDICES, _CHUNK_TABLE, "SDSVar", "CoordVar", "RIATTR0.0")
+
+_UNREAD_TAGS = {
     "raster_images": ((202, 203, 204, 302, 303), "HDF4 raster images are not read"),
     "palettes": ((201, 301), "HDF4 palettes are not read"),
     "annotations": ((100, 101, 104, 105), "HDF4 annotations are not read"),
 }
+"""For each kind of object that is left out: the tags of its elements, and what the report says."""
 
 
-class Catalogue(NamedTuple):
+class Hdf4Catalogue(NamedTuple):
+    """A file's global attributes and data sets."""
+
     attrs: RawAttrs
-    data_sets: list[DataSet]
+    data_sets: list[ScientificDataSet]
     unread: list[tuple[str, str]]
-    """Names, each with the reason."""
+    """The name of each other thing in the file, and why it is not read."""
 
 
-def read_catalogue(elements: Elements) -> Catalogue:
-    return _Reader(elements).read()
+def read_catalogue(elements: ElementDirectory) -> Hdf4Catalogue:
+    """Return what the file holds. No values of data sets are read."""
+    return _CatalogueReader(elements).read()
 
 
-class _Reader:
-    def __init__(self, elements: Elements) -> None:
+class _CatalogueReader:
+    def __init__(self, elements: ElementDirectory) -> None:
         self._elements = elements
-        self._groups = {ref: parse_group(elements.read((GROUP, ref))) for ref in elements.refs(GROUP)}
-        self._tables = {ref: parse_table(elements.read((TABLE_HEADER, ref))) for ref in elements.refs(TABLE_HEADER)}
-        self._used: set[int] = set()
-        needed = (_ATTRIBUTE, _LENGTH, _CHUNKS)
-        elements.load((TABLE_ROWS, ref) for ref, t in self._tables.items() if t.rows and t.kind.startswith(needed))
-
-    def read(self) -> Catalogue:
-        if root := next((group for group in self._groups.values() if group.kind == _FILE), None):
-            attrs, data_sets = self._attributes(root), [self._data_set(g) for g in self._children(root, _VARIABLE)]
-        else:
-            attrs, data_sets = (), old_data_sets(self._elements)
-        return Catalogue(attrs, data_sets, self._unread(attrs, data_sets))
-
-    def _children(self, group: Group, *kinds: str) -> list[Group]:
-        children = [self._groups[ref] for tag, ref in group.members if tag == GROUP]
-        return [child for child in children if child.kind in kinds]
-
-    def _tables_in(self, group: Group, kind: str) -> list[int]:
-        return [ref for tag, ref in group.members if tag == TABLE_HEADER and self._tables[ref].kind == kind]
-
-    def _attributes(self, group: Group) -> RawAttrs:
-        attrs = []
-        for ref in self._tables_in(group, _ATTRIBUTE):
-            table = self._tables[ref]
-            if (dtype := field_type(table.types[0])) is not None:
-                attrs.append((table.name, dtype, table_bytes(self._elements, ref, table)))
-                self._used.add(ref)
-        return tuple(attrs)
-
-    def _length(self, dim: Group) -> int:
-        for ref in self._tables_in(dim, _LENGTH):
-            return int.from_bytes(table_bytes(self._elements, ref, self._tables[ref])[:4])
-        for ref in self._tables_in(dim, _OLD_LENGTH):
-            return self._tables[ref].rows
-        raise FormatError(f"damaged: its dimension {dim.name!r} has no length")
-
-    def _data_set(self, group: Group) -> DataSet:
-        dims, refs = self._children(group, _FIXED, _UNLIMITED), dict(group.members)
-        is_unlimited = bool(dims) and dims[0].kind == _UNLIMITED
-        return DataSet(
-            group.name,
-            tuple(dim.name for dim in dims),
-            tuple(0 if is_unlimited and not axis else self._length(dim) for axis, dim in enumerate(dims)),
-            self._elements.read((NUMBER_TYPE, refs[NUMBER_TYPE])),
-            self._attributes(group),
-            (DATA, refs[DATA]) if refs.get(DATA) else None,
-            is_unlimited,
+        self._vgroups = {ref: parse_vgroup(elements.read((DFTAG_VG, ref))) for ref in elements.refs(DFTAG_VG)}
+        self._vdatas = {ref: parse_vdata(elements.read((DFTAG_VH, ref))) for ref in elements.refs(DFTAG_VH)}
+        self._refs_of_read_attributes: set[int] = set()
+        elements.prefetch(
+            (DFTAG_VS, ref)
+            for ref, vdata in self._vdatas.items()
+            if vdata.row_count and vdata.class_name.startswith((_ATTRIBUTE, _DIMENSION_LENGTH, _CHUNK_TABLE))
         )
 
-    def _unread(self, attrs: RawAttrs, data_sets: list[DataSet]) -> list[tuple[str, str]]:
-        tables = self._tables.items()
-        names = [table.name or "vdata" for _, table in tables if not table.kind.startswith((_ATTRIBUTE, *_INTERNAL))]
-        unread = [(name, "HDF4 Vdata tables are not read") for name in names]
-        others = {table.name for ref, table in tables if table.kind == _ATTRIBUTE and ref not in self._used}
-        if others := others - {name for name, _, _ in attrs}:  # TRMM repeats the file's attributes on a Vgroup
-            why = "attributes of Vgroups and Vdata, and those of native types, are not read"
-            unread.append(("other_attributes", f"{why}: {shorten(', '.join(sorted(others)), 120)}"))
-        unread += [(name, why) for name, (tags, why) in _OTHERS.items() if any(map(self._elements.refs, tags))]
-        owned = {data_set.data for data_set in data_sets}
-        if any((DATA, ref) not in owned for ref in self._elements.refs(DATA)):
+    def read(self) -> Hdf4Catalogue:
+        roots = [vgroup for vgroup in self._vgroups.values() if vgroup.class_name == _FILE]
+        if roots:
+            attrs = self._attributes(roots[0])
+            data_sets = [self._data_set(vgroup) for vgroup in self._child_vgroups(roots[0], _DATA_SET)]
+        else:
+            attrs = ()
+            data_sets = read_old_data_sets(self._elements)
+        return Hdf4Catalogue(attrs, data_sets, self._unread(attrs, data_sets))
+
+    def _child_vgroups(self, parent: Vgroup, *class_names: str) -> list[Vgroup]:
+        children = [self._vgroups[ref] for tag, ref in parent.members if tag == DFTAG_VG]
+        return [child for child in children if child.class_name in class_names]
+
+    def _child_vdata_refs(self, parent: Vgroup, class_name: str) -> list[int]:
+        return [ref for tag, ref in parent.members if tag == DFTAG_VH and self._vdatas[ref].class_name == class_name]
+
+    def _attributes(self, parent: Vgroup) -> RawAttrs:
+        attrs = []
+        for ref in self._child_vdata_refs(parent, _ATTRIBUTE):
+            vdata = self._vdatas[ref]
+            dtype = vdata_field_dtype(vdata.field_types[0])
+            if dtype is not None:
+                attrs.append((vdata.name, dtype, vdata_rows(self._elements, ref, vdata)))
+                self._refs_of_read_attributes.add(ref)
+        return tuple(attrs)
+
+    def _dimension_length(self, dimension: Vgroup) -> int:
+        if refs := self._child_vdata_refs(dimension, _DIMENSION_LENGTH):
+            rows = vdata_rows(self._elements, refs[0], self._vdatas[refs[0]])
+            return int.from_bytes(rows[:4])
+        if refs := self._child_vdata_refs(dimension, _DIMENSION_INDICES):
+            return self._vdatas[refs[0]].row_count
+        raise FormatError(f"damaged: its dimension {dimension.name!r} has no length")
+
+    def _data_set(self, vgroup: Vgroup) -> ScientificDataSet:
+        dimensions = self._child_vgroups(vgroup, _FIXED_DIMENSION, _UNLIMITED_DIMENSION)
+        is_unlimited = bool(dimensions) and dimensions[0].class_name == _UNLIMITED_DIMENSION
+        if is_unlimited:
+            shape = (0, *map(self._dimension_length, dimensions[1:]))
+        else:
+            shape = tuple(map(self._dimension_length, dimensions))
+        ref_by_tag = dict(vgroup.members)
+        data_ref = ref_by_tag.get(DFTAG_SD)
+        return ScientificDataSet(
+            name=vgroup.name,
+            dims=tuple(dimension.name for dimension in dimensions),
+            shape=shape,
+            number_type=self._elements.read((DFTAG_NT, ref_by_tag[DFTAG_NT])),
+            attrs=self._attributes(vgroup),
+            data_element=(DFTAG_SD, data_ref) if data_ref else None,
+            is_unlimited=is_unlimited,
+        )
+
+    def _unread(self, file_attrs: RawAttrs, data_sets: list[ScientificDataSet]) -> list[tuple[str, str]]:
+        """Return the name of everything in the file that the index leaves out, with the reason."""
+        unread = []
+        for vdata in self._vdatas.values():
+            if not vdata.class_name.startswith(_LIBRARY_CLASSES):
+                unread.append((vdata.name or "vdata", "HDF4 Vdata tables are not read"))
+
+        if names := self._unread_attributes(file_attrs):
+            reason = "attributes of Vgroups and Vdata, and those of native types, are not read"
+            unread.append(("other_attributes", f"{reason}: {shorten(', '.join(sorted(names)), 120)}"))
+
+        for name, (tags, reason) in _UNREAD_TAGS.items():
+            if any(self._elements.refs(tag) for tag in tags):
+                unread.append((name, reason))
+
+        listed = {data_set.data_element for data_set in data_sets}
+        if any((DFTAG_SD, ref) not in listed for ref in self._elements.refs(DFTAG_SD)):
             unread.append(("unlisted_data_sets", "the file holds arrays that its list of data sets lacks"))
         return unread
+
+    def _unread_attributes(self, file_attrs: RawAttrs) -> set[str]:
+        names = set()
+        for ref, vdata in self._vdatas.items():
+            if vdata.class_name == _ATTRIBUTE and ref not in self._refs_of_read_attributes:
+                names.add(vdata.name)
+        # TRMM repeats the file's attributes on a Vgroup, so nothing is lost with those.
+        return names - {name for name, _, _ in file_attrs}

@@ -1,4 +1,4 @@
-"""HDF4 products predate CF. These are the attributes that xarray would misread or stop at."""
+"""Mending the attributes that xarray would misread or stop at. HDF4 products are older than CF."""
 
 from typing import Any
 
@@ -11,23 +11,40 @@ from chunkbook.model.attrs import Attrs, is_number
 from chunkbook.model.layout import MISSING_ATTRS, native
 
 
-def decodable(attrs: Attrs, dtype: np.dtype[Any]) -> dict[str, Any]:
-    result = {
-        f"hdf4_{name}" if name in REFERRING_ATTRS and not isinstance(value, str) else name: value
-        for name, value in attrs.items()
-    }
-    result |= {name: _as_stored(attrs[name], native(dtype)) for name in MISSING_ATTRS if is_number(attrs.get(name))}
-    if times.is_time(attrs):
-        try:
-            times.parse_units(attrs["units"], times.calendar_of(attrs))
-        except FormatError:
-            result |= {"hdf4_units": attrs["units"], "units": attrs["units"].replace("since", "from")}
-    return result
+def with_decodable_attrs(attrs: Attrs, dtype: np.dtype[Any]) -> dict[str, Any]:
+    """Return the attributes of a data set of this type, in a form that xarray decodes rightly.
+
+    An attribute that has a CF name but not its meaning is kept with 'hdf4_' before its name.
+    """
+    mended = {}
+    for name, value in attrs.items():
+        if name in REFERRING_ATTRS and not isinstance(value, str):
+            mended[f"hdf4_{name}"] = value
+        elif name in MISSING_ATTRS and is_number(value):
+            mended[name] = _in_type_of_cells(value, native(dtype))
+        else:
+            mended[name] = value
+
+    if times.is_time(attrs) and not _has_readable_epoch(attrs):
+        mended["hdf4_units"] = attrs["units"]
+        mended["units"] = attrs["units"].replace("since", "from")
+    return mended
 
 
-def _as_stored(marker: Any, dtype: np.dtype[Any]) -> Any:
-    """In another precision or sign than the cells, it would match none of them."""
-    if marker.dtype.kind == dtype.kind == "f" and np.all(np.abs(marker) <= np.finfo(dtype).max):
-        return marker.astype(dtype)
-    is_twin = {marker.dtype.kind, dtype.kind} == {"i", "u"} and marker.dtype.itemsize == dtype.itemsize
-    return marker.astype(dtype) if is_twin else marker
+def _has_readable_epoch(attrs: Attrs) -> bool:
+    """Return False for units such as 'seconds since TAI93', which name no date."""
+    try:
+        times.parse_units(attrs["units"], times.calendar_of(attrs))
+    except FormatError:
+        return False
+    return True
+
+
+def _in_type_of_cells(fill_value: Any, dtype: np.dtype[Any]) -> Any:
+    """Convert a fill value of another precision or sign than the cells, which would match none of them."""
+    if fill_value.dtype.kind == dtype.kind == "f" and np.all(np.abs(fill_value) <= np.finfo(dtype).max):
+        return fill_value.astype(dtype)
+    differs_in_sign = {fill_value.dtype.kind, dtype.kind} == {"i", "u"}
+    if differs_in_sign and fill_value.dtype.itemsize == dtype.itemsize:
+        return fill_value.astype(dtype)
+    return fill_value

@@ -1,138 +1,200 @@
-"""HDF4's lowest layer: elements, named by a tag and a reference number, and where their bytes lie."""
+"""HDF4's lowest layer: elements, and where their bytes lie.
+
+An element is named by a tag, which says what kind of thing it is, and a reference number. The file lists a data
+descriptor for each, with its offset and length. The descriptor of a "special" element points at a header, which
+says how to find the data. The names of the constants are those of the HDF4 specification.
+"""
 
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from chunkbook.codecs.hdf4 import ZEROS
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.storage.bytesource import ByteSource
 from chunkbook.storage.handle import Range
 
-Key: TypeAlias = tuple[int, int]
+ElementKey: TypeAlias = tuple[int, int]
+"""A tag and a reference number."""
 
-BLOCK, COMPRESSED_BYTES, NUMBER_TYPE, DATA = 20, 40, 106, 702
-TABLE_HEADER, TABLE_ROWS, GROUP = 1962, 1963, 1965
-LINKED, EXTERNAL, COMPRESSED, CHUNKED = 1, 2, 3, 5
-"""The ways of storing a special element, whose descriptor points at a header and not at the data."""
+DFTAG_NULL = 1  # an unused descriptor
+DFTAG_LINKED = 20  # a linked block, or a table of them
+DFTAG_COMPRESSED = 40  # the bytes of a compressed element
+DFTAG_NT = 106  # a number type
+DFTAG_SD = 702  # the values of a scientific data set
+DFTAG_VH = 1962  # the header of a Vdata table
+DFTAG_VS = 1963  # the rows of a Vdata table
+DFTAG_VG = 1965  # a Vgroup
 
-_UNUSED, _SPECIAL, _USER = 1, 0x4000, 0x8000
+NOT_SPECIAL = 0
+SPECIAL_LINKED = 1
+SPECIAL_EXT = 2
+SPECIAL_COMP = 3
+SPECIAL_CHUNKED = 5
+
+_SPECIAL_BIT = 0x4000
+_USER_BIT = 0x8000
+_NEVER_WRITTEN = -1
+"""In place of a descriptor's offset or length."""
+_FIRST_BLOCK_OFFSET = 4
+_BLOCK_HEADER = struct.Struct(">HI")
+_DESCRIPTOR = struct.Struct(">HHii")
+_EXTERNAL_NAME_OFFSET = 12
 
 
-class Elements:
-    """The directory of a file. Each step reads for all elements at once, to save round trips."""
+class _LinkedHeader(NamedTuple):
+    """The header of an element that lies in linked blocks."""
+
+    total_length: int
+    block_length: int
+    blocks_per_table: int
+    first_table_ref: int
+
+
+class ElementDirectory:
+    """Finds and reads the elements of one file. Each step reads for all elements at once, to save round trips."""
 
     def __init__(self, source: ByteSource) -> None:
         self.source = source
-        self._allowance = 4 * source.size
-        self._plain: dict[Key, Range] = {}
-        special: dict[Key, Range] = {}
-        for tag, ref, offset, length in self._descriptors():
-            if tag & (_SPECIAL | _USER) == _SPECIAL:
-                special[tag - _SPECIAL, ref] = offset, length
-            elif tag != _UNUSED:
-                self._plain[tag, ref] = (0, 0) if -1 in (offset, length) else (offset, length)
-        # Fetched together with the special headers, among which they lie.
-        wanted = special | {k: span for k, span in self._plain.items() if k[0] in (NUMBER_TYPE, TABLE_HEADER, GROUP)}
-        self._read = dict(zip(wanted, self._fetch(list(wanted.values())), strict=True))
-        self._headers = {key: self._read.pop(key) for key in special}
-        self._linked = self._follow_links()
-        self._refs: dict[int, set[int]] = {}
-        for tag, ref in (*self._plain, *special):
-            self._refs.setdefault(tag, set()).add(ref)
+        self._bytes_allowed = 4 * source.size
+        self._plain_ranges: dict[ElementKey, Range] = {}
+        special_ranges: dict[ElementKey, Range] = {}
+        for tag, ref, offset, length in self._read_descriptors():
+            if tag & _SPECIAL_BIT and not tag & _USER_BIT:
+                special_ranges[tag - _SPECIAL_BIT, ref] = offset, length
+            elif tag != DFTAG_NULL:
+                self._plain_ranges[tag, ref] = (0, 0) if _NEVER_WRITTEN in (offset, length) else (offset, length)
 
-    def __contains__(self, key: Key) -> bool:
-        return key in self._plain or key in self._headers
+        # These small elements are always needed, and lie among the special headers.
+        small = {key: span for key, span in self._plain_ranges.items() if key[0] in (DFTAG_NT, DFTAG_VH, DFTAG_VG)}
+        wanted = special_ranges | small
+        self._contents = dict(zip(wanted, self._fetch(list(wanted.values())), strict=True))
+        self._special_headers = {key: self._contents.pop(key) for key in special_ranges}
+        self._linked_ranges = self._follow_links()
+
+        self._refs_by_tag: dict[int, set[int]] = {}
+        for tag, ref in (*self._plain_ranges, *special_ranges):
+            self._refs_by_tag.setdefault(tag, set()).add(ref)
+
+    def __contains__(self, key: ElementKey) -> bool:
+        return key in self._plain_ranges or key in self._special_headers
 
     def refs(self, tag: int) -> list[int]:
-        return sorted(self._refs.get(tag, ()))
+        """Return the reference numbers of all elements with this tag, in order."""
+        return sorted(self._refs_by_tag.get(tag, ()))
 
-    def special(self, key: Key) -> tuple[int, bytes]:
-        """The way an element is stored and the rest of its header, or 0 for plain bytes."""
-        header = self._headers.get(key, b"")
+    def special_header(self, key: ElementKey) -> tuple[int, bytes]:
+        """Return how an element is stored, as one of the SPECIAL codes or NOT_SPECIAL, and the rest of its header."""
+        header = self._special_headers.get(key, b"")
         return int.from_bytes(header[:2]), header[2:]
 
-    def runs(self, key: Key) -> list[Range]:
-        """The ranges that a plain or linked element consists of, in order."""
-        if key in self._linked:
-            runs = self._linked[key]
-        elif (way := self.special(key)[0]) == EXTERNAL:
-            name = self.special(key)[1][12:].decode(errors="replace").strip("\0")
-            raise UnsupportedError(f"its data is in the external file {name!r}; hrepack copies it in")
-        elif key in self._headers:
-            raise UnsupportedError(f"it is stored as an HDF4 special element of kind {way}")
-        elif key in self._plain:
-            runs = [self._plain[key]] if self._plain[key][1] else []
+    def ranges(self, key: ElementKey) -> list[Range]:
+        """Return the ranges of the file that a plain or linked element consists of, in order.
+
+        A block that was never written has the offset ZEROS.
+        """
+        if key in self._linked_ranges:
+            ranges = self._linked_ranges[key]
+        elif key in self._special_headers:
+            raise UnsupportedError(self._why_no_ranges(key))
+        elif key in self._plain_ranges:
+            offset, length = self._plain_ranges[key]
+            ranges = [(offset, length)] if length else []
         else:
             raise FormatError(f"damaged: it refers to the HDF4 element {key[0]}/{key[1]}, which it lacks")
-        for offset, length in runs:
+        for offset, length in ranges:
             if offset != ZEROS and (offset < 0 or length < 0 or offset + length > self.source.size):
                 raise FormatError(f"truncated: data ends at byte {offset + length:,} but it has {self.source.size:,}")
-        return runs
+        return ranges
 
-    def load(self, keys: Iterable[Key]) -> None:
-        """Fetch in one round trip what `read` will be asked for."""
-        runs = {key: self.runs(key) for key in keys if key not in self._read}
-        blocks = iter(self._fetch([run for some in runs.values() for run in some]))
-        self._read |= {key: b"".join(islice(blocks, len(some))) for key, some in runs.items()}
+    def prefetch(self, keys: Iterable[ElementKey]) -> None:
+        """Fetch in one round trip the elements that `read` will be asked for."""
+        ranges_by_key = {key: self.ranges(key) for key in keys if key not in self._contents}
+        blocks = iter(self._fetch([span for ranges in ranges_by_key.values() for span in ranges]))
+        for key, ranges in ranges_by_key.items():
+            self._contents[key] = b"".join(islice(blocks, len(ranges)))
 
-    def read(self, key: Key) -> bytes:
-        if key not in self._read:
-            self.load([key])
-        return self._read[key]
+    def read(self, key: ElementKey) -> bytes:
+        """Return the bytes of a plain or linked element."""
+        if key not in self._contents:
+            self.prefetch([key])
+        return self._contents[key]
+
+    def _why_no_ranges(self, key: ElementKey) -> str:
+        special_code, header = self.special_header(key)
+        if special_code == SPECIAL_EXT:
+            name = header[_EXTERNAL_NAME_OFFSET:].decode(errors="replace").strip("\0")
+            return f"its data is in the external file {name!r}; hrepack copies it in"
+        return f"it is stored as an HDF4 special element of kind {special_code}"
 
     def _fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        self._spend(sum(abs(length) for _, length in ranges))
+        self._count_bytes(sum(abs(length) for _, length in ranges))
         return self.source.read_many(ranges)
 
-    def _spend(self, count: int) -> None:
-        """Structures that loop or lie on top of each other add up to more than the file."""
-        self._allowance -= count
-        if self._allowance < 0:
+    def _count_bytes(self, count: int) -> None:
+        """Stop at structures that loop or lie on top of each other, which add up to more than the file."""
+        self._bytes_allowed -= count
+        if self._bytes_allowed < 0:
             raise FormatError("truncated or damaged: its HDF4 structures are larger than the file")
 
-    def _descriptors(self) -> list[tuple[int, int, int, int]]:
-        descriptors, seen, at = list[tuple[int, int, int, int]](), set(), 4
-        while at:
-            if at in seen:
+    def _read_descriptors(self) -> list[tuple[int, int, int, int]]:
+        """Return the tag, reference number, offset and length of each element. They lie in a chain of blocks."""
+        descriptors: list[tuple[int, int, int, int]] = []
+        visited = set()
+        offset = _FIRST_BLOCK_OFFSET
+        while offset:
+            if offset in visited:
                 raise FormatError("damaged: its list of HDF4 elements runs in a circle")
-            seen.add(at)
-            count, following = struct.unpack(">HI", self.source.read(at, 6))
-            self._spend(12 * count)
-            descriptors += struct.iter_unpack(">HHii", self.source.read(at + 6, 12 * count))
-            at = following
+            visited.add(offset)
+            count, next_offset = _BLOCK_HEADER.unpack(self.source.read(offset, _BLOCK_HEADER.size))
+            length = count * _DESCRIPTOR.size
+            self._count_bytes(length)
+            descriptors += _DESCRIPTOR.iter_unpack(self.source.read(offset + _BLOCK_HEADER.size, length))
+            offset = next_offset
         return descriptors
 
-    def _follow_links(self) -> dict[Key, list[Range]]:
-        """Each linked element has a chain of tables that list its blocks."""
-        heads = {key: struct.unpack_from(">IIIH", self.special(key)[1]) for key in self._headers if self._links(key)}
-        blocks: dict[Key, list[int]] = {key: [] for key in heads}
-        waiting, seen = {key: head[3] for key, head in heads.items()}, set[int]()
-        while waiting := {key: ref for key, ref in waiting.items() if ref}:
-            if not seen.isdisjoint(waiting.values()):
+    def _follow_links(self) -> dict[ElementKey, list[Range]]:
+        """Return the ranges of each linked element. Each has a chain of tables that list its blocks."""
+        headers = {}
+        for key in self._special_headers:
+            special_code, header = self.special_header(key)
+            if special_code == SPECIAL_LINKED:
+                headers[key] = _LinkedHeader(*struct.unpack_from(">IIIH", header))
+
+        block_refs: dict[ElementKey, list[int]] = {key: [] for key in headers}
+        visited: set[int] = set()
+        table_refs = {key: header.first_table_ref for key, header in headers.items() if header.first_table_ref}
+        while table_refs:
+            if not visited.isdisjoint(table_refs.values()):
                 raise FormatError("damaged: its linked blocks run in a circle")
-            seen.update(waiting.values())
-            tables = self._fetch([self._plain[BLOCK, ref] for ref in waiting.values()])
-            for key, table in zip(list(waiting), tables, strict=True):
-                waiting[key], *refs = struct.unpack_from(f">{heads[key][2] + 1}H", table)
-                blocks[key] += refs
-        return {key: self._joined(blocks[key], *heads[key][:2]) for key in heads}
+            visited.update(table_refs.values())
+            tables = self._fetch([self._plain_ranges[DFTAG_LINKED, ref] for ref in table_refs.values()])
+            next_table_refs = {}
+            for key, table in zip(table_refs, tables, strict=True):
+                next_ref, *refs = struct.unpack_from(f">{1 + headers[key].blocks_per_table}H", table)
+                block_refs[key] += refs
+                if next_ref:
+                    next_table_refs[key] = next_ref
+            table_refs = next_table_refs
+        return {key: self._block_ranges(block_refs[key], header) for key, header in headers.items()}
 
-    def _links(self, key: Key) -> bool:
-        return self.special(key)[0] == LINKED
-
-    def _joined(self, refs: list[int], left: int, block_length: int) -> list[Range]:
-        """The first block is the element as it was before it grew, so it has a length of its own."""
-        runs: list[Range] = []
-        for n, ref in enumerate(refs):
-            offset, length = self._plain[BLOCK, ref] if ref else (ZEROS, block_length)
-            if length := min(block_length if n else length, left):
-                left -= length
-                if runs and runs[-1][0] != ZEROS and sum(runs[-1]) == offset:
-                    runs[-1] = runs[-1][0], runs[-1][1] + length
-                else:
-                    runs.append((offset, length))
-        if left:
+    def _block_ranges(self, block_refs: list[int], header: _LinkedHeader) -> list[Range]:
+        """Return the ranges of a linked element's blocks, with neighbours made one."""
+        ranges: list[Range] = []
+        remaining = header.total_length
+        for number, ref in enumerate(block_refs):
+            offset, stated_length = self._plain_ranges[DFTAG_LINKED, ref] if ref else (ZEROS, header.block_length)
+            # The first block is the element as it was before it grew, so it has a length of its own.
+            length = min(stated_length if number == 0 else header.block_length, remaining)
+            if not length:
+                continue
+            remaining -= length
+            last_offset, last_length = ranges[-1] if ranges else (ZEROS, 0)
+            if last_offset != ZEROS and last_offset + last_length == offset:
+                ranges[-1] = last_offset, last_length + length
+            else:
+                ranges.append((offset, length))
+        if remaining:
             raise FormatError("damaged: an element is longer than its linked blocks")
-        return runs
+        return ranges

@@ -1,71 +1,96 @@
-"""HDF-EOS structural metadata: which grids and swaths a file has, and which fields belong to them."""
+"""HDF-EOS structural metadata: which grids and swaths a file has, and which fields belong to them.
+
+The metadata is text in the Object Description Language: nested GROUP and OBJECT blocks of KEY=VALUE statements.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import count, takewhile
 
-from chunkbook.formats.hdf4.records import DataSet
+from chunkbook.formats.hdf4.records import ScientificDataSet
 from chunkbook.model.attrs import Attrs, text
 
 _STATEMENT = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(\([^()]*\)|.*)", re.MULTILINE)
+_STRUCTURE_DEPTH = 2
+"""A grid's or swath's own statements lie inside two groups, such as GridStructure and GRID_1."""
 
 
 @dataclass(eq=False)
-class Structure:
+class EosStructure:
     """A grid or a swath."""
 
     name: str
     is_grid: bool
     settings: dict[str, str] = field(default_factory=dict)
-    fields: dict[str, list[str]] = field(default_factory=dict)
-    """The dimensions of each."""
+    """Its own statements, such as XDim and Projection."""
+    dims_by_field: dict[str, list[str]] = field(default_factory=dict)
 
 
-def find_structures(attrs: Attrs) -> tuple[Structure, ...]:
-    """Long metadata is cut into numbered attributes, at any character."""
-    return _parse("".join(takewhile(bool, (text(attrs, f"StructMetadata.{n}") for n in count()))))
+def find_structures(file_attrs: Attrs) -> tuple[EosStructure, ...]:
+    """Return the grids and swaths that a file's global attributes describe."""
+    # Long metadata is cut into numbered attributes, at any character.
+    pieces: list[str] = []
+    while piece := text(file_attrs, f"StructMetadata.{len(pieces)}"):
+        pieces.append(piece)
+    return _parse_metadata("".join(pieces))
 
 
-def items(value: str) -> list[str]:
+def list_items(value: str) -> list[str]:
+    """Return the items of a list such as ("YDim","XDim")."""
     return [item.strip().strip('"') for item in value.strip("()").split(",")]
 
 
 @lru_cache(1024)
-def _parse(metadata: str) -> tuple[Structure, ...]:
-    structures, depth, field_name = list[Structure](), 0, ""
-    current: Structure | None = None
-    for key, value in _STATEMENT.findall(metadata):
-        value = value.strip().strip('"')
+def _parse_metadata(metadata: str) -> tuple[EosStructure, ...]:
+    structures = []
+    structure: EosStructure | None = None
+    field_name = ""
+    depth = 0
+    for key, quoted in _STATEMENT.findall(metadata):
+        value = quoted.strip().strip('"')
         if key in ("GROUP", "OBJECT"):
             depth += 1
         elif key in ("END_GROUP", "END_OBJECT"):
-            depth, field_name = depth - 1, ""
-            current = current if depth >= 2 else None
+            depth -= 1
+            field_name = ""
+            if depth < _STRUCTURE_DEPTH:
+                structure = None
         elif key in ("GridName", "SwathName"):
-            structures.append(current := Structure(value, key == "GridName"))
+            structure = EosStructure(value, is_grid=key == "GridName")
+            structures.append(structure)
         elif key in ("DataFieldName", "GeoFieldName"):
             field_name = value
-        elif current and key == "DimList" and field_name:
-            current.fields[field_name] = items(value)
-        elif current and depth == 2:
-            current.settings[key] = value
+        elif structure and field_name and key == "DimList":
+            structure.dims_by_field[field_name] = list_items(value)
+        elif structure and depth == _STRUCTURE_DEPTH:
+            structure.settings[key] = value
     return tuple(structures)
 
 
-def owner(data_set: DataSet, structures: Sequence[Structure]) -> tuple[Structure | None, Sequence[str]]:
-    """The structure of a data set, and what it calls the dimensions. HDF-EOS stores them as 'XDim:grid'."""
+def structure_of(
+    data_set: ScientificDataSet, structures: Sequence[EosStructure]
+) -> tuple[EosStructure | None, Sequence[str]]:
+    """Return the grid or swath that a data set belongs to, if any, and what that calls its dimensions."""
+    # HDF-EOS stores the dimension XDim of the grid G under the name 'XDim:G'.
     for structure in structures:
-        if any(dim.endswith(f":{structure.name}") for dim in data_set.dims):
-            return structure, [dim.removesuffix(f":{structure.name}") for dim in data_set.dims]
-    listing = [
-        s for s in structures if data_set.name in s.fields and len(s.fields[data_set.name]) == len(data_set.dims)
-    ]
-    return (listing[0], listing[0].fields[data_set.name]) if len(listing) == 1 else (None, data_set.dims)
+        suffix = f":{structure.name}"
+        if any(dim.endswith(suffix) for dim in data_set.dims):
+            return structure, [dim.removesuffix(suffix) for dim in data_set.dims]
+
+    # Other writers do not, so the data set is looked for in the structures' lists of fields.
+    matches = []
+    for structure in structures:
+        dims = structure.dims_by_field.get(data_set.name)
+        if dims is not None and len(dims) == len(data_set.dims):
+            matches.append((structure, dims))
+    return matches[0] if len(matches) == 1 else (None, data_set.dims)
 
 
-def swath_coordinates(dims: Mapping[str, tuple[str, ...]], name: str) -> str:
-    """The geolocation fields, among those of a swath, that place the field `name` cell for cell."""
-    placing = [other for other in ("Longitude", "Latitude") if other in dims and set(dims[other]) <= set(dims[name])]
-    return "" if name in placing else " ".join(placing)
+def swath_coordinates(dims_by_field: Mapping[str, tuple[str, ...]], name: str) -> str:
+    """Return the `coordinates` attribute of a swath's field: the geolocation fields that place it cell for cell."""
+    coordinates = []
+    for candidate in ("Longitude", "Latitude"):
+        if candidate in dims_by_field and set(dims_by_field[candidate]) <= set(dims_by_field[name]):
+            coordinates.append(candidate)
+    return "" if name in coordinates else " ".join(coordinates)

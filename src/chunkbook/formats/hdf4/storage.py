@@ -1,4 +1,4 @@
-"""Where a data set's values lie: plain, in linked blocks, compressed or in chunks."""
+"""Where a data set's values lie: plain, in linked blocks, compressed, or in chunks."""
 
 import struct
 from collections.abc import Iterator
@@ -9,134 +9,234 @@ import numpy as np
 
 from chunkbook.codecs.hdf4 import ZEROS
 from chunkbook.errors import FormatError, UnsupportedError
-from chunkbook.formats.hdf4.elements import CHUNKED, COMPRESSED, COMPRESSED_BYTES, Elements, Key
-from chunkbook.formats.hdf4.records import DataSet, attribute_values, parse_table, stored_type, table_bytes
+from chunkbook.formats.hdf4.elements import (
+    DFTAG_COMPRESSED,
+    SPECIAL_CHUNKED,
+    SPECIAL_COMP,
+    ElementDirectory,
+    ElementKey,
+)
+from chunkbook.formats.hdf4.records import (
+    DFNT_UCHAR8,
+    ScientificDataSet,
+    attribute_values,
+    number_type_dtype,
+    parse_vdata,
+    vdata_field_dtype,
+    vdata_rows,
+)
 from chunkbook.formats.linked import linked_table
 from chunkbook.model.index import Storage, Strided
 from chunkbook.model.layout import Codec, Layout, c_strides, chunk_grid
 from chunkbook.model.limits import CHUNK_ROW_BYTES, MAX_AXES, MAX_CHUNKS, check_chunk_count
 from chunkbook.storage.handle import Range
 
-_NONE, _RLE, _NBIT, _HUFFMAN, _DEFLATE, _SZIP = range(6)
+_COMP_CODE_NONE = 0
+_COMP_CODE_RLE = 1
+_COMP_CODE_NBIT = 2
+_COMP_CODE_SKPHUFF = 3
+_COMP_CODE_DEFLATE = 4
+_COMP_CODE_SZIP = 5
+
+_COMPRESSION_HEADER = struct.Struct(">2xIH2xH")
+"""The plain size, the reference number of the compressed bytes, and the coder. The coder's settings follow."""
+_CHUNKING_HEADER = struct.Struct(">17xIHH4xI")
+"""The bytes of a value, the tag and reference number of the chunk table, and the rank."""
+
 _SLAB_BYTES = 1 << 16
-_MAX_BYTES = 1 << 40
-_UNSIGNED_CHAR = 3
-_DEFAULT_FILLS = {1: -127, 2: -32767, 4: -2147483647, 8: -9223372036854775806}
-_DEFAULT_FLOAT = 9.969209968386869e36
+_MAX_CELLS = 1 << 40
+_MAX_CHUNK_BYTES = (1 << 31) - 1
+_DEFAULT_INTEGER_FILLS = {1: -127, 2: -32767, 4: -2147483647, 8: -9223372036854775806}
+"""By the bytes of a value. Unsigned types get the same bits."""
+_DEFAULT_FLOAT_FILL = 9.969209968386869e36
 
 
-class Stored(NamedTuple):
+class DataSetStorage(NamedTuple):
+    """How to read a data set. Its shape includes the true length of an unlimited dimension."""
+
     shape: tuple[int, ...]
     layout: Layout
     storage: Storage
 
 
-def locate(elements: Elements, data_set: DataSet) -> Stored:
-    dtype, shape, key = stored_type(data_set.number_type), data_set.shape, data_set.data
-    if len(shape) > MAX_AXES or prod(filter(None, shape)) > _MAX_BYTES:
+class _ElementBytes(NamedTuple):
+    """The stored bytes of a whole data set or of one chunk."""
+
+    plain_size: int
+    codecs: tuple[Codec, ...]
+    ranges: list[Range]
+
+
+def locate_data_set(elements: ElementDirectory, data_set: ScientificDataSet) -> DataSetStorage:
+    """Return where a data set's values lie and how they are encoded. Raises UnsupportedError if they cannot be read."""
+    dtype = number_type_dtype(data_set.number_type)
+    shape = data_set.shape
+    if len(shape) > MAX_AXES or prod(length for length in shape if length) > _MAX_CELLS:
         raise FormatError(f"damaged: {data_set.name!r} claims the shape {shape}")
+
+    key = data_set.data_element
     if key is None or key not in elements:
-        return Stored(shape, Layout(dtype, fill=_fill(data_set, dtype)), None)
-    way, header = elements.special(key)
-    if way == CHUNKED:
-        return _chunked(elements, data_set, dtype, header)
-    size, codecs, runs = _stream(elements, key)
+        return _unwritten(data_set, shape, dtype)
+    special_code, header = elements.special_header(key)
+    if special_code == SPECIAL_CHUNKED:
+        return _locate_chunks(elements, data_set, dtype, header)
+
+    size, codecs, ranges = _element_bytes(elements, key)
     if data_set.is_unlimited:
-        shape = (size // (prod(shape[1:]) * dtype.itemsize), *shape[1:])
+        record_bytes = prod(shape[1:]) * dtype.itemsize
+        shape = (size // record_bytes, *shape[1:])
     needed = prod(shape) * dtype.itemsize
     if not size or not needed:
-        return Stored(shape, Layout(dtype, fill=_fill(data_set, dtype)), None)
-    if size < data_set.skip + needed or (codecs and size != needed):
+        return _unwritten(data_set, shape, dtype)
+    if size < data_set.data_start + needed or (codecs and size != needed):
         raise UnsupportedError(f"it holds {size:,} bytes where its shape needs {needed:,}")
+
     if codecs:
-        return Stored(shape, *linked_table(Layout(dtype, shape, codecs), 1, {0: runs}))
-    if runs[0][0] != ZEROS and runs[0][1] >= data_set.skip + needed:
-        return Stored(shape, Layout(dtype), Strided(runs[0][0] + data_set.skip, c_strides(shape, dtype.itemsize)))
-    # Scattered blocks are cut into slabs of whole records, so that a part can be read without the rest.
-    record = needed // shape[0]
-    records = min(max(_SLAB_BYTES // record, 1), shape[0])
-    slabs = dict(enumerate(_slabs(runs, needed, records * record)))
-    return Stored(shape, *linked_table(Layout(dtype, (records, *shape[1:])), len(slabs), slabs))
+        layout, table = linked_table(Layout(dtype, shape, codecs), 1, {0: ranges})
+        return DataSetStorage(shape, layout, table)
+    offset, length = ranges[0]
+    if offset != ZEROS and length >= data_set.data_start + needed:
+        strided = Strided(offset + data_set.data_start, c_strides(shape, dtype.itemsize))
+        return DataSetStorage(shape, Layout(dtype), strided)
+    return _locate_scattered(ranges, shape, dtype)
 
 
-def _fill(data_set: DataSet, dtype: np.dtype[Any]) -> bytes:
-    """What the HDF4 library reads where nothing was written. Unsigned types get the bits of the signed default."""
-    given = np.ravel(attribute_values(data_set.attrs).get("_FillValue", ()))
-    if given.size and (given.dtype.kind == "S") == (dtype.kind == "S"):
+def _unwritten(data_set: ScientificDataSet, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DataSetStorage:
+    return DataSetStorage(shape, Layout(dtype, fill=_fill_bytes(data_set, dtype)), None)
+
+
+def _fill_bytes(data_set: ScientificDataSet, dtype: np.dtype[Any]) -> bytes:
+    """Return the value that the HDF4 library reads where nothing was written. Empty bytes stand for zero."""
+    is_text = dtype.kind == "S"
+    stated = np.ravel(attribute_values(data_set.attrs).get("_FillValue", ()))
+    if stated.size and (stated.dtype.kind == "S") == is_text:
         with np.errstate(invalid="ignore", over="ignore"):
-            return given[:1].astype(dtype).tobytes()
-    if dtype.kind == "S" or data_set.number_type[1] == _UNSIGNED_CHAR:
+            return stated[:1].astype(dtype).tobytes()
+    type_code = data_set.number_type[1]
+    if is_text or type_code == DFNT_UCHAR8:
         return b""
-    return np.array(_DEFAULT_FLOAT if dtype.kind == "f" else _DEFAULT_FILLS[dtype.itemsize]).astype(dtype).tobytes()
+    default = _DEFAULT_FLOAT_FILL if dtype.kind == "f" else _DEFAULT_INTEGER_FILLS[dtype.itemsize]
+    return np.array(default).astype(dtype).tobytes()
 
 
-def _stream(elements: Elements, key: Key) -> tuple[int, tuple[Codec, ...], list[Range]]:
-    """An element's plain size, its compression, and its stored bytes."""
-    way, header = elements.special(key)
-    if way != COMPRESSED:
-        runs = elements.runs(key)
-        return sum(length for _, length in runs), (), runs
-    size, ref, _, coder = struct.unpack_from(">IHHH", header, 2)
-    if not size:
-        return 0, (), []
-    if not (runs := elements.runs((COMPRESSED_BYTES, ref))):
+def _element_bytes(elements: ElementDirectory, key: ElementKey) -> _ElementBytes:
+    special_code, header = elements.special_header(key)
+    if special_code != SPECIAL_COMP:
+        ranges = elements.ranges(key)
+        return _ElementBytes(_total_length(ranges), (), ranges)
+
+    plain_size, ref, coder = _COMPRESSION_HEADER.unpack_from(header)
+    if not plain_size:
+        return _ElementBytes(0, (), [])
+    ranges = elements.ranges((DFTAG_COMPRESSED, ref))
+    if not ranges:
         raise FormatError("damaged: compressed data was declared but never written")
-    if coder == _NONE:
-        return min(size, sum(length for _, length in runs)), (), runs
-    return size, (_codec(coder, header[12:], size),), runs
+    if coder == _COMP_CODE_NONE:
+        return _ElementBytes(min(plain_size, _total_length(ranges)), (), ranges)
+    codec = _codec(coder, header[_COMPRESSION_HEADER.size :], plain_size)
+    return _ElementBytes(plain_size, (codec,), ranges)
 
 
-def _codec(coder: int, details: bytes, size: int) -> Codec:
-    if coder == _DEFLATE:
+def _total_length(ranges: list[Range]) -> int:
+    return sum(length for _, length in ranges)
+
+
+def _codec(coder: int, settings: bytes, plain_size: int) -> Codec:
+    """Return the codec for one of HDF4's coders. docs/sources/hdf4.md explains the parameters."""
+    if coder == _COMP_CODE_DEFLATE:
         return Codec("deflate")
-    if coder == _RLE:
-        return Codec("hdf4-rle", (size,))
-    if coder == _HUFFMAN:
-        return Codec("hdf4-huffman", (size, *struct.unpack_from(">I", details)))
-    if coder == _NBIT:
-        code, signed, ones, highest, bits = struct.unpack_from(">IHHII", details)
-        width = stored_type(bytes([1, code & 0xFF, 0, 1])).itemsize
-        return Codec("hdf4-nbit", (size, width, highest, bits, signed, ones))
-    if coder == _SZIP:
-        _, line, options, bits, block = struct.unpack_from(">IIIBB", details)
-        return Codec("hdf4-szip", (size, options, block, bits, line))
+    if coder == _COMP_CODE_RLE:
+        return Codec("hdf4-rle", (plain_size,))
+    if coder == _COMP_CODE_SKPHUFF:
+        (tree_count,) = struct.unpack_from(">I", settings)
+        return Codec("hdf4-huffman", (plain_size, tree_count))
+    if coder == _COMP_CODE_NBIT:
+        type_code, is_signed, fills_with_ones, highest_bit, bit_count = struct.unpack_from(">IHHII", settings)
+        dtype = vdata_field_dtype(type_code & 0xFF)
+        if dtype is None:
+            raise UnsupportedError(f"its HDF4 number type {type_code} is not read")
+        return Codec("hdf4-nbit", (plain_size, dtype.itemsize, highest_bit, bit_count, is_signed, fills_with_ones))
+    if coder == _COMP_CODE_SZIP:
+        pixels_per_line, options, bits_per_pixel, pixels_per_block = struct.unpack_from(">4xIIBB", settings)
+        return Codec("hdf4-szip", (plain_size, options, pixels_per_block, bits_per_pixel, pixels_per_line))
     raise UnsupportedError(f"its HDF4 compression {coder} is not read")
 
 
-def _chunked(elements: Elements, data_set: DataSet, dtype: np.dtype[Any], header: bytes) -> Stored:
-    item, tag, ref, rank = struct.unpack_from(">IHH4xI", header, 17)
-    axes = struct.unpack_from(f">{3 * min(rank, MAX_AXES)}I", header, 33)
-    shape, chunks, fill = axes[1::3], axes[2::3], header[37 + 12 * rank :][:item]
+def _locate_chunks(
+    elements: ElementDirectory, data_set: ScientificDataSet, dtype: np.dtype[Any], header: bytes
+) -> DataSetStorage:
+    """Locate a chunked data set, given its special header. Each chunk is an element of its own."""
+    item_size, table_tag, table_ref, rank = _CHUNKING_HEADER.unpack_from(header)
+    # Each axis has a flag, its length and its chunks' length. The fill value follows, after its own length.
+    axes = struct.unpack_from(f">{3 * min(rank, MAX_AXES)}I", header, _CHUNKING_HEADER.size)
+    shape = axes[1::3]
+    chunks = axes[2::3]
+    fill_start = _CHUNKING_HEADER.size + 12 * rank + 4
+    fill = header[fill_start : fill_start + item_size]
+    chunk_bytes = prod(chunks) * item_size
+
     if data_set.is_unlimited:
         raise UnsupportedError("it is both chunked and unlimited")
-    if shape != data_set.shape or not item == len(fill) == dtype.itemsize or not 0 < prod(chunks) * item < 1 << 31:
+    fits_type = item_size == len(fill) == dtype.itemsize
+    if shape != data_set.shape or not fits_type or not 0 < chunk_bytes <= _MAX_CHUNK_BYTES:
         raise FormatError(f"damaged: the chunks of {data_set.name!r} do not fit its shape or type")
-    check_chunk_count(prod(grid := chunk_grid(shape, chunks)), MAX_CHUNKS)
+    grid = chunk_grid(shape, chunks)
+    check_chunk_count(prod(grid), MAX_CHUNKS)
     elements.source.spend(prod(grid) * CHUNK_ROW_BYTES, UnsupportedError)
-    entry = np.dtype([("place", ">i4", (rank,)), ("key", ">u2", (2,))])
-    entries = np.frombuffer(table_bytes(elements, ref, parse_table(elements.read((tag, ref)))), entry)
-    rows = np.ravel_multi_index(tuple(entries["place"].T), grid).tolist()
-    written, chains = {}, set()
-    for row, key in zip(rows, entries["key"].tolist(), strict=True):
-        size, codecs, written[row] = _stream(elements, tuple(key))
-        if size != prod(chunks) * item:
-            raise FormatError(f"damaged: a chunk of {data_set.name!r} holds {size:,} bytes")
-        chains.add(codecs)
-    if len(chains) > 1:
+
+    ranges_by_row = {}
+    codec_chains = set()
+    for row, key in _written_chunks(elements, (table_tag, table_ref), grid):
+        chunk = _element_bytes(elements, key)
+        if chunk.plain_size != chunk_bytes:
+            raise FormatError(f"damaged: a chunk of {data_set.name!r} holds {chunk.plain_size:,} bytes")
+        ranges_by_row[row] = chunk.ranges
+        codec_chains.add(chunk.codecs)
+    if len(codec_chains) > 1:
         raise UnsupportedError("its chunks are compressed in different ways")
-    return Stored(shape, *linked_table(Layout(dtype, chunks, next(iter(chains), ()), fill), prod(grid), written))
+    codecs = codec_chains.pop() if codec_chains else ()
+    layout, table = linked_table(Layout(dtype, chunks, codecs, fill), prod(grid), ranges_by_row)
+    return DataSetStorage(shape, layout, table)
 
 
-def _slabs(runs: list[Range], total: int, size: int) -> Iterator[list[Range]]:
-    """The first `total` bytes in parts of `size`. The last is padded."""
-    slab, room = [], size
-    for offset, length in runs:
-        while taken := min(length, room, total):
+def _written_chunks(
+    elements: ElementDirectory, table_key: ElementKey, grid: tuple[int, ...]
+) -> Iterator[tuple[int, ElementKey]]:
+    """Read HDF4's table of chunks. Return each one's number in C order, and the element that holds it."""
+    _, table_ref = table_key
+    rows = vdata_rows(elements, table_ref, parse_vdata(elements.read(table_key)))
+    entries = np.frombuffer(rows, [("position", ">i4", (len(grid),)), ("key", ">u2", (2,))])
+    numbers = np.ravel_multi_index(tuple(entries["position"].T), grid)
+    keys = [(tag, ref) for tag, ref in entries["key"].tolist()]
+    return zip(numbers.tolist(), keys, strict=True)
+
+
+def _locate_scattered(ranges: list[Range], shape: tuple[int, ...], dtype: np.dtype[Any]) -> DataSetStorage:
+    """Cut plain values in linked blocks into slabs of whole records, so that a part can be read without the rest."""
+    record_bytes = prod(shape[1:]) * dtype.itemsize
+    records_per_slab = min(max(_SLAB_BYTES // record_bytes, 1), shape[0])
+    slabs = dict(enumerate(_cut_into_slabs(ranges, shape[0] * record_bytes, records_per_slab * record_bytes)))
+    layout, table = linked_table(Layout(dtype, (records_per_slab, *shape[1:])), len(slabs), slabs)
+    return DataSetStorage(shape, layout, table)
+
+
+def _cut_into_slabs(ranges: list[Range], total_bytes: int, slab_bytes: int) -> Iterator[list[Range]]:
+    """Yield the ranges of each slab of the first `total_bytes`. The last slab is padded with zeros."""
+    slab = []
+    room_in_slab = slab_bytes
+    remaining = total_bytes
+    for offset, length in ranges:
+        while length and remaining:
+            taken = min(length, room_in_slab, remaining)
             slab.append((offset, taken))
-            offset += 0 if offset == ZEROS else taken
-            length, room, total = length - taken, room - taken, total - taken
-            if not room:
+            if offset != ZEROS:
+                offset += taken
+            length -= taken
+            remaining -= taken
+            room_in_slab -= taken
+            if not room_in_slab:
                 yield slab
-                slab, room = [], size
+                slab = []
+                room_in_slab = slab_bytes
     if slab:
-        yield [*slab, (ZEROS, room)]
+        yield [*slab, (ZEROS, room_in_slab)]
