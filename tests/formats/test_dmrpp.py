@@ -187,3 +187,37 @@ def test_hdf4_data_is_scaled_as_in_the_file_itself(product, scale, offset, expec
     v = opened(sidecar(body, path="a.hdf.dmrpp")).v
     np.testing.assert_allclose(v, expected)
     assert ("unscaled" in v.attrs.get("units", "")) == (product == "X")
+
+
+@pytest.mark.parametrize("change", ["scale", "epoch"])
+def test_a_sidecar_whose_addresses_still_fit_gives_way_too(change):
+    def write_version(scale, epoch):
+        with h5py.File("a.h5", "w") as file:
+            file["v"] = np.arange(3, dtype="i2")
+            file["v"].attrs.update(scale_factor=scale, units=np.bytes_(f"days since {epoch}-01-01"))
+
+    write_version(1.0, 2020)
+    path = describe("a.h5")
+    write_version(*{"scale": (2.0, 2020), "epoch": (1.0, 2021)}[change])
+    xr.testing.assert_identical(opened(path), opened("a.h5"))
+
+
+def test_a_data_file_that_is_cut_short_is_refused():
+    path = describe(write("a.nc", day(0, 1)))
+    Path("a.nc").write_bytes(Path("a.nc").read_bytes()[:-10])
+    assert "data file a.nc" in refusal(path)
+    Path("a.h5").write_bytes(b"abc")
+    assert "truncated" in refusal(sidecar('<Byte name="v"><Dim size="4"/><dmrpp:chunk offset="0" nBytes="4"/></Byte>'))
+
+
+def test_inline_values_that_are_cut_short_or_too_large_are_refused():
+    cut = b64encode(zlib.compress(bytes(range(65, 91)))[:-12]).decode()
+    assert "cut short" in refusal(sidecar(f'<String name="v"><dmrpp:vlsa><v s="26">{cut}</v></dmrpp:vlsa></String>'))
+    assert "300" in refusal(sidecar('<Attribute name="a" type="Byte"><Value>300</Value></Attribute>'))
+
+
+@pytest.mark.parametrize("declared", ["", ' encoding="no-such"', ' encoding="shift_jis"'])
+def test_undecodable_text_is_refused_by_name(declared):
+    path = Path(sidecar('<Attribute name="a" type="String"><Value>XX</Value></Attribute>'))
+    path.write_bytes(path.read_bytes().replace(b"XX", b"\xb0C").replace(b'"1.0"?', f'"1.0"{declared}?'.encode()))
+    assert path.name in refusal(path)

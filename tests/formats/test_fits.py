@@ -220,3 +220,47 @@ def test_corpus(path):
             elif unit.data is not None:
                 assert groups["/"][name].dtype == unit.data.dtype.newbyteorder("=")
                 np.testing.assert_array_equal(groups["/"][name], unit.data)
+
+
+def with_card(card):
+    """An image of 1, 2 and 3 with a card that astropy would not write."""
+    unit = fits.PrimaryHDU(np.array([[1, 2, 3]], "i2"))
+    unit.header["SPARE"] = 0
+    patch(write(unit), unit.header.cards["SPARE"].image.encode(), card)
+    return "a.fits"
+
+
+@pytest.mark.parametrize("card", [b"BSCALE=2.0", b"BSCALE =2.0", b"BSCALE  =2.0", b"BSCALE   = 2.0 / late"])
+def test_a_scale_with_a_misplaced_equals_sign_is_applied(card):
+    np.testing.assert_array_equal(opened(with_card(card)).hdu0, [[2, 4, 6]])
+
+
+@pytest.mark.parametrize("card", [b"BSCALE  = 2,5", b"BZERO   = 1E999", b"BSCALE    2.0"])
+def test_a_scale_that_is_no_number_is_refused(card):
+    assert "not a number" in refusal(with_card(card))
+
+
+@pytest.mark.parametrize("card", [b"BLANK   = 2.0", b"BLANK   = '2'"])
+def test_a_blank_that_is_spelled_as_a_float_or_text_masks_its_cells(card):
+    np.testing.assert_array_equal(opened(with_card(card)).hdu0, [[1, np.nan, 3]])
+
+
+def test_a_column_whose_null_is_no_integer_is_left_out():
+    columns = [fits.Column(name, "J", null=null, array=[1, 777]) for name, null in (("odd", 777), ("good", 1))]
+    patch(write(fits.BinTableHDU.from_columns(columns, name="T")), b"  777", b"'x'")
+    assert set(chunkbook.build("a.fits").info()["unsupported"]) == {"T/odd"}
+
+
+def test_undecodable_text_in_a_header_reads_as_question_marks():
+    assert opened(with_card(b"BUNIT   = '\xb5Jy'")).hdu0.units == "?Jy"
+    assert opened(with_card(b"\xff\xfe\x07    = \x80")).hdu0.values.tolist() == [[1, 2, 3]]
+
+
+def test_a_file_that_is_cut_between_its_units():
+    primary = fits.PrimaryHDU(noise("i2", (2, 2)), fits.Header({"NEXTEND": 1}))
+    data = Path(write(primary, fits.ImageHDU(noise("i2")))).read_bytes()
+    Path("a.fits").write_bytes(data[:3000])
+    assert "truncated" in refusal("a.fits")
+    for length in (2888, 5760):  # without and with the padding
+        Path("a.fits").write_bytes(data[:length])
+        assert "cut short" in str(chunkbook.build("a.fits").info()["unsupported"])

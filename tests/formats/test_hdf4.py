@@ -403,3 +403,47 @@ def test_attributes_that_are_not_cf_do_not_stop_xarray():
 def test_granules_keep_their_time_of_day(names):
     ds = opened([write_cells(name, SDC.INT16, np.int16([n, n])) for n, name in enumerate(names)])
     np.testing.assert_array_equal(ds.time, np.array(["2020-01-01T03", "2020-01-01T21", "2020-01-02T06"], "M8[ns]"))
+
+
+def test_a_file_cut_in_something_that_is_not_read_is_refused():
+    with writing("a.hdf") as file:
+        add(file, "v", noise(4))
+    call("DFR8addimage", b"a.hdf", noise((40, 40), "u1"), 40, 40, 0)
+    data = Path("a.hdf").read_bytes()
+    for lost in (2, 20, 800):
+        Path("cut.hdf").write_bytes(data[:-lost])
+        assert "truncated" in refusal("cut.hdf")
+
+
+@pytest.mark.parametrize("fault", ["cut short", "no ProjParams", "outside its projection"])
+def test_a_grid_is_not_placed_by_defaults(fault):
+    settings = {
+        "cut short": sinusoidal(),
+        "no ProjParams": sinusoidal().replace("ProjParams", "Other"),
+        "outside its projection": grid("BCEA", (-180, 100, 180, -100)),
+    }
+    write_grids("a.hdf", {"g": ((4, 6), settings[fault])})
+    if fault == "cut short":
+        with writing("a.hdf") as file:
+            setattr(file, "StructMetadata.1", file.attributes()["StructMetadata.1"].partition(".181")[0])
+    recipe = saved("a.hdf")
+    assert fault in left_out(recipe)["georeferencing"]
+    assert not xr.open_dataset(recipe).coords
+
+
+def test_unwritten_data_whose_fill_value_does_not_fit_is_left_out():
+    with writing("a.hdf") as file:
+        add(file, "written", noise(3))
+        unwritten = file.create("unwritten", SDC.UINT8, 3)
+        unwritten.attr("_FillValue").set(SDC.FLOAT32, -9999.0)
+        unwritten.endaccess()
+    assert left_out(saved("a.hdf")).keys() == {"unwritten"}
+
+
+def test_undecodable_text_in_names_and_attributes():
+    with writing("a.hdf", tXXtle="XX") as file:
+        add(file, "vXX", noise(3), ["nXX"], units="XXC")
+    Path("a.hdf").write_bytes(Path("a.hdf").read_bytes().replace(b"XX", b"\xb0\xff"))
+    ours = opened("a.hdf")["v\ufffd\ufffd"]
+    assert (ours.dims, ours.units) == (("n\ufffd\ufffd",), "\ufffd\ufffdC")
+    np.testing.assert_array_equal(ours, noise(3))

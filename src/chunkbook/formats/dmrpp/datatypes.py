@@ -92,5 +92,7 @@ def parse_numbers(texts: Sequence[str], dtype: np.dtype[Any]) -> Array:
             return np.array([float(text) for text in texts]).astype(dtype)
     integers = [int(text) for text in texts]
     if dtype.itemsize == 1:  # bytes are printed with either sign
+        if not all(-128 <= integer <= 255 for integer in integers):
+            raise FormatError(f"damaged: the sidecar gives {' '.join(texts)[:40]} as the value of a byte")
         return np.array(integers, np.int16).astype(dtype)
     return np.array(integers, dtype)

@@ -57,8 +57,12 @@ def _variable_length_strings(string_array: Element, shape: tuple[int, ...]) -> A
 
 
 def _inflate(data: bytes, size: int) -> bytes:
-    """Inflate to at most one byte more than the stated size, which is enough to show that there is too much."""
+    """Inflate a whole stream, which may hold a NUL after the stated size but no more."""
+    stream = zlib.decompressobj()
     try:
-        return zlib.decompressobj().decompress(data, max(size, 0) + 1)
+        plain = stream.decompress(data, max(size, 0) + 2)
     except zlib.error as error:
         raise FormatError("damaged: values in the sidecar cannot be inflated") from error
+    if not stream.eof:
+        raise FormatError("damaged: values in the sidecar are cut short, or longer than it says")
+    return plain

@@ -1,5 +1,7 @@
 """A FITS header: a list of 80-character cards, each with a keyword and a value."""
 
+import re
+import threading
 import warnings
 from functools import lru_cache
 from typing import Any
@@ -15,6 +17,9 @@ _CARD_LENGTH = 80
 _KEYWORD_LENGTH = 8
 _MAX_HEADER_BYTES = 32 << 20
 _COMMENTARY_KEYWORDS = ("COMMENT", "HISTORY")
+_KEYWORD_AND_VALUE = re.compile(r"(?P<keyword>[\w-]{1,8}) *= *(?P<value>.*)")
+_WARNINGS_LOCK = threading.Lock()
+"""The filters of warnings belong to the process. Two threads that both change them may leave all warnings off."""
 
 
 def read_header(source: ByteSource, start: int) -> tuple[dict[str, Any], int]:
@@ -63,10 +68,23 @@ def _as_ascii(block: bytes) -> str:
 def _parse_card(card: str) -> tuple[str, Any]:
     """Return a card's keyword and value, which is None if it is left blank. One that breaks the rules is text."""
     fits = require("astropy.io.fits", "fits", "Reading FITS")
-    with warnings.catch_warnings(action="ignore"):
+    card = _with_equals_sign_in_place(card)
+    # astropy warns of cards that it can read only as text. Where a number is needed, `Hdu` refuses such a card.
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
         try:
             parsed = fits.Card.fromstring(card)
             value = None if isinstance(parsed.value, fits.Undefined) else parsed.value
             return parsed.keyword, value
         except (fits.VerifyError, ValueError):
-            return card[:_KEYWORD_LENGTH].strip(), card[_KEYWORD_LENGTH + 1 :].strip()
+            text, _, _comment = card[_KEYWORD_LENGTH + 1 :].partition(" / ")
+            return card[:_KEYWORD_LENGTH].strip(), text.strip()
+
+
+def _with_equals_sign_in_place(card: str) -> str:
+    """Straighten a card such as 'BSCALE=2.0', which astropy would read under another keyword."""
+    if card[_KEYWORD_LENGTH:].startswith("= ") or card.startswith(("HIERARCH", "CONTINUE")):
+        return card
+    match = _KEYWORD_AND_VALUE.match(card)
+    if not match:
+        return card
+    return f"{match['keyword']:{_KEYWORD_LENGTH}}= {match['value'].rstrip()}".ljust(_CARD_LENGTH)

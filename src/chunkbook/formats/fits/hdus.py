@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from math import prod
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
 
 from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.codecs.fits_tiles import BITPIX_TYPES
-from chunkbook.errors import FormatError
+from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.fits.cards import BLOCK_BYTES, read_header
 from chunkbook.model.layout import PACKING_ATTRS
 from chunkbook.storage.bytesource import ByteSource
@@ -45,10 +45,25 @@ class Hdu:
 
     def real(self, keyword: str, default: float | None = None) -> Any:
         """Return a card's number. An integer stays one, so that a large BZERO is exact."""
-        value = self.cards.get(keyword, default)
-        if type(value) not in (int, float):
+        if keyword not in self.cards and default is not None:
+            return default
+        value: Any = self.cards.get(keyword)
+        if type(value) not in (int, float) or not isfinite(value):
             raise FormatError(f"damaged: {keyword} of FITS unit {self.number} is missing or not a number")
         return value
+
+    def null(self, keyword: str, dtype: np.dtype[Any]) -> int | None:
+        """Return the stored integer that BLANK or TNULL says is missing, or None. Floats use NaN instead.
+
+        Some writers give it as a float or as text. Raises UnsupportedError if it is no integer in any spelling.
+        """
+        stated = self.text(keyword)
+        if dtype.kind not in "iu" or stated.lower() in ("", "nan"):
+            return None
+        match = re.fullmatch(r"([+-]?\d+)(\.0*)?", stated)
+        if not match:
+            raise UnsupportedError(f"its {keyword} is {stated!r}, which does not say which integers are missing")
+        return int(match[1])
 
     def count(self, keyword: str, default: int | None = None, maximum: int = 1 << 62) -> int:
         """Return a card's number, which must be whole and not negative."""
@@ -105,6 +120,9 @@ def read_hdus(source: ByteSource) -> list[Hdu]:
         hdus.append(hdu)
         padding = -end % BLOCK_BYTES
         offset = end + padding
+        # Some writers leave out the last padding. A file that ends inside it was cut, and may have lost extensions.
+        if end < source.size < offset:
+            raise FormatError(f"truncated: it ends inside the last block of FITS unit {hdu.number}")
 
     # The standard allows other records after the last HDU, but not an extension that is out of place.
     remaining = source.size - offset

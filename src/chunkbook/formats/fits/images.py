@@ -88,7 +88,7 @@ def _image_encoding(hdu: Hdu, dtype: np.dtype[Any], null_keyword: str) -> FitsEn
         dtype,
         scale=hdu.real("BSCALE", 1),
         zero=hdu.real("BZERO", 0),
-        null=hdu.cards.get(null_keyword),
+        null=hdu.null(null_keyword, dtype),
         precision=np.float32 if np.can_cast(dtype, np.float32) else np.float64,  # as in astropy
     )
 

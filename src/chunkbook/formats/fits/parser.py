@@ -31,7 +31,16 @@ def parse(source: ByteSource) -> FileIndex:
     builder = _FitsIndexBuilder(source, _global_attrs(hdus))
     for hdu, name in zip(hdus, _hdu_names(hdus), strict=True):
         builder.add_hdu(hdu, f"/{name}")
-    return builder.finish()
+    index = builder.finish()
+
+    # A file that is cut between two HDUs is valid, and only this card can show the loss. It is no reason to
+    # refuse the file, since tools that extract some extensions leave the card as it was.
+    promised = hdus[0].cards.get("NEXTEND")
+    found = len(hdus) - 1
+    if isinstance(promised, int) and promised > found:
+        note = f"its header promises {promised} extensions and it has {found}, so it may be cut short"
+        return replace(index, unsupported={**index.unsupported, "/@extensions": note})
+    return index
 
 
 def _global_attrs(hdus: list[Hdu]) -> dict[str, Any]:

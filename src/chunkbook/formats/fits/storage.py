@@ -29,7 +29,7 @@ class FitsArray(NamedTuple):
 
 
 def number_encoding(
-    dtype: np.dtype[Any], *, scale: float, zero: float, null: Any, precision: type[np.floating[Any]]
+    dtype: np.dtype[Any], *, scale: float, zero: float, null: int | None, precision: type[np.floating[Any]]
 ) -> FitsEncoding:
     """Return the encoding of numbers whose value is stored * scale + zero.
 
@@ -40,18 +40,19 @@ def number_encoding(
         null: BLANK or TNULL, the stored integer that marks a missing value, or None.
         precision: The type of the scaled values.
     """
-    has_null = dtype.kind in "iu" and type(null) is int and np.iinfo(dtype).min <= null <= np.iinfo(dtype).max
+    if null is not None and not np.iinfo(dtype).min <= null <= np.iinfo(dtype).max:
+        null = None  # no stored value can be equal to it
     if scale == 1 and _only_changes_sign(dtype, zero):
         other_kind = "u" if dtype.kind == "i" else "i"
         exact = np.dtype(f">{other_kind}{dtype.itemsize}")
-        fill = {"_FillValue": exact.type(null + int(zero))} if has_null else {}
+        fill = {} if null is None else {"_FillValue": exact.type(null + int(zero))}
         return FitsEncoding(exact, (Codec("fits-sign", (dtype.itemsize,)),), fill)
 
     attrs: dict[str, Any] = {}
     if scale != 1 or zero != 0:
         attrs["scale_factor"] = precision(scale)
         attrs["add_offset"] = precision(zero)
-    if has_null:
+    if null is not None:
         attrs["_FillValue"] = dtype.type(null)
     return FitsEncoding(dtype, (), attrs)
 

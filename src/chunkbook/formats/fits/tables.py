@@ -143,7 +143,7 @@ def _binary_encoding(hdu: Hdu, column: FitsColumn, values_per_cell: int) -> Fits
     zero = hdu.real(f"TZERO{column.number}", 0)
     if dtype.kind == "c" and (scale != 1 or zero != 0):
         raise UnsupportedError("scaled complex numbers are not read")
-    null = hdu.cards.get(f"TNULL{column.number}")
+    null = hdu.null(f"TNULL{column.number}", dtype)
     return number_encoding(dtype, scale=scale, zero=zero, null=null, precision=np.float64)
 
 

@@ -1,5 +1,6 @@
 """Mending the attributes that xarray would misread or stop at. HDF4 products are older than CF."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def with_decodable_attrs(attrs: Attrs, dtype: np.dtype[Any]) -> dict[str, Any]:
 
     if times.is_time(attrs) and not _has_readable_epoch(attrs):
         mended["hdf4_units"] = attrs["units"]
-        mended["units"] = attrs["units"].replace("since", "from")
+        mended["units"] = re.sub("since", "from", attrs["units"], flags=re.IGNORECASE)
     return mended
 
 
@@ -44,7 +45,11 @@ def _in_type_of_cells(fill_value: Any, dtype: np.dtype[Any]) -> Any:
     """Convert a fill value of another precision or sign than the cells, which would match none of them."""
     if fill_value.dtype.kind == dtype.kind == "f" and np.all(np.abs(fill_value) <= np.finfo(dtype).max):
         return fill_value.astype(dtype)
-    differs_in_sign = {fill_value.dtype.kind, dtype.kind} == {"i", "u"}
-    if differs_in_sign and fill_value.dtype.itemsize == dtype.itemsize:
+    if differ_only_in_sign(fill_value.dtype, dtype):
         return fill_value.astype(dtype)
     return fill_value
+
+
+def differ_only_in_sign(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
+    """Return whether two types are the signed and the unsigned integer of one width."""
+    return {first.kind, second.kind} == {"i", "u"} and first.itemsize == second.itemsize

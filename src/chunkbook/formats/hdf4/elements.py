@@ -152,7 +152,14 @@ class ElementDirectory:
             self._count_bytes(length)
             descriptors += _DESCRIPTOR.iter_unpack(self.source.read(offset + _BLOCK_HEADER.size, length))
             offset = next_offset
+        self._check_not_cut_short(descriptors)
         return descriptors
+
+    def _check_not_cut_short(self, descriptors: list[tuple[int, int, int, int]]) -> None:
+        """Refuse a file that ends before its last element does, whether or not that element is ever read."""
+        end = max((offset + length for tag, _, offset, length in descriptors if tag != DFTAG_NULL), default=0)
+        if end > self.source.size:
+            raise FormatError(f"truncated: data ends at byte {end:,} but it has {self.source.size:,}")
 
     def _follow_links(self) -> dict[ElementKey, list[Range]]:
         """Return the ranges of each linked element. Each has a chain of tables that list its blocks."""

@@ -25,6 +25,8 @@ class EosStructure:
     settings: dict[str, str] = field(default_factory=dict)
     """Its own statements, such as XDim and Projection."""
     dims_by_field: dict[str, list[str]] = field(default_factory=dict)
+    has_all_settings: bool = False
+    """False if the metadata is cut short among the settings, where defaults would pass for the lost ones."""
 
 
 def find_structures(file_attrs: Attrs) -> tuple[EosStructure, ...]:
@@ -49,13 +51,14 @@ def _parse_metadata(metadata: str) -> tuple[EosStructure, ...]:
     depth = 0
     for key, quoted in _STATEMENT.findall(metadata):
         value = quoted.strip().strip('"')
+        if structure and key in ("GROUP", "END_GROUP"):
+            structure.has_all_settings = True  # they come before its inner groups
         if key in ("GROUP", "OBJECT"):
             depth += 1
         elif key in ("END_GROUP", "END_OBJECT"):
             depth -= 1
             field_name = ""
-            if depth < _STRUCTURE_DEPTH:
-                structure = None
+            structure = structure if depth >= _STRUCTURE_DEPTH else None
         elif key in ("GridName", "SwathName"):
             structure = EosStructure(value, is_grid=key == "GridName")
             structures.append(structure)

@@ -67,6 +67,8 @@ class EosGrid(NamedTuple):
 @lru_cache(1024)
 def read_grid(structure: EosStructure, group: str) -> EosGrid:
     """Return the coordinates of a grid that lies in `group`. Raises UnsupportedError if it cannot be placed."""
+    if not structure.has_all_settings:
+        raise UnsupportedError("its HDF-EOS metadata is cut short")
     try:
         return _read_grid(structure.settings, group)
     except (KeyError, ValueError) as error:
@@ -107,13 +109,21 @@ def _corners(settings: dict[str, str], projection: str, definition: str) -> Sequ
     if projection in ("GEO", "BCEA") and max(map(abs, corners)) > 360:
         corners = [_unpack_degrees(corner) for corner in corners]
     if projection == "BCEA":
-        from rasterio.warp import transform
-
-        west, north, east, south = corners
-        geographic = definition.replace("+proj=cea", "+proj=longlat")
-        (left, right), (top, bottom) = transform(geographic, definition, [west, east], [north, south])
-        return left, top, right, bottom
+        return _projected_corners(corners, definition)
     return corners
+
+
+def _projected_corners(corners: Sequence[float], definition: str) -> Sequence[float]:
+    """Convert the corners of a cylindrical equal-area grid from degrees to metres."""
+    from rasterio.warp import transform
+
+    west, north, east, south = corners
+    geographic = definition.replace("+proj=cea", "+proj=longlat")
+    try:
+        (left, right), (top, bottom) = transform(wkt_of(geographic), wkt_of(definition), [west, east], [north, south])
+    except Exception as error:  # rasterio does not export the classes of GDAL's errors
+        raise ValueError(f"its corners lie outside its projection: {error}") from error
+    return left, top, right, bottom
 
 
 def _outer_edges(corners: Sequence[float], grid_origin: str) -> dict[str, tuple[float, float]]:
@@ -150,6 +160,8 @@ def _proj_definition(projection: str, settings: dict[str, str]) -> str:
         return _utm_definition(int(settings.get("ZoneCode", 0)), params, sphere_code)
     if projection not in _PROJECTIONS:
         return ""
+    if "ProjParams" not in settings and projection != "BCEA":  # only the EASE-Grid has defaults of its own
+        raise ValueError("it has no ProjParams")
 
     proj_name, angle_places = _PROJECTIONS[projection]
     terms = {term: _unpack_degrees(params[place]) for term, place in angle_places.items()}

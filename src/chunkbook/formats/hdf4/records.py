@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from chunkbook.errors import UnsupportedError
+from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf4.elements import DFTAG_VS, ElementDirectory, ElementKey
 from chunkbook.model.attrs import from_array, from_chars, until_nul
 
@@ -99,6 +99,8 @@ def _read_strings(data: bytes, offset: int, count: int) -> list[str]:
     for _ in range(count):
         (length,) = struct.unpack_from(">H", data, offset)
         offset += 2
+        if offset + length > len(data):
+            raise FormatError("damaged: a name runs past the end of its HDF4 element")
         strings.append(until_nul(data[offset : offset + length]))
         offset += length
     return strings

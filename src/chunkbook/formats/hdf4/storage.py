@@ -9,6 +9,7 @@ import numpy as np
 
 from chunkbook.codecs.hdf4 import ZEROS
 from chunkbook.errors import FormatError, UnsupportedError
+from chunkbook.formats.hdf4.conventions import differ_only_in_sign
 from chunkbook.formats.hdf4.elements import (
     DFTAG_COMPRESSED,
     SPECIAL_CHUNKED,
@@ -111,7 +112,10 @@ def _fill_bytes(data_set: ScientificDataSet, dtype: np.dtype[Any]) -> bytes:
     stated = np.ravel(attribute_values(data_set.attrs).get("_FillValue", ()))
     if stated.size and (stated.dtype.kind == "S") == is_text:
         with np.errstate(invalid="ignore", over="ignore"):
-            return stated[:1].astype(dtype).tobytes()
+            fill = stated[:1].astype(dtype)
+        if dtype.kind in "iu" and fill[0] != stated[0] and not differ_only_in_sign(stated.dtype, dtype):
+            raise UnsupportedError(f"it was never written, and its type cannot hold its _FillValue of {stated[0]}")
+        return fill.tobytes()
     type_code = data_set.number_type[1]
     if is_text or type_code == DFNT_UCHAR8:
         return b""
