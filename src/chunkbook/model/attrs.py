@@ -1,4 +1,7 @@
-"""Attributes. A value is what netCDF4 returns: str, list of str, bytes, or a NumPy scalar or array."""
+"""Attributes, and how to compare and make them.
+
+An attribute's value is what netCDF4 would return: a str, a list of str, bytes, or a NumPy scalar or array.
+"""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
@@ -13,7 +16,7 @@ Attrs: TypeAlias = Mapping[str, Any]
 
 
 def value_key(value: Any) -> Hashable:
-    """A hashable stand-in that is equal only for the same type and bits."""
+    """Return a hashable stand-in for an attribute's value. Two are equal only for the same type and the same bits."""
     if type(value) is str:
         return value
     if isinstance(value, np.ndarray | np.generic):
@@ -23,7 +26,7 @@ def value_key(value: Any) -> Hashable:
 
 
 def same_value(a: Any, b: Any) -> bool:
-    """Whether two attributes say the same. Numbers may differ in type, and NaN equals NaN."""
+    """Return whether two attributes say the same. Numbers may differ in type, and NaN equals NaN."""
     if a is b:
         return True
     if is_number(a) and is_number(b):
@@ -32,38 +35,55 @@ def same_value(a: Any, b: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
+    """Return whether an attribute's value is a real number or an array of them."""
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iuf"
 
 
 def text(attrs: Attrs, name: str) -> str:
-    """The attribute if it is text, else ''."""
+    """Return an attribute if it is text, and '' if it is absent or of another type."""
     value = attrs.get(name)
     return value if isinstance(value, str) else ""
 
 
 def from_chars(name: str, data: bytes) -> str | bytes:
-    """The value of a character attribute. A fill value stays bytes, like the data it marks."""
-    return data if name == "_FillValue" else data.decode(errors="replace").replace("\0", "")
+    """Return the value of an attribute that is stored as characters.
+
+    It is text, except that a fill value stays bytes, like the data that it is compared with.
+    """
+    if name == "_FillValue":
+        return data
+    return data.decode(errors="replace").replace("\0", "")
 
 
 def until_nul(data: bytes) -> str:
+    """Decode a C string, which ends at its first NUL."""
     return data.partition(b"\0")[0].decode(errors="replace")
 
 
 def from_array(values: Array) -> Any:
-    """The value of a numeric attribute: flat, in native byte order, and a scalar if there is one."""
+    """Return the value of a numeric attribute: a flat array in native byte order, or a scalar if it has one item."""
     values = values.astype(values.dtype.newbyteorder("=")).ravel()
     values.flags.writeable = False  # parsers share one value among many files
     return values[0] if values.size == 1 else values
 
 
 def attribute_value(name: Any, value: Any) -> Any:
-    """A user's value as netCDF would hold it."""
-    if isinstance(name, str) and isinstance(value, str | bytes):
-        return str(value) if isinstance(value, str) else value
-    if isinstance(name, str) and isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
-        return list(map(str, value))
-    values = np.asarray(value, object if isinstance(value, list | tuple) and any(map(np.ndim, value)) else None)
-    if not isinstance(name, str) or values.dtype.kind not in "iufb" or values.ndim > 1:
-        raise UsageError(f"the attribute {name!r} cannot be {value!r}\nUse text, a number, or a list of either.")
-    return from_array(values.astype(np.int8) if values.dtype == bool else values)
+    """Return a value that a user gave as netCDF would hold it, or raise UsageError if it could not."""
+    if not isinstance(name, str):
+        raise UsageError(f"{name!r} cannot be the name of an attribute\nUse text.")
+    if isinstance(value, str):
+        return str(value)  # not a subclass, such as NumPy's
+    if isinstance(value, bytes):
+        return value
+    is_list = isinstance(value, list | tuple)
+    if is_list and value and all(isinstance(item, str) for item in value):
+        return [str(item) for item in value]
+
+    is_nested = is_list and any(np.ndim(item) > 0 for item in value)
+    if not is_nested:
+        numbers = np.asarray(value)
+        if numbers.dtype == bool:
+            numbers = numbers.astype(np.int8)
+        if numbers.dtype.kind in "iuf" and numbers.ndim <= 1:
+            return from_array(numbers)
+    raise UsageError(f"the attribute {name!r} cannot be {value!r}\nUse text, a number, or a list of either.")

@@ -1,14 +1,13 @@
-"""A combined dataset: what a recipe holds."""
+"""The combined dataset that a recipe holds: its variables, its sources, and the report of its build."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from chunkbook.model.attrs import Array, Attrs
-from chunkbook.model.blocks import Blocks
 from chunkbook.model.index import Enum
 from chunkbook.model.labels import Step
 from chunkbook.model.layout import Layout
@@ -17,42 +16,57 @@ from chunkbook.model.options import Options
 from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
 
+Blocks: TypeAlias = tuple[tuple[tuple[int, int], ...], ...]
+"""For each axis, the lengths of consecutive blocks as (length, repeats). 31, 31, 30 is ((31, 2), (30, 1))."""
+
 
 class ChunkTable(Protocol):
-    """Rows of (offset, length, mask), in memory or in a recipe file."""
+    """Where every stored chunk lies, as rows of (offset, length, filter mask).
+
+    It is a NumPy array, or a table in a recipe file that loads only the rows that are asked for.
+    """
 
     def __len__(self) -> int: ...
     def __getitem__(self, rows: Array, /) -> Array: ...
 
 
 class Encoding(NamedTuple):
-    """The one form that all pieces of a variable are brought to."""
+    """The type in which a variable's values are returned, whatever type each of its files stores."""
 
     dtype: np.dtype[Any]
     unpack: bool = False
-    """Whether each piece's packing is applied on reading, as it must be when they differ."""
+    """Whether each file's scale, offset and fill value are applied on reading, as they must be if files differ.
+
+    Otherwise the stored numbers are returned, and the variable's attributes tell xarray how to unpack them.
+    """
     time_units: str | None = None
-    """If set, times are counted anew in these units, as int64."""
+    """If set, each file's times are converted to these units, as int64."""
     calendar: str = "standard"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Variable:
+    """One array of a dataset. It has either `values`, or `pieces` and their `layouts`."""
+
     dims: tuple[str, ...]
+    """The path of each dimension, such as '/time'."""
     shape: tuple[int, ...]
     encoding: Encoding
     attrs: Attrs
     values: Array | None = None
-    """The data, if the recipe holds it. Otherwise the pieces say where it is."""
+    """The data, if it is stored in the recipe itself, as coordinates are."""
     pieces: Lazy[Pieces] | None = None
+    """Otherwise, which box of it comes from which source."""
     layouts: tuple[Layout, ...] = ()
     has_gaps: bool = False
-    """Whether some cells may lie in no piece."""
+    """Whether some cells may lie in no piece. They read as missing values."""
     blocks: Blocks = ()
+    """The blocks that are efficient to read, which become Dask's chunks."""
     enum: Enum = ()
 
     @property
     def nbytes(self) -> int:
+        """The size of all its values, uncompressed."""
         return prod(self.shape) * self.encoding.dtype.itemsize
 
 
@@ -61,9 +75,11 @@ class Join(NamedTuple):
 
     dim: str
     how: str
+    """In words for a person, such as 'by its coordinate'."""
     inferred: bool
+    """Whether chunkbook chose the dimension, and not the user."""
     label: str | None = None
-    """The variable that put the files in order."""
+    """The path of the variable that put the files in order, if one did."""
 
 
 class Report(NamedTuple):
@@ -72,32 +88,46 @@ class Report(NamedTuple):
     joins: tuple[Join, ...] = ()
     notes: tuple[str, ...] = ()
     unsupported: Mapping[str, str] = {}
+    """Why each variable ('/path') or attribute ('/path@name') was left out."""
     varying: Mapping[str, Sequence[str]] = {}
-    """Per group or variable, the attributes that differ among files and so are not kept."""
+    """For each group or variable, the attributes that differ among files and so are not kept."""
     skipped: Mapping[str, str] = {}
     """Why each file, by location, was left out."""
 
 
 class Assumptions(NamedTuple):
-    """What a lazy recipe was made from, and each of its other files is checked against."""
+    """What a lazy recipe was made from. Each of its other files is checked against this when it is read."""
 
     anchors: tuple[Source, ...]
-    """The files that were read."""
+    """The few files that were read, which include the first and the last."""
     name: str
+    """The name of the date or number that each file stands for, such as 'time'."""
     step: Step
-    """Of the sources' labels."""
+    """The step from one file's date or number to the next."""
     options: Options
+    """The options of the build, with which the other files are indexed too."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Dataset:
+    """Many files as one dataset. It is never changed in place: an edit returns a new one."""
+
     groups: Mapping[str, Attrs]
+    """The attributes of each group, by its path. The global ones are under '/'."""
     variables: Mapping[str, Variable]
+    """Each variable, by its path."""
     sources: Sequence[Source]
+    """The files, which pieces refer to by their position here."""
     chunks: ChunkTable
     unlimited: tuple[str, ...] = ()
+    """The dimensions that netCDF would call unlimited."""
     report: Report = field(default_factory=Report)
     assumptions: Assumptions | None = None
+    """Only a lazy recipe has these."""
 
     def sizes(self) -> dict[str, int]:
-        return {dim: n for v in self.variables.values() for dim, n in zip(v.dims, v.shape, strict=True)}
+        """Return the length of each dimension, in the order in which the variables first use them."""
+        sizes: dict[str, int] = {}
+        for variable in self.variables.values():
+            sizes.update(zip(variable.dims, variable.shape, strict=True))
+        return sizes

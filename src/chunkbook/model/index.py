@@ -1,4 +1,4 @@
-"""One file's index: what a parser returns."""
+"""The index of one file, which is what a parser returns: its variables, and where their bytes lie."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,66 +14,76 @@ DEFERRED = -2
 
 
 Enum: TypeAlias = tuple[tuple[str, int], ...]
-"""The names and numbers of an enum type; empty for other types."""
+"""The names and numbers of an enum type. It is empty for any other type."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Header:
-    """All of a variable but its whereabouts.
+    """Everything about a variable in one file, except the addresses of its data.
 
-    Parsers hand out the same object for the same bytes, and it hashes by identity, so later
-    stages work once per kind of file, not once per file.
+    The files of a series mostly have equal headers. Parsers return the same object for the same bytes, and it
+    hashes by identity, so later stages work once for each kind of file and not once for each file.
     """
 
     dims: tuple[str, ...]
-    """Paths, since groups may each have a dimension of one name."""
+    """The path of each dimension, since two groups may each have a dimension of the same name."""
     shape: tuple[int, ...]
     layout: Layout
     attrs: Attrs
     extent: tuple[int, ...] | None = None
-    """The stored shape, where it stops short of an unlimited dimension's length."""
+    """The stored shape, if it is less than `shape` because fewer records were written than of other variables."""
     padding: bytes = b""
-    """The value of cells beyond the extent."""
+    """The stored value that cells beyond the extent read as."""
     enum: Enum = ()
     unlimited: tuple[str, ...] = ()
+    """Those of its dimensions that can grow."""
     packings: tuple[Packing, ...] = ()
-    """One for each cell of the first axis, where bands are scaled differently."""
+    """If the bands of a raster are scaled differently, the packing of each. Bands are the first axis."""
     renamed_from: str = ""
+    """Its path in the file, if the dataset has it under another."""
 
     @property
     def layouts(self) -> list[Layout]:
-        return [replace(self.layout, packing=packing) for packing in self.packings] or [self.layout]
+        """Its layout, or one for each band if they are scaled differently."""
+        if not self.packings:
+            return [self.layout]
+        return [replace(self.layout, packing=packing) for packing in self.packings]
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
+        """The shape of the part that the file stores."""
         return self.shape if self.extent is None else self.extent
 
     def row_strides(self) -> tuple[int, ...]:
-        """How many rows of the chunk table lie between neighbouring chunks on each axis."""
+        """Return, for each axis, how many rows of the chunk table lie between one chunk and the next."""
         return c_strides(chunk_grid(self.stored_shape, self.layout.chunks or ()))
 
 
 class Strided(NamedTuple):
-    """Plain bytes: cell `index` starts at offset + sum(index * strides)."""
+    """Where contiguous, uncompressed data lies: the cell at `index` starts at byte offset + sum(index * strides)."""
 
     offset: int
     strides: tuple[int, ...]
 
 
 Storage: TypeAlias = Strided | Array | None
-"""Plain bytes, a chunk table, or None if nothing is stored at any address.
+"""Where a variable's data lies: in contiguous bytes, in the chunks of a table, or None if at no address at all.
 
-A chunk table has one int64 row (offset, length, mask) per chunk in C order; length 0 is unwritten.
+A chunk table has an int64 row (offset, length, filter mask) for each chunk, in C order. A chunk of length 0 was
+never written.
 """
 
 
 @dataclass(slots=True)
 class FileIndex:
+    """What a parser found in one file. Groups and variables go by their paths."""
+
     groups: Mapping[str, Attrs]
+    """The attributes of each group. The global ones are under '/'."""
     headers: Mapping[str, Header]
     storage: Mapping[str, Storage]
     values: dict[str, Array] = field(default_factory=dict)
-    """Stored values that are held in memory: strings from the parser, coordinates from the scan."""
+    """The stored values of variables that were read whole: strings by the parser, and coordinates by the scan."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Why each variable ('/path') or attribute ('/path@name') is left out."""
     data_file: str = ""

@@ -1,4 +1,4 @@
-"""Values that are loaded late."""
+"""A value that is loaded when it is first needed, which keeps opening a large recipe quick."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -7,17 +7,22 @@ T = TypeVar("T")
 
 
 class Lazy(Generic[T]):
-    """A value that an opened recipe loads when it is first needed."""
+    """Either a value that is at hand, as in `Lazy(value)`, or one to be loaded, as in `Lazy(load=function)`."""
 
     def __init__(self, value: T | None = None, load: Callable[[], T] | None = None) -> None:
-        self._value, self._load = value, load
+        self._value = value
+        self._load = load
 
     def get(self) -> T:
+        """Return the value, loading it the first time."""
         if self._value is None:
             assert self._load is not None
             self._value = self._load()
         return self._value
 
     def near(self, low: int, high: int) -> T:
-        """For pieces: at least those that reach these cells of the first axis."""
+        """Return at least those of a variable's pieces that reach the cells `low` to `high` of its first axis.
+
+        Pieces that are stored in a recipe file override this, so that one step of a long series loads few of them.
+        """
         return self.get()

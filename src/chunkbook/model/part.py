@@ -13,36 +13,65 @@ from chunkbook.model.source import Source
 
 @dataclass(slots=True, eq=False)
 class Part:
+    """One input of `combine`. Files and recipes look alike here, so both are combined by the same rules.
+
+    Its groups, headers, values and unsupported items are as in a `FileIndex`.
+    """
+
     location: str
+    """Its path or URL, or for a recipe in memory the name that messages call it by."""
     origin: Source | Dataset
+    """The file that its addresses point into, or the recipe's dataset."""
     groups: Mapping[str, Attrs]
     headers: Mapping[str, Header]
     storage: Mapping[str, Storage | Variable]
+    """Where each variable's data lies. For a recipe, that is the recipe's own variable with its pieces."""
     values: dict[str, Array]
     unsupported: Mapping[str, str]
     digests: dict[str, str] = field(default_factory=dict)
     """Hashes of data that was read to compare files, kept so that an update need not read it again."""
     labels: Mapping[str, Label] = field(default_factory=dict)
-    """What --range filled into its template."""
+    """If its name came from a template, the date or number that was filled into each field."""
 
 
 def file_part(source: Source, index: FileIndex) -> Part:
-    return Part(source.location, source, index.groups, index.headers, index.storage, index.values, index.unsupported)
+    """Return an indexed file as an input of `combine`."""
+    return Part(
+        location=source.location,
+        origin=source,
+        groups=index.groups,
+        headers=index.headers,
+        storage=index.storage,
+        values=index.values,
+        unsupported=index.unsupported,
+    )
 
 
 def recipe_part(location: str, dataset: Dataset) -> Part:
-    """A recipe seen as one file, whose variables are stored in the form that it presents them."""
-    headers = {
-        path: Header(
-            variable.dims,
-            variable.shape,
-            Layout(variable.encoding.dtype, packing=Packing(variable.attrs)),
-            variable.attrs,
+    """Return a recipe as an input of `combine`. It looks like one file that stores the values the recipe returns."""
+    headers = {}
+    storage: dict[str, Variable | None] = {}
+    values = {}
+    for path, variable in dataset.variables.items():
+        headers[path] = Header(
+            dims=variable.dims,
+            shape=variable.shape,
+            layout=Layout(variable.encoding.dtype, packing=Packing(variable.attrs)),
+            attrs=variable.attrs,
             enum=variable.enum,
             unlimited=tuple(dim for dim in variable.dims if dim in dataset.unlimited),
         )
-        for path, variable in dataset.variables.items()
-    }
-    values = {path: v.values for path, v in dataset.variables.items() if v.values is not None}
-    storage = {path: None if path in values else v for path, v in dataset.variables.items()}
-    return Part(location, dataset, dataset.groups, headers, storage, values, dataset.report.unsupported)
+        if variable.values is None:
+            storage[path] = variable
+        else:
+            storage[path] = None
+            values[path] = variable.values
+    return Part(
+        location=location,
+        origin=dataset,
+        groups=dataset.groups,
+        headers=headers,
+        storage=storage,
+        values=values,
+        unsupported=dataset.report.unsupported,
+    )

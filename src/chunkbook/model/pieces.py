@@ -1,4 +1,8 @@
-"""Pieces as columns: boxes of a variable, each from one source under one layout."""
+"""The pieces of a variable: boxes of its cells, each of which comes from one source under one layout.
+
+A file of a time series is a piece, and so is a tile of a mosaic. Slicing, flipping or transposing a variable only
+changes the numbers in its pieces, which is why edits read no data.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,83 +10,120 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkbook.model.attrs import Array
-from chunkbook.model.layout import Layout
+from chunkbook.model.layout import Layout, divide_up
 
-# Values of the per-axis columns on an axis that the source does not have.
-_NEW_AXIS = {"start": 0, "count": 1, "origin": 0, "step": 0, "strides": 0}
+_ON_AN_ADDED_AXIS = {"start": 0, "count": 1, "origin": 0, "step": 0, "strides": 0}
+"""The value of each per-axis column on an axis that the source does not have."""
 
 
 class Pieces(NamedTuple):
-    """Cell `start + k` of the variable is cell `origin + k * step` of the source, for k below `count`.
+    """All the pieces of one variable, as int64 columns with a row for each piece. Pieces never overlap.
 
-    The first four columns have one int64 per piece, and the others one per piece and axis. There
-    may be more axes than the variable has dimensions: the trailing ones were selected away, and
-    have a count of 1. Pieces never overlap.
+    On each axis, cell `start + k` of the variable is cell `origin + k * step` of the source, for k below `count`.
+    Those four columns and `strides` have the shape (pieces, axes). There may be more axes than the variable has
+    dimensions: the extra ones come last, were selected away, and have a count of 1.
     """
 
     source: Array
+    """The position of the piece's file among the dataset's sources."""
     layout: Array
+    """The position of its layout among the variable's layouts."""
     base: Array
-    """The byte offset of plain bytes, the first row of a chunk table, NOWHERE or DEFERRED."""
+    """The byte offset of contiguous data, or its first row in the chunk table, or NOWHERE or DEFERRED."""
     rows: Array
-    """The length of the chunk table; 0 for plain bytes."""
+    """How many rows of the chunk table the source's array has. It is 0 for contiguous data."""
     start: Array
     count: Array  # type: ignore[assignment]
     origin: Array
     step: Array
     strides: Array
-    """Bytes between neighbouring cells, or table rows between neighbouring chunks."""
+    """The bytes between neighbouring cells of contiguous data, or the table rows between neighbouring chunks."""
 
     @property
     def size(self) -> int:
+        """The number of pieces."""
         return len(self.source)
 
     @property
     def rank(self) -> int:
+        """The number of axes."""
         return int(self.start.shape[1])
 
     def take(self, which: Array | slice | list[int]) -> "Pieces":
-        return Pieces(*(column[which] for column in self))
+        """Return the pieces that a NumPy index picks."""
+        return Pieces(*[column[which] for column in self])
+
+    def in_order(self) -> "Pieces":
+        """Return the pieces sorted by where they start, along the first axis first."""
+        if self.rank == 0:
+            return self
+        return self.take(np.lexsort(self.start.T[::-1]))
 
     def cells(self) -> int:
+        """Return how many cells the pieces cover together."""
         return int(self.count.prod(axis=1).sum())
 
+    def distinct_spans(self, axis: int) -> set[tuple[int, int, int, int]]:
+        """Return each different (start, count, origin, step) that the pieces have on one axis."""
+        columns = [column[:, axis].tolist() for column in (self.start, self.count, self.origin, self.step)]
+        return set(zip(*columns, strict=True))
+
     def with_axes(self, axes: Sequence[int | None]) -> "Pieces":
-        """The pieces seen through other axes: axis n is the old axes[n], or new and of length 1."""
-        picks = [self.rank if old is None else old for old in axes]
-        return self._replace(**{
-            name: np.column_stack([getattr(self, name), np.full(self.size, value)])[:, picks]
-            for name, value in _NEW_AXIS.items()
-        })  # fmt: skip
+        """Return the pieces with their axes rearranged.
+
+        The new axis n is the old axis `axes[n]`, or an added axis of length 1 where that is None.
+        """
+        added_axis = self.rank
+        picks = [added_axis if old is None else old for old in axes]
+        columns = {}
+        for name, value in _ON_AN_ADDED_AXIS.items():
+            with_added_axis = np.column_stack([getattr(self, name), np.full(self.size, value)])
+            columns[name] = with_added_axis[:, picks]
+        return self._replace(**columns)
 
     def with_used(self, layouts: Sequence[Layout]) -> tuple["Pieces", tuple[Layout, ...]]:
-        """Only the layouts that some piece has, and the pieces numbered to match."""
+        """Drop the layouts that no piece has. Return the pieces, renumbered to match, and the layouts that are left."""
         if len(layouts) == 1:
             return self, tuple(layouts)
-        used, numbers = np.unique(self.layout, return_inverse=True)
-        return self._replace(layout=numbers), tuple(layouts[n] for n in used)
+        used, new_numbers = np.unique(self.layout, return_inverse=True)
+        return self._replace(layout=new_numbers), tuple(layouts[number] for number in used)
 
     def window(self, axis: int, picked: range, at: int = 0) -> "Pieces":
-        """Keep the `picked` cells of an axis, and number them from `at`."""
-        low, high = self.start[:, axis], self.start[:, axis] + self.count[:, axis] - 1
-        near, far = (low, high) if picked.step > 0 else (high, low)
-        first = np.maximum(-((picked.start - near) // picked.step), 0)
-        last = np.minimum((far - picked.start) // picked.step, len(picked) - 1)
-        hit = first <= last
-        kept, first, last = self.take(hit), first[hit], last[hit]
-        skipped = picked.start + first * picked.step - kept.start[:, axis]
-        kept.origin[:, axis] += skipped * kept.step[:, axis]
+        """Return the pieces cut down to the `picked` cells of one axis, which are then numbered from `at` on."""
+        lowest = self.start[:, axis]
+        highest = lowest + self.count[:, axis] - 1
+        # The range enters each piece at one end, and leaves it at the other.
+        entry, leaving = (lowest, highest) if picked.step > 0 else (highest, lowest)
+        # These are the positions in `picked` of the first and the last cell that lie in each piece.
+        first = np.maximum(divide_up(entry - picked.start, picked.step), 0)
+        last = np.minimum((leaving - picked.start) // picked.step, len(picked) - 1)
+
+        is_touched = first <= last
+        first = first[is_touched]
+        last = last[is_touched]
+        kept = self.take(is_touched)  # a copy, which can be changed
+        cells_skipped = picked.start + first * picked.step - kept.start[:, axis]
+        kept.origin[:, axis] += cells_skipped * kept.step[:, axis]
         kept.step[:, axis] *= picked.step
         kept.start[:, axis] = first + at
         kept.count[:, axis] = last - first + 1
         return kept
 
 
+def zeroed_pieces(size: int, rank: int) -> Pieces:
+    """Return `size` pieces with `rank` axes whose columns are all zero, for the caller to fill in."""
+    per_piece_columns = np.zeros((4, size), np.int64)
+    per_axis_columns = np.zeros((5, size, rank), np.int64)
+    return Pieces(*per_piece_columns, *per_axis_columns)
+
+
 def no_pieces(rank: int) -> Pieces:
-    return Pieces(*np.empty((4, 0), np.int64), *np.empty((5, 0, rank), np.int64))
+    """Return an empty table of pieces with `rank` axes."""
+    return zeroed_pieces(0, rank)
 
 
 def concat_pieces(parts: Sequence[Pieces]) -> Pieces:
+    """Return the rows of several tables of pieces as one. They must have the same number of axes."""
     if len(parts) == 1:
         return parts[0]
-    return Pieces(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+    return Pieces(*[np.concatenate(columns) for columns in zip(*parts, strict=True)])

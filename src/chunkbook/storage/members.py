@@ -1,6 +1,8 @@
-"""Files stored uncompressed in a zip or tar archive. Their locations are 'archive.zip!/name'."""
+"""Reading files that are stored uncompressed in a zip or tar archive, without unpacking them.
 
-import io
+The location of such a member is that of its archive, then '!/' and its name: 'archive.zip!/2020/sst.nc'.
+"""
+
 import os
 import re
 import struct
@@ -11,92 +13,137 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from cachetools import LRUCache
+
 from chunkbook.errors import SourceError, SourceNotFound
 from chunkbook.model.source import Stamp
 from chunkbook.storage import locations
 from chunkbook.storage.handle import Handle, Range
+from chunkbook.storage.seekable import SeekableFile
 
 MARK = "!/"
+"""What separates an archive's location from the name of a member."""
 ENDINGS = (".zip", ".tar")
 
-_MEMBER = re.compile(r"(.*?\.(?:zip|tar))![/\\](.*)", re.IGNORECASE | re.DOTALL)
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
-_DAMAGE = zipfile.BadZipFile, tarfile.TarError, OSError, ValueError, RuntimeError, LookupError, OverflowError
+_MEMBER_LOCATION = re.compile(r"(?P<archive>.*?\.(?:zip|tar))![/\\](?P<name>.*)", re.IGNORECASE | re.DOTALL)
+
+# A zip's "local file header" stands before each member's data. The file name and the extra field follow it.
+_LOCAL_FILE_HEADER = struct.Struct("<4s22xHH")
+_LOCAL_FILE_HEADER_SIGNATURE = b"PK\x03\x04"
+_ENCRYPTED_FLAG = 1
+
+_SIGNS_OF_DAMAGE = zipfile.BadZipFile, tarfile.TarError, OSError, ValueError, RuntimeError, LookupError, OverflowError
+"""What zipfile and tarfile raise for malformed bytes. A failure to fetch bytes is a SourceError, and passes through."""
 _REPACK = "Unpack it, or pack it again with `zip -0` or plain `tar`."
 
 
-class _Member(NamedTuple):
-    start: int
-    """Of its data or, in a zip, of its header."""
+class _ArchiveEntry(NamedTuple):
+    """What an archive's directory says of one member."""
+
+    offset: int
+    """Where its data starts in a tar, or where its local file header starts in a zip."""
     size: int
     problem: str
+    """Why its bytes cannot be read in place, or '' if they can."""
 
 
-class _Directory(NamedTuple):
+class _ArchiveDirectory(NamedTuple):
+    """The members of one version of an archive."""
+
     stamp: Stamp
     is_zip: bool
-    members: dict[str, _Member]
-    starts: dict[str, int]
+    entries: dict[str, _ArchiveEntry]
+    data_offsets: dict[str, int]
+    """Where the data of a zip's members starts. Finding out takes a read, so each is added when it is first needed."""
 
 
-_directories: dict[str, _Directory] = {}
-_lock = threading.Lock()
+_directories: LRUCache[str, _ArchiveDirectory] = LRUCache(maxsize=1024)
+_directories_lock = threading.Lock()
 
 
 def split(location: str) -> tuple[str, str] | None:
-    """The archive, and the name in it."""
-    if "!" not in location or not (found := _MEMBER.fullmatch(location)):
+    """Return the archive's location and the member's name, or None if the location is not inside an archive."""
+    match = _MEMBER_LOCATION.fullmatch(location) if "!" in location else None
+    if match is None:
         return None
-    return found[1], unquote(found[2]) if locations.is_url(location) else found[2].replace(os.sep, "/")
+    if locations.is_url(location):
+        return match["archive"], unquote(match["name"])
+    return match["archive"], match["name"].replace(os.sep, "/")
 
 
 def member_location(archive: str, name: str) -> str:
+    """Return the location of a member. It is the inverse of `split`."""
     return archive + MARK + (quote(name) if locations.is_url(archive) else name)
 
 
 def names(archive: Handle) -> list[str]:
-    if not archive.stamp().vouches_for(archive.stamp()):  # a size alone does not show that it is as last seen
-        with _lock:
+    """Return the name of each file in an open archive."""
+    stamp = archive.stamp()
+    if not stamp.shows_changes:
+        with _directories_lock:
             _directories.pop(archive.location, None)
-    return list(_directory(archive, archive.stamp()).members)
+    return list(_directory(archive, stamp).entries)
 
 
 class MemberHandle(Handle):
-    """Its stamp is the archive's, with its own size."""
+    """An open member of an archive. Its stamp has its own size, and the archive's time and ETag."""
 
     def __init__(self, location: str, archive: Handle, name: str) -> None:
-        self.location, self.gap, self.readahead = location, archive.gap, archive.readahead
-        self._archive, self._name = archive, name
+        self.location = location
+        self.gap = archive.gap
+        self.readahead = archive.readahead
+        self._archive = archive
+        self._name = name
 
     def whereabouts(self, stamp: Stamp | None) -> tuple[int, int, Stamp]:
-        """Its offset and size, and the stamp of the archive that they hold for. With no `stamp`, as last seen."""
+        """Return the offset and size of the member's data, and the stamp of the archive that they are true of.
+
+        `stamp` is the archive's present one. With None, the archive is taken to be as it was last seen, which
+        saves a request.
+        """
         directory = _directory(self._archive, stamp)
-        if (member := directory.members.get(self._name)) is None:
-            if stamp is None:
+        entry = directory.entries.get(self._name)
+        if entry is None:
+            if stamp is None:  # it may have been added since
                 return self.whereabouts(self._archive.stamp())
             raise SourceNotFound(self.location, "no such file in the archive", "Check the name.")
-        if member.problem:
-            raise SourceError(self.location, f"{member.problem}, so its bytes cannot be read in place", _REPACK)
-        if directory.is_zip and self._name not in directory.starts:
-            signature, *lengths = _LOCAL_HEADER.unpack(self._archive.read(member.start, 30).ljust(30))
-            if self._archive.stamp() != directory.stamp:
+        if entry.problem:
+            raise SourceError(self.location, f"{entry.problem}, so its bytes cannot be read in place", _REPACK)
+        if not directory.is_zip:
+            return entry.offset, entry.size, directory.stamp
+
+        if self._name not in directory.data_offsets:
+            header = self._archive.read(entry.offset, _LOCAL_FILE_HEADER.size)
+            if self._archive.stamp() != directory.stamp:  # that read showed that the archive has been replaced
                 return self.whereabouts(self._archive.stamp())
-            if signature != b"PK\x03\x04":
-                raise SourceError(self.location, "its entry in the archive is damaged", "Fetch the archive again.")
-            directory.starts[self._name] = member.start + _LOCAL_HEADER.size + sum(lengths)
-        return directory.starts.get(self._name, member.start), member.size, directory.stamp
+            directory.data_offsets[self._name] = entry.offset + self._header_length(header)
+        return directory.data_offsets[self._name], entry.size, directory.stamp
+
+    def _header_length(self, header: bytes) -> int:
+        """Return the whole length of a local file header, given its fixed part."""
+        if len(header) < _LOCAL_FILE_HEADER.size or not header.startswith(_LOCAL_FILE_HEADER_SIGNATURE):
+            raise SourceError(self.location, "its entry in the archive is damaged", "Fetch the archive again.")
+        _, name_length, extra_field_length = _LOCAL_FILE_HEADER.unpack(header)
+        return _LOCAL_FILE_HEADER.size + name_length + extra_field_length
 
     def stamp(self) -> Stamp:
-        return self._archive.stamp()._replace(size=self.whereabouts(self._archive.stamp())[1])
+        archive_stamp = self._archive.stamp()
+        _, size, _ = self.whereabouts(archive_stamp)
+        return archive_stamp._replace(size=size)
 
     def read(self, offset: int, length: int) -> bytes:
         return self.read_each([(offset, length)])[0]
 
-    def read_each(self, ranges: Sequence[Range], stamp: Stamp | None = None) -> list[bytes]:
-        # Asking first whether the archive has changed would cost a request.
-        start, size, seen = self.whereabouts(stamp)
-        blocks = self._archive.read_each([(start + at, max(min(length, size - at), 0)) for at, length in ranges])
-        return blocks if seen == self._archive.stamp() else self.read_each(ranges, self._archive.stamp())
+    def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
+        # Asking first whether the archive has changed would cost a request. The read itself shows it.
+        stamp = None
+        while True:
+            start, size, assumed_stamp = self.whereabouts(stamp)
+            in_archive = [(start + offset, max(min(length, size - offset), 0)) for offset, length in ranges]
+            blocks = self._archive.read_each(in_archive)
+            stamp = self._archive.stamp()
+            if stamp == assumed_stamp:
+                return blocks
 
     def confirm(self) -> None:
         self._archive.confirm()
@@ -105,71 +152,63 @@ class MemberHandle(Handle):
         self._archive.close()
 
 
-def _directory(archive: Handle, stamp: Stamp | None) -> _Directory:
-    with _lock:
-        known = _directories.get(archive.location)
-        if known is None or stamp not in (None, known.stamp):
-            if len(_directories) >= 1024:
-                _directories.clear()
-            known = _directories[archive.location] = _read_directory(archive)
-        return known
+def _directory(archive: Handle, stamp: Stamp | None) -> _ArchiveDirectory:
+    """Return the directory of the archive with this stamp, or with None the one that was last seen."""
+    # The lock is held while reading, so that the threads that open its members read it only once.
+    with _directories_lock:
+        directory = _directories.get(archive.location)
+        if directory is None or (stamp is not None and stamp != directory.stamp):
+            directory = _read_directory(archive)
+            _directories[archive.location] = directory
+        return directory
 
 
-def _read_directory(archive: Handle) -> _Directory:
+def _read_directory(archive: Handle) -> _ArchiveDirectory:
     is_zip = archive.read(0, 2) == b"PK"
+    file = SeekableFile(archive.read, archive.stamp().size)
     try:
-        if is_zip:
-            with zipfile.ZipFile(_File(archive)) as zipped:
-                found = {e.filename: _zip_member(e) for e in zipped.infolist()}
-        else:
-            found = _tar_members(archive)
-    except _DAMAGE as error:
+        listed = _zip_entries(file) if is_zip else _tar_entries(file)
+    except _SIGNS_OF_DAMAGE as error:
         raise SourceError(archive.location, "is damaged, or no plain zip or tar archive", _REPACK) from error
-    found = {name.removeprefix("./").lstrip("/"): member for name, member in found.items()}
-    found = {name: member for name, member in found.items() if _is_plain(name)}
-    return _Directory(archive.stamp(), is_zip, found, {})
+    entries = {}
+    for stored_name, entry in listed.items():
+        name = stored_name.removeprefix("./").lstrip("/")
+        if _is_file_name(name):
+            entries[name] = entry
+    return _ArchiveDirectory(archive.stamp(), is_zip, entries, data_offsets={})
 
 
-def _tar_members(archive: Handle) -> dict[str, _Member]:
-    found: dict[str, _Member] = {}
-    with tarfile.open(fileobj=_File(archive), mode="r:") as packed:
-        for entry in packed:
-            if entry.size < 0 or packed.offset <= entry.offset:  # tarfile would go round for ever
-                raise tarfile.ReadError("a member has a negative size")
-            if entry.isfile():
-                found[entry.name] = _Member(entry.offset_data, entry.size, "it is sparse" * entry.issparse())
-            elif entry.islnk() and entry.linkname in found:
-                found[entry.name] = found[entry.linkname]
-        # tarfile takes a damaged or absent header for the end, and would lose the later members in silence.
-        if archive.read(packed.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("it has no end mark")
-    return found
-
-
-def _is_plain(name: str) -> bool:
-    """No folder, no name that climbs to another location, and none with a NUL."""
+def _is_file_name(name: str) -> bool:
+    """Return False for a folder, for a name that climbs to another location, and for one with a NUL."""
     return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
-def _zip_member(entry: zipfile.ZipInfo) -> _Member:
-    problem = (
-        "it is encrypted" if entry.flag_bits & 1 else "it is compressed in its archive" * bool(entry.compress_type)
-    )
-    return _Member(entry.header_offset, entry.file_size, problem)
+def _zip_entries(file: SeekableFile) -> dict[str, _ArchiveEntry]:
+    entries = {}
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            problem = ""
+            if member.flag_bits & _ENCRYPTED_FLAG:
+                problem = "it is encrypted"
+            elif member.compress_type != zipfile.ZIP_STORED:
+                problem = "it is compressed in its archive"
+            entries[member.filename] = _ArchiveEntry(member.header_offset, member.file_size, problem)
+    return entries
 
 
-class _File(io.RawIOBase):
-    def __init__(self, handle: Handle) -> None:
-        self._handle, self._at = handle, 0
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        target = offset + (0, self._at, self._handle.stamp().size)[whence]
-        if target < 0:
-            raise OSError("before the start of the file")
-        self._at = target
-        return target
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._handle.read(self._at, self._handle.stamp().size if size < 0 else size)
-        self._at += len(data)
-        return data
+def _tar_entries(file: SeekableFile) -> dict[str, _ArchiveEntry]:
+    entries: dict[str, _ArchiveEntry] = {}
+    with tarfile.open(fileobj=file, mode="r:") as archive:
+        for member in archive:
+            if member.size < 0 or archive.offset <= member.offset:  # tarfile would go round for ever
+                raise tarfile.ReadError("a member has a negative size")
+            if member.isfile():
+                problem = "it is sparse" if member.issparse() else ""
+                entries[member.name] = _ArchiveEntry(member.offset_data, member.size, problem)
+            elif member.islnk() and member.linkname in entries:
+                entries[member.name] = entries[member.linkname]
+        # tarfile takes a damaged or absent header for the end, and would lose the later members in silence.
+        file.seek(archive.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it has no end mark")
+    return entries
