@@ -1,5 +1,7 @@
 """The manual's example plugin, installed as a package would be."""
 
+import doctest
+import inspect
 import re
 import struct
 import tomllib
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import chunkbook
 from chunkbook import plugin
 
 from support.helpers import cli
@@ -73,3 +76,22 @@ def test_chunks(install):
 def test_impossible_variables_are_refused_with_the_cause(make, cause):
     with pytest.raises(plugin.FormatError, match=cause):
         make()
+
+
+def test_the_docstrings_examples_run():
+    results = doctest.testmod(plugin, globs={"chunkbook": chunkbook, "np": np})
+    assert results.attempted > 10 and not results.failed
+
+
+@pytest.mark.parametrize(
+    "function",
+    [plugin.contiguous, plugin.chunked, plugin.held, plugin.index, plugin.Source.read, plugin.Source.read_many],
+)
+def test_the_docstrings_explain_each_parameter(function):
+    parameters = [f"{name}: " for name in inspect.signature(function).parameters if name != "self"]
+    assert all(words in function.__doc__ for words in (*parameters, "Returns:", "Raises:", "Examples:"))
+
+
+def test_equal_variables_share_one_header():
+    first, same, other = (plugin.contiguous(["a"], [4], "f4", 0, attrs={"scale_factor": s}) for s in (2.0, 2.0, 3.0))
+    assert first.header is same.header and first.header is not other.header

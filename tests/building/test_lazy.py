@@ -14,12 +14,18 @@ import pytest
 import xarray as xr
 
 import chunkbook
+from chunkbook import spelling
 
 from support.grib_files import grib, message
 from support.helpers import CORPUS, assert_selections_match, cli, day, needs_corpus, refusal, write
 from support.tiff_files import write_tiff
 
 TEMPLATE, DAYS = "{time:%Y%m}/sst.{time:%Y%m%d}.nc", {"time": "2020-01-01/2020-02-09/1D"}
+
+
+@pytest.fixture
+def advice_as_flags():
+    """These tests see what a Python caller sees, unless they say otherwise."""
 
 
 def name_of(n):
@@ -101,7 +107,7 @@ def test_update_takes_a_longer_range(archive):
     ],
 )
 def test_wrong_ranges(inputs, ranges, words):
-    with pytest.raises(chunkbook.UsageError) as caught:
+    with spelling.command_line(), pytest.raises(chunkbook.UsageError) as caught:
         chunkbook.build(inputs, range=ranges)
     assert words in str(caught.value)
 
@@ -171,6 +177,10 @@ def test_a_file_that_is_not_as_assumed_is_refused_when_read(archive, odd, words)
     with pytest.raises(chunkbook.ChunkbookError) as caught:
         ours.tas[5].load()
     assert words in str(caught.value) and "20200106" in str(caught.value)
+    if isinstance(caught.value, chunkbook.BuildError):
+        assert os.path.abspath(name_of(5)) in caught.value.problems[0].files
+    else:
+        assert caught.value.location == os.path.abspath(name_of(5))
 
 
 def test_flips_and_epochs_are_followed(archive):
@@ -271,7 +281,8 @@ def test_a_template_with_a_glob_lists_each_folder_once_and_may_have_gaps(archive
     os.remove(name_of(3)), os.remove(name_of(35))
     server = serve(tmp_path)
     url, ranges = f"{server.url}/{{time:%Y%m}}/sst.{{time:%Y%m%d}}*.nc", "time=2020-01-01/2020-03-01/1D"
-    said = refusal(url, range=ranges)
+    with spelling.command_line():
+        said = refusal(url, range=ranges)
     assert all(words in said for words in ("23 of 61", "20200104", "--on-error skip"))
     assert server.tries["202001"] == 1
     with pytest.warns(chunkbook.ChunkbookWarning, match="20200205"):
@@ -282,7 +293,7 @@ def test_a_template_with_a_glob_lists_each_folder_once_and_may_have_gaps(archive
 def test_absent_files(archive):
     os.remove(name_of(5)), os.remove(name_of(39))
     assert "20200209" in refusal(TEMPLATE, range=DAYS, lazy=True)
-    with pytest.raises(chunkbook.SourceError, match="20200106"):
+    with pytest.raises(chunkbook.SourceNotFound, match=r'(?s)20200106.*chunkbook.update\(\) with on_error="skip"'):
         lazily(ranges="time=2020-01-01/2020-02-08/1D").load()
     with pytest.warns(chunkbook.ChunkbookWarning, match="20200209"):
         ours = lazily(on_error="skip")
@@ -311,7 +322,63 @@ def test_tiffs_and_numbers():
 def test_times_that_follow_no_rule_are_refused():
     for n, step in enumerate([0, 1, 2, 3, 4.25]):
         write(name_of(n), day(step))
-    assert "without --lazy" in refusal("*/*.nc", lazy=True)
+    with pytest.raises(chunkbook.BuildError) as caught:
+        chunkbook.build("*/*.nc", lazy=True)
+    (problem,) = caught.value.problems
+    assert list(problem.files) == [os.path.abspath(name_of(n)) for n in (0, 4)]
+    assert problem.remedy == "Build without lazy=True."
+    assert "Build without --lazy." in cli("build", "*/*.nc", "--lazy", "-o", "a.recipe").stderr
+
+
+def test_two_files_of_one_date_are_named():
+    files = [write(f"{name}.nc", day(n)) for n, name in enumerate(["a20200101", "a20200102", "b20200102", "a20200103"])]
+    with pytest.raises(chunkbook.BuildError) as caught:
+        chunkbook.build(files, lazy=True)
+    assert list(caught.value.problems[0].files) == [os.path.abspath(file) for file in files[1:3]]
+
+
+def failing(server, name, fault):
+    server.fault = lambda request, asked, nth: fault if asked == name else None
+
+
+@pytest.mark.parametrize("fault", [500, 401, "login"])
+def test_a_file_that_is_out_of_reach_is_never_a_gap(archive, serve, tmp_path, fault):
+    server = serve(tmp_path)
+    url, options = f"{server.url}/{TEMPLATE}", {"retries": 0}
+    recipe = chunkbook.build(url, range=DAYS, lazy=True, on_error="skip", storage_options=options)
+    ours = recipe.to_xarray(cache=False)
+    failing(server, "sst.20200106.nc", fault)
+    for read in (ours.tas[4:7].load, lambda: recipe.isel(time=slice(4, 7)).convert("cut.zarr")):
+        with pytest.raises(chunkbook.SourceError) as caught:
+            read()
+        assert caught.value.location == f"{server.url}/{name_of(5)}"
+        assert not isinstance(caught.value, chunkbook.SourceNotFound)
+        assert isinstance(caught.value, chunkbook.SourceUnavailable) or fault != 500
+    assert list(recipe.verify()) == [f"{server.url}/{name_of(5)}"] or fault == "login"
+    failing(server, "sst.20200106.nc", None)
+    xr.testing.assert_equal(ours.tas[4:7], archive.tas[4:7])
+
+
+def test_an_end_that_is_out_of_reach_does_not_shorten_the_series(archive, serve, tmp_path):
+    server = serve(tmp_path)
+    failing(server, "sst.20200209.nc", 500)
+    options = {"range": DAYS, "lazy": True, "on_error": "skip", "storage_options": {"retries": 0}}
+    with pytest.raises(chunkbook.SourceUnavailable, match="20200209"):
+        chunkbook.build(f"{server.url}/{TEMPLATE}", **options)
+
+
+def test_a_damaged_file_or_a_lost_anchor_is_no_gap(archive):
+    Path(name_of(5)).write_bytes(b"")
+    ours = lazily(on_error="skip")
+    with pytest.raises(chunkbook.SourceError, match="20200106") as caught:
+        ours.tas[5].load()
+    assert type(caught.value) is chunkbook.SourceError
+    write(name_of(0), at_noon(0, salt=1))
+    with pytest.raises(chunkbook.SourceChanged, match="20200101"):
+        xr.open_dataset("lazy.recipe").tas[7].load()
+    os.remove(name_of(0))
+    with pytest.raises(chunkbook.SourceNotFound, match="20200101"):
+        xr.open_dataset("lazy.recipe").tas[7].load()
 
 
 def test_what_cannot_be_foreseen_is_listed():

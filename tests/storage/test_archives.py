@@ -112,3 +112,21 @@ def test_a_zarr_store_in_an_archive(version, consolidated, serve, tmp_path):
         xr.testing.assert_equal(opened(f"{serve(tmp_path).url}/{name}"), EXPECTED)
     xr.testing.assert_equal(opened("b.tar!/b.zarr"), EXPECTED)
     xr.testing.assert_equal(in_xarray(chunkbook.build("a.zarr.zip").export("a.json", reencode=True)), EXPECTED)
+
+
+def test_a_sidecar_that_cannot_be_read_is_not_taken_for_an_absent_one(serve, tmp_path):
+    header = "ENVI\nsamples = 2\nlines = 2\nbands = 1\ndata type = 1\ninterleave = bsq\nbyte order = 0\n"
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("scene.img", bytes(range(4)))
+        archive.writestr("scene.hdr", header)
+    assert opened("a.zip!/scene.img").band_data.values.ravel().tolist() == [0, 1, 2, 3]
+    with zipfile.ZipFile("a.zip", "a") as archive:
+        archive.writestr("scene.img.aux.xml", "<PAMDataset><Scale>2</Scale></PAMDataset>", zipfile.ZIP_DEFLATED)
+    assert "its sidecar scene.img.aux.xml could not be checked: it is compressed" in refusal("a.zip!/scene.img")
+
+    Path("scene.img").write_bytes(bytes(range(4)))
+    Path("scene.hdr").write_text(header)
+    server = serve(tmp_path)
+    server.fault = lambda request, name, nth: 401 if name == "scene.hdr" else None
+    with pytest.raises(chunkbook.ChunkbookError, match=r"scene\.img.* its sidecar scene\.hdr could not be checked"):
+        chunkbook.build(f"{server.url}/scene.img")

@@ -4,7 +4,7 @@ A file of a time series is a piece, and so is a tile of a mosaic. Slicing, flipp
 changes the numbers in its pieces, which is why edits read no data.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +108,34 @@ class Pieces(NamedTuple):
         kept.start[:, axis] = first + at
         kept.count[:, axis] = last - first + 1
         return kept
+
+    def select(self, axis: int, cells: range | Array) -> "Pieces":
+        """Return the pieces of a variable that has only these cells of one axis, in this order. They may repeat."""
+        if isinstance(cells, range):
+            return self.window(axis, cells)
+        if not cells.size:
+            return no_pieces(self.rank)
+        return concat_pieces([self.window(axis, run, at) for at, run in evenly_spaced_runs(cells.tolist())])
+
+    def repeated(self, axis: int, times: int) -> "Pieces":
+        """Return the pieces with an added axis, which has the length 1, stretched so that its one cell repeats."""
+        count = self.count.copy()
+        count[:, axis] = times
+        return self._replace(count=count)
+
+
+def evenly_spaced_runs(numbers: Sequence[int]) -> Iterator[tuple[int, range]]:
+    """Split numbers into ranges, and yield each with the position of its first number."""
+    start = 0
+    while start < len(numbers):
+        stop = start + 1
+        step = 1
+        if stop < len(numbers) and numbers[stop] != numbers[start]:
+            step = numbers[stop] - numbers[start]
+        while stop < len(numbers) and numbers[stop] - numbers[stop - 1] == step:
+            stop += 1
+        yield start, range(numbers[start], numbers[stop - 1] + step, step)
+        start = stop
 
 
 def zeroed_pieces(size: int, rank: int) -> Pieces:
