@@ -18,15 +18,8 @@ import xarray as xr
 
 import chunkbook
 
-from support.helpers import LAT, assert_same_attrs, day, saved, write, write_all
-
-
-def rewrite(path, member, change):
-    with zipfile.ZipFile(path) as old:
-        members = {name: old.read(name) for name in old.namelist()}
-    with zipfile.ZipFile(path, "w") as new:
-        for name, data in members.items():
-            new.writestr(name, change(data) if name == member else data)
+from support.helpers import LAT, assert_same_attrs, cli, day, saved, write, write_all
+from support.recipe_files import rewrite_document, rewrite_member
 
 
 def read_by_the_specification(path, name):
@@ -122,14 +115,24 @@ def test_a_folder_moves_as_a_whole(tmp_path):
     xr.testing.assert_identical(chunkbook.update("deeper/new/recipes/r.recipe").to_xarray(), xr.decode_cf(day(0, 1)))
 
 
+@pytest.mark.parametrize("recipe", ["r.recipe", "recipes/r.recipe"])
+def test_a_copy_of_the_input_folder_is_updated_from_its_own_files(recipe):
+    write("old/f.nc", day(0))
+    Path("old/recipes").mkdir()
+    chunkbook.build("old/*.nc").save(f"old/{recipe}")
+    shutil.copytree("old", "new")
+    write("new/f.nc", day(0, salt=1))
+    xr.testing.assert_identical(chunkbook.update(f"new/{recipe}").to_xarray(), xr.decode_cf(day(0, salt=1)))
+
+
 def test_opening_reads_no_table_and_a_cell_reads_one_part():
     with h5py.File("f.h5", "w") as file:
         file.create_dataset("v", (400, 400), "i4", chunks=(1, 1), fillvalue=7)[399, 399] = 1
     path = saved("f.h5")
     for part in (0, 1):
-        rewrite(path, f"chunks/{part}.parquet", lambda data: b"junk")
+        rewrite_member(path, f"chunks/{part}.parquet", lambda data: b"junk")
     assert xr.open_dataset(path).v[399, 398:].values.tolist() == [7, 1]
-    rewrite(path, "pieces.parquet", lambda data: b"junk")
+    rewrite_member(path, "pieces.parquet", lambda data: b"junk")
     dataset = xr.open_dataset(path, chunks={})
     with pytest.raises(chunkbook.SourceError, match=r"pieces\.parquet"):
         dataset.load()
@@ -137,9 +140,23 @@ def test_opening_reads_no_table_and_a_cell_reads_one_part():
 
 def test_a_newer_version_is_refused():
     path = saved(write("f.nc", day(0)))
-    rewrite(path, "recipe.json", lambda data: json.dumps({"version": 2}))
+    rewrite_member(path, "recipe.json", lambda data: json.dumps({"version": 2}))
     with pytest.raises(chunkbook.SourceError, match=r"(?s)format version 2.*Upgrade"):
         chunkbook.load(path)
+
+
+def test_an_unknown_codec_asks_for_an_upgrade():
+    path = saved(write("f.nc", day(0), encoding={"tas": {"zlib": True}}))
+    rewrite_document(path, lambda document: document["variables"]["/tas"]["layouts"][0]["codecs"][0].update(name="new"))
+    with pytest.raises(chunkbook.SourceError, match=r"(?s)test\.recipe.*needs the codec 'new'.*Upgrade"):
+        chunkbook.load(path)
+
+
+def test_a_data_file_is_no_recipe():
+    write("f.nc", day(0))
+    with pytest.raises(chunkbook.SourceError, match=r"f\.nc: is not a recipe\nMake one with chunkbook\.build\(\)"):
+        chunkbook.load("f.nc")
+    assert "Make one with `chunkbook build`" in cli("info", "f.nc").stderr
 
 
 @pytest.mark.parametrize(
@@ -160,15 +177,15 @@ def test_a_remote_recipe_reads_no_local_file_unless_allowed(serve, tmp_path):
         pq.write_table(table.set_column(0, "location", pa.array([str(tmp_path / "f.nc")])), sink)
         return sink.getvalue()
 
-    rewrite("r.recipe", "sources.parquet", make_absolute)
+    rewrite_member("r.recipe", "sources.parquet", make_absolute)
     url = f"{serve(tmp_path).url}/r.recipe"
-    with pytest.raises(chunkbook.SourceError, match="may not read the local file"):
+    with pytest.raises(chunkbook.SourceError, match=r"(?s)may not read the local file.*allow_local=True"):
         xr.load_dataset(url, engine="chunkbook")
     xr.testing.assert_identical(xr.load_dataset(url, engine="chunkbook", allow_local=True), xr.decode_cf(day(0)))
 
 
 def test_a_long_series_is_read_from_its_own_row_groups(monkeypatch):
-    monkeypatch.setattr("chunkbook.recipefile.tables._GROUP_ROWS", 3)
+    monkeypatch.setattr("chunkbook.recipefile.tables.parquet.GROUP_ROWS", 3)
     days = [day(2 * n, 2 * n + 1).assign(other=lambda d: -d.tas) for n in range(20)]
     recipe, expected = saved(write_all(days)), xr.concat(days, "time")
     for picks in [*range(40), slice(9, 3, -1), [30, 2], slice(None)]:
@@ -178,7 +195,7 @@ def test_a_long_series_is_read_from_its_own_row_groups(monkeypatch):
 
 
 def test_a_hole_in_a_row_group_is_refused(monkeypatch):
-    monkeypatch.setattr("chunkbook.recipefile.tables._GROUP_ROWS", 2)
+    monkeypatch.setattr("chunkbook.recipefile.tables.parquet.GROUP_ROWS", 2)
     recipe = chunkbook.build(write_all([day(n) for n in range(8)]))
     recipe._dataset.variables["/tas"].pieces.get().count[3, 1] -= 1
     recipe.save("a.recipe")

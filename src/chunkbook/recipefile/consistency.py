@@ -1,104 +1,169 @@
-"""Whether the parts of a recipe fit each other, so that no read goes outside an array or a table."""
+"""Whether the parts of a recipe fit each other, so that no read goes outside an array or a table.
 
+Each check raises a FormatError, to which the caller adds the recipe's name.
+"""
+
+from collections.abc import Mapping
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chunkbook.cf import times
 from chunkbook.model import limits
-from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.dataset import Dataset, Encoding, Variable
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, value_dtype
 from chunkbook.model.paths import parent
 from chunkbook.model.pieces import Pieces
-from chunkbook.recipefile.schema import is_path, require
+from chunkbook.recipefile.refusals import require
 
-_MAX_AXES, _MAX_AXIS_LENGTH = 64, 1 << 48
-_FAR = 2.0**61
-"""No address or cell lies beyond this, so sums of a few cannot overflow."""
+# These two are looser than the limits on one file, so that whatever is joined from files can be opened again.
+_MAX_AXES = 64
+_MAX_AXIS_LENGTH = 1 << 48
+
+_MAX_ADDRESS = 2.0**61
+"""No byte or cell lies beyond this, so a sum of a few addresses cannot overflow an int64."""
+_BYTES_PER_CHARACTER = 4
+_NUMBERS = "iufc"
+"""NumPy's kinds for signed and unsigned integers, floats and complex numbers."""
+
+
+class PieceBounds(NamedTuple):
+    """What the pieces of one recipe may refer to."""
+
+    source_count: int
+    chunk_rows: int
+    is_lazy: bool
+    """Whether a piece may lie in a file that is not yet indexed."""
 
 
 def check_names(dataset: Dataset) -> None:
-    groups = dataset.groups
-    require("/" in groups, "it has no root group")
-    for path in (*groups, *dataset.variables):
-        require(is_path(path) and "//" not in path and parent(path) in groups, f"{path!r} is in no group")
+    """Check that there is a root group, and that every group and variable lies in a group."""
+    require("/" in dataset.groups, "it has no root group")
+    for path in (*dataset.groups, *dataset.variables):
+        is_path = path.startswith("/") and "//" not in path
+        require(is_path and parent(path) in dataset.groups, f"{path!r} is in no group")
 
 
 def check_size(path: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    """Looser than for one file, so that whatever is joined from them can be opened again."""
-    item = dtype.itemsize // 4 if dtype.kind == "U" else dtype.itemsize
-    fits = len(shape) <= _MAX_AXES and max(shape, default=0) <= _MAX_AXIS_LENGTH and item <= limits.MAX_ITEM_BYTES
-    require(fits and prod(filter(None, shape)) * max(dtype.itemsize, 1) < _FAR, f"{path!r} is impossibly large")
+    """Check that a variable is small enough for its bytes to be counted in an int64."""
+    fault = f"{path!r} is impossibly large"
+    require(len(shape) <= _MAX_AXES and max(shape, default=0) <= _MAX_AXIS_LENGTH, fault)
+    stored_item_bytes = dtype.itemsize // _BYTES_PER_CHARACTER if dtype.kind == "U" else dtype.itemsize
+    require(stored_item_bytes <= limits.MAX_ITEM_BYTES, fault)
+    cells = prod(length for length in shape if length)  # the other axes of an empty array still enter strides
+    require(cells * max(dtype.itemsize, 1) < _MAX_ADDRESS, fault)
+
+
+def check_enum(path: str, enum: Mapping[str, int], dtype: np.dtype[Any]) -> None:
+    """Check that a variable whose values have names is of integers."""
+    if enum:
+        fits_64_bits = all(-(2**63) <= number < 2**64 for number in enum.values())
+        require(dtype.kind in "iu" and fits_64_bits, f"the enum {path!r} is not of integers")
 
 
 def check_variable(path: str, variable: Variable, rank: int) -> None:
-    """Of one that has pieces with `rank` axes."""
-    shape, encoding = variable.shape, variable.encoding
-    covered = tuple([sum([length * repeats for length, repeats in runs]) for runs in variable.blocks])
-    require(rank >= len(shape), f"the pieces of {path!r} lack axes")
-    require(covered == shape and all(variable.blocks), f"the blocks of {path!r} do not add up to its shape")
-    for runs in variable.blocks:
-        require(len(runs) == 1 or sum([n for _, n in runs]) <= limits.MAX_STORE_CHUNKS, f"{path!r} has too many blocks")
+    """Check the blocks and layouts of a variable whose pieces have `rank` axes."""
+    require(rank >= len(variable.shape), f"the pieces of {path!r} lack axes")
+    _check_blocks(path, variable)
+    encoding = variable.encoding
     for layout in variable.layouts:
         check_layout(layout, rank)
-        stored, shown = value_dtype(layout.dtype), encoding.dtype
-        if encoding.unpack:
-            fits = (
-                stored.kind in "iufc"
-                and shown.kind in ("i" if encoding.time_units else "fc")
-                and layout.packing.is_usable
-            )
-        elif stored.kind in "SU":
-            fits = shown.kind in "SUO"
-        else:
-            fits = stored == shown or (stored.kind in "iufc" and shown.kind in "iufc")
-        require(fits and not stored.hasobject, f"{path!r} cannot be made from values of type {layout.dtype}")
-        for units in (encoding.time_units, layout.time_units) if encoding.time_units else ():
-            require(units is None or times.parse_units(units, encoding.calendar), f"{units!r} counts no time")
+        require(_can_convert(layout, encoding), f"{path!r} cannot be made from values of type {layout.dtype}")
+        if encoding.time_units:  # parsing raises if the units count no time in the calendar
+            times.parse_units(encoding.time_units, encoding.calendar)
+            if layout.time_units is not None:
+                times.parse_units(layout.time_units, encoding.calendar)
+
+
+def _check_blocks(path: str, variable: Variable) -> None:
+    fault = f"the blocks of {path!r} do not add up to its shape"
+    require(len(variable.blocks) == len(variable.shape), fault)
+    for runs, axis_length in zip(variable.blocks, variable.shape, strict=True):
+        require(runs and sum(length * repeats for length, repeats in runs) == axis_length, fault)
+        if len(runs) > 1:  # uneven blocks are handed to Dask one by one
+            require(sum(repeats for _, repeats in runs) <= limits.MAX_STORE_CHUNKS, f"{path!r} has too many blocks")
+
+
+def _can_convert(layout: Layout, encoding: Encoding) -> bool:
+    """Return whether values that are stored in this layout can be brought to a variable's type."""
+    stored = value_dtype(layout.dtype)
+    wanted = encoding.dtype
+    if stored.hasobject:
+        return False
+    if encoding.unpack:
+        unpacked_kinds = "i" if encoding.time_units else "fc"
+        return stored.kind in _NUMBERS and wanted.kind in unpacked_kinds and layout.packing.is_usable
+    if stored.kind in "SU":
+        return wanted.kind in "SUO"
+    return stored == wanted or (stored.kind in _NUMBERS and wanted.kind in _NUMBERS)
 
 
 def check_layout(layout: Layout, rank: int) -> None:
+    """Check that a layout fits pieces of `rank` axes."""
     require(len(layout.fill) in (0, layout.dtype.itemsize), "a fill value does not fit its type")
-    require(len(layout.axes) == rank * bool(layout.array), "a layout's axes are not those of its pieces")
+    expected_axes = rank if layout.array else 0
+    require(len(layout.axes) == expected_axes, "a layout's axes are not those of its pieces")
     if layout.chunks is not None:
         require(len(layout.chunks) == rank, "a chunk's axes are not those of its pieces")
         require(layout.order is None or sorted(layout.order) == list(range(rank)), "a chunk's order lacks an axis")
-        require(prod(layout.chunks) * layout.dtype.itemsize < _FAR, "a chunk is impossibly large")
+        require(prod(layout.chunks) * layout.dtype.itemsize < _MAX_ADDRESS, "a chunk is impossibly large")
 
 
-def check_pieces(
-    pieces: Pieces, variable: Variable, sources: int, chunk_rows: int, is_lazy: bool, steps: range | None = None
-) -> None:
-    """With `steps`, these need only be the pieces that reach those cells of the first axis."""
+def check_pieces(variable: Variable, bounds: PieceBounds, pieces: Pieces, steps: range | None) -> None:
+    """Check that pieces cover their variable, and refer only to what exists.
+
+    If `steps` is given, they need only be those that reach these cells of the first axis.
+    """
     if not pieces.size:
         require(variable.has_gaps or 0 in variable.shape, "a variable has no pieces")
         return
-    for numbers, total in ((pieces.source, sources), (pieces.layout, len(variable.layouts))):
-        require(0 <= numbers.min() <= numbers.max() < total, "a piece has no source or layout")
-    require(pieces.base.min() >= (DEFERRED if is_lazy else NOWHERE), "a piece has no address")
-    # In floats, which do not wrap around. They are exact for all that passes.
-    start, count, origin, step, strides = (column.astype(float) for column in pieces[4:])
-    shape = (*variable.shape, *[1] * (pieces.rank - len(variable.shape)))
+    require(pieces.source.min() >= 0 and pieces.source.max() < bounds.source_count, "a piece has no source")
+    require(pieces.layout.min() >= 0 and pieces.layout.max() < len(variable.layouts), "a piece has no layout")
+    lowest_base = DEFERRED if bounds.is_lazy else NOWHERE
+    require(pieces.base.min() >= lowest_base, "a piece has no address")
+    _check_coverage(variable, pieces, steps)
+    _check_addresses(variable, pieces, bounds.chunk_rows)
+
+
+# The next two checks work in floats, which do not wrap around as integers do. They are exact for all that passes.
+
+
+def _check_coverage(variable: Variable, pieces: Pieces, steps: range | None) -> None:
+    start = pieces.start.astype(float)
+    count = pieces.count.astype(float)
+    selected_away = (1,) * (pieces.rank - len(variable.shape))
+    shape = variable.shape + selected_away
     require((start >= 0).all() and (count > 0).all() and (start + count <= shape).all(), "a piece lies outside")
-    cells, needed = (
-        (pieces.window(0, steps).cells(), len(steps) * prod(shape[1:])) if steps else (pieces.cells(), prod(shape))
-    )
-    require(cells == needed or (cells < needed and variable.has_gaps), "pieces overlap, or leave gaps")
-    last = origin + (count - 1) * step
-    low, high = np.minimum(origin, last), np.maximum(origin, last)
-    require(
-        (low >= 0).all() and (high <= limits.MAX_AXIS_LENGTH).all() and (abs(step) <= limits.MAX_AXIS_LENGTH).all(),
-        "a piece lies outside its source",
-    )
-    require((strides >= 0).all() and (strides < _FAR).all(), "a piece has impossible strides")
-    ones = (1,) * pieces.rank
-    chunks = np.array([layout.chunks or ones for layout in variable.layouts], float)[pieces.layout]
-    reach = (np.floor(high / chunks) * strides).sum(axis=1)
-    base, rows = pieces.base.astype(float), pieces.rows
-    tabled = np.array([layout.chunks is not None for layout in variable.layouts])[pieces.layout] & (base >= 0)
-    require(
-        np.where(tabled, (reach < rows) & (base + rows <= chunk_rows), (rows == 0) & (base + reach < _FAR)).all(),
-        "a piece lies outside the chunk table or its source",
-    )
+    if steps:
+        covered = pieces.window(0, steps).cells()
+        needed = len(steps) * prod(shape[1:])
+    else:
+        covered = pieces.cells()
+        needed = prod(shape)
+    require(covered == needed or (covered < needed and variable.has_gaps), "pieces overlap, or leave gaps")
+
+
+def _check_addresses(variable: Variable, pieces: Pieces, chunk_rows: int) -> None:
+    first_cell = pieces.origin.astype(float)
+    step = pieces.step.astype(float)
+    last_cell = first_cell + (pieces.count - 1) * step
+    highest_cell = np.maximum(first_cell, last_cell)
+    is_inside = (np.minimum(first_cell, last_cell) >= 0) & (highest_cell <= limits.MAX_AXIS_LENGTH)
+    require(is_inside.all() and (abs(step) <= limits.MAX_AXIS_LENGTH).all(), "a piece lies outside its source")
+
+    strides = pieces.strides.astype(float)
+    require((strides >= 0).all() and (strides < _MAX_ADDRESS).all(), "a piece has impossible strides")
+
+    # Plain bytes are addressed as if each cell were a chunk.
+    single_cell = (1,) * pieces.rank
+    chunk_shapes = np.array([layout.chunks or single_cell for layout in variable.layouts], float)[pieces.layout]
+    furthest = (np.floor(highest_cell / chunk_shapes) * strides).sum(axis=1)
+    base = pieces.base.astype(float)
+    fits_chunk_table = (furthest < pieces.rows) & (base + pieces.rows <= chunk_rows)
+    fits_plain_bytes = (pieces.rows == 0) & (base + furthest < _MAX_ADDRESS)
+
+    is_chunked = np.array([layout.chunks is not None for layout in variable.layouts])[pieces.layout]
+    fits = np.where(is_chunked & (base >= 0), fits_chunk_table, fits_plain_bytes)
+    require(fits.all(), "a piece lies outside the chunk table or its source")

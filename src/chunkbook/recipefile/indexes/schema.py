@@ -1,0 +1,95 @@
+"""What the cache of indexes holds. It is JSON, compressed with zstd.
+
+The files of a series repeat nearly everything, so each distinct header, layout, set of attributes and array is listed
+once, and is referred to by its position in that list.
+"""
+
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
+
+from chunkbook.model.source import Source
+from chunkbook.recipefile.schema import AttrsSpec, Count, LayoutSpec, NodePath, TypeSpec
+
+UNSTORED: Final = 0
+"""The variable has no bytes at any address."""
+CHUNKED: Final = 1
+"""The variable has a table of chunks."""
+
+CachedStorage: TypeAlias = Literal[0, 1] | tuple[Count, tuple[Count, ...]]
+"""UNSTORED, CHUNKED, or the offset and strides of plain bytes."""
+
+
+class CachedHeader(Struct, array_like=True):
+    """A Header, with the positions of its layout and its attributes."""
+
+    dims: tuple[NodePath, ...]
+    shape: tuple[Count, ...]
+    layout: Count
+    attrs: Count
+    extent: tuple[Count, ...] | None
+    padding: bytes
+    enum: tuple[tuple[str, int], ...]
+    unlimited: tuple[str, ...]
+    packings: list[AttrsSpec]
+    renamed_from: str
+
+
+class CachedArray(Struct, array_like=True):
+    """Values that were read while indexing, such as a coordinate."""
+
+    type: TypeSpec
+    shape: tuple[Count, ...]
+    data: bytes
+    strings: list[str]
+
+
+class AttrChanges(Struct, array_like=True, gc=False):
+    """How a group's attributes differ from those of the first file."""
+
+    names: list[str] | None
+    """All names in their order, or None if they are the first file's."""
+    values: AttrsSpec
+    """The values that are not the first file's."""
+
+
+class CachedFile(Struct, array_like=True, gc=False):
+    """One file's index. The two lists have an item for each variable in its header set."""
+
+    header_set: Count
+    storage: list[CachedStorage]
+    arrays: list[Count | None]
+    groups: dict[str, AttrChanges]
+    unsupported: dict[str, str]
+    digests: dict[str, str]
+
+
+class CachedSources(Struct):
+    """What a cache must hold itself when it is not inside a recipe."""
+
+    locations: list[str]
+    """Each file as it was named. For a sidecar that is not the location of its source."""
+    sources: list[Source]
+    chunk_table: bytes
+
+
+class IndexCache(Struct):
+    """The whole cache.
+
+    File n belongs to the recipe's source n. The files' chunk tables are not repeated here: they lie one after the
+    other in the recipe's table, by variable and then by file.
+    """
+
+    version: str
+    outside_versions: dict[str, list[str]]
+    """For each kind of file, the versions of the plugin and the libraries that parsed it."""
+    groups: dict[str, AttrsSpec]
+    """The attributes of the first file's groups."""
+    attrs: list[AttrsSpec]
+    layouts: list[LayoutSpec]
+    headers: list[CachedHeader]
+    header_sets: list[dict[str, Count]]
+    """The header of each variable of a file."""
+    arrays: list[CachedArray]
+    files: list[CachedFile]
+    standalone: CachedSources | None = None

@@ -1,0 +1,139 @@
+"""pieces.parquet: which box of which variable comes from where. The variables' rows follow each other."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from chunkbook.errors import FormatError
+from chunkbook.model.attrs import Array
+from chunkbook.model.lazy import Lazy
+from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
+from chunkbook.recipefile import names
+from chunkbook.recipefile.archive import Archive
+from chunkbook.recipefile.refusals import damaged
+from chunkbook.recipefile.tables.columns import ArrowTable, integer_column, integers_of
+from chunkbook.recipefile.tables.parquet import ParquetMember, exactly, to_parquet
+
+# Each column's name in the file, which never changes, and the field of Pieces that it holds.
+_PER_PIECE = {"source": "source", "layout": "layout", "base": "base", "rows": "rows"}
+_PER_AXIS = {"start": "start", "count": "count", "origin": "origin", "step": "step", "strides": "strides"}
+"""These have a column for each axis: start_0, start_1 and so on."""
+
+_CheckPieces: TypeAlias = Callable[[Pieces, range | None], None]
+"""Raises a FormatError for pieces that misfit. A range says that they need cover only these steps of the first axis."""
+
+
+def dump_pieces(variables_pieces: Sequence[Pieces]) -> bytes:
+    """Return the Parquet file of the pieces of all variables. An axis that a variable lacks holds 0."""
+    rank = max((pieces.rank for pieces in variables_pieces), default=0)
+    row_count = sum(pieces.size for pieces in variables_pieces)
+    per_piece = {name: np.zeros(row_count, np.int64) for name in _PER_PIECE}
+    per_axis = {name: np.zeros((rank, row_count), np.int64) for name in _PER_AXIS}
+    first_row = 0
+    for pieces in variables_pieces:
+        rows = slice(first_row, first_row + pieces.size)
+        for name, field in _PER_PIECE.items():
+            per_piece[name][rows] = getattr(pieces, field)
+        for name, field in _PER_AXIS.items():
+            per_axis[name][: pieces.rank, rows] = getattr(pieces, field).T
+        first_row += pieces.size
+
+    columns = {name: integer_column(values) for name, values in per_piece.items()}
+    for name, axes in per_axis.items():
+        for axis, values in enumerate(axes):
+            columns[f"{name}_{axis}"] = integer_column(values)
+    return to_parquet(columns, in_groups=True, statistics=["start_0", "count_0"] if rank else [])
+
+
+class StoredPieces:
+    """The table of pieces of an opened recipe, which has `row_count` rows and `rank` axes. Its variables share it."""
+
+    def __init__(self, archive: Archive, row_count: int, rank: int) -> None:
+        self.archive = archive
+        self._row_count = row_count
+        self._rank = rank
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredPieces, (self.archive, self._row_count, self._rank)
+
+    @cached_property
+    def _table(self) -> ParquetMember:
+        columns = list(_PER_PIECE)
+        for name in _PER_AXIS:
+            columns += [f"{name}_{axis}" for axis in range(self._rank)]
+        schema = pa.schema(dict.fromkeys(columns, pa.int64()))
+        return ParquetMember(self.archive, names.PIECES, schema, exactly(self._row_count))
+
+    def groups_of(self, rows: range) -> list[int]:
+        """Return the numbers of the row groups that hold any of these rows."""
+        spans = pairwise(self._table.group_edges)
+        return [number for number, (start, stop) in enumerate(spans) if max(start, rows.start) < min(stop, rows.stop)]
+
+    def may_reach(self, group: int, low: int, high: int) -> bool:
+        """Return whether a row group may have a piece with a cell from `low` to `high` on the first axis."""
+        earliest_start, latest_start = self._table.extremes(group, "start_0")
+        _, largest_count = self._table.extremes(group, "count_0")
+        return earliest_start <= high and latest_start + largest_count > low
+
+    def load(self, rows: range, groups: Sequence[int], rank: int) -> Pieces:
+        """Return those of the rows that lie in these row groups, as pieces of `rank` axes."""
+        edges = self._table.group_edges
+        batches = []
+        for number in groups:
+            start = max(rows.start, edges[number])
+            stop = min(rows.stop, edges[number + 1])
+            table = self._table.group(number).slice(start - edges[number], stop - start)
+            batches.append(_as_pieces(table, rank))
+        return concat_pieces(batches) if batches else no_pieces(rank)
+
+
+def _as_pieces(table: ArrowTable, rank: int) -> Pieces:
+    fields: dict[str, Array] = {field: integers_of(table, name) for name, field in _PER_PIECE.items()}
+    for name, field in _PER_AXIS.items():
+        axes = [integers_of(table, f"{name}_{axis}") for axis in range(rank)]
+        fields[field] = np.array(axes, np.int64).reshape(rank, len(table)).T
+    return Pieces(**fields)
+
+
+class VariablePieces(Lazy[Pieces]):
+    """One variable's rows of the stored pieces. They are loaded and checked when they are first needed."""
+
+    def __init__(self, stored: StoredPieces, rows: range, rank: int, check: _CheckPieces) -> None:
+        super().__init__()
+        self._stored = stored
+        self._rows = rows
+        self._rank = rank
+        self._check = check
+        self._all_pieces: Pieces | None = None
+
+    @cached_property
+    def _groups(self) -> list[int]:
+        return self._stored.groups_of(self._rows)
+
+    def get(self) -> Pieces:
+        """Return all of the variable's pieces, and keep them."""
+        if self._all_pieces is None:
+            self._all_pieces = self._load_checked(self._groups, steps=None)
+        return self._all_pieces
+
+    def near(self, low: int, high: int) -> Pieces:
+        """Return at least the pieces that have a cell from `low` to `high` on the first axis."""
+        if self._all_pieces is not None:
+            return self._all_pieces
+        groups = [group for group in self._groups if self._stored.may_reach(group, low, high)]
+        # Once most are needed, it is better to load all, since those are kept for the next read.
+        if not groups or len(groups) > len(self._groups) / 2:
+            return self.get()
+        return self._load_checked(groups, steps=range(low, high + 1))
+
+    def _load_checked(self, groups: Sequence[int], steps: range | None) -> Pieces:
+        pieces = self._stored.load(self._rows, groups, self._rank)
+        try:
+            self._check(pieces, steps)
+        except FormatError as error:
+            raise damaged(self._stored.archive.location, str(error)) from error
+        return pieces
