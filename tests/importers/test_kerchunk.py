@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 
 import chunkbook
+from chunkbook import importers
 from chunkbook.storage.local import LocalHandle
 
 from support.helpers import CORPUS, day, needs_corpus, opened, refusal, saved, write
@@ -203,3 +204,51 @@ def test_public_references_parse_without_their_targets(monkeypatch):
         shapes = {key[:-8]: json.loads(text)["shape"] for key, text in refs.items() if key.endswith("/.zarray")}
         variables = chunkbook.load(saved(path)).info()["variables"]
         assert {name: list(variable["shape"]) for name, variable in variables.items()} == shapes
+
+
+def parquet_store():
+    """Four chunks of one value each, two to a record."""
+    np.arange(1, 5, dtype="<i2").tofile("a.bin")
+    Path("r.parq/v").mkdir(parents=True)
+    dump({"metadata": described([4], [1]), "record_size": 2}, "r.parq/.zmetadata")
+    table = pa.table({"path": [os.path.abspath("a.bin")] * 4, "offset": [0, 2, 4, 6], "size": [2] * 4})
+    for n in range(2):
+        pq.write_table(table.slice(2 * n, 2), f"r.parq/v/refs.{n}.parq")
+    return table
+
+
+def test_an_absent_record_is_unwritten_and_one_out_of_reach_is_not(serve, tmp_path):
+    parquet_store()
+    os.remove("r.parq/v/refs.0.parq")
+    assert opened("r.parq").v.values.tolist() == [0, 0, 3, 4]
+    os.symlink("unfetched", "r.parq/v/refs.0.parq")
+    assert "refs.0.parq: is a link to something that is not there" in refusal("r.parq")
+    server = serve(tmp_path)
+    server.fault = lambda request, name, nth: 503 if name == "refs.0.parq" else None
+    assert "HTTP 503" in refusal(f"{server.url}/r.parq", storage_options={"retries": 0})
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda table: table.slice(0, 1), "has 1 rows for 2 chunks"),
+        (lambda table: table.slice(0, 3), "has 3 rows for 2 chunks"),
+        (lambda table: table.slice(0, 2).rename_columns(["url", "offset", "size"]), "neither 'path' nor 'raw'"),
+    ],
+)
+def test_a_record_that_does_not_account_for_its_chunks_is_refused(change, said):
+    pq.write_table(change(parquet_store()), "r.parq/v/refs.0.parq")
+    assert said in refusal("r.parq")
+
+
+def test_an_absent_target_does_not_make_its_references_absent(tmp_path):
+    dump(described([4], [4]) | {"v/0": ["gone.bin"]})
+    with pytest.raises(chunkbook.SourceError, match=r"gone\.bin: no such file") as caught:
+        importers.load(str(tmp_path / "r.json"))
+    assert type(caught.value) is chunkbook.SourceError
+
+
+def test_a_scalar_in_a_remote_file(serve, tmp_path):
+    np.arange(4, dtype="<i2").tofile("a.bin")
+    refs = described([], []) | {"v/0": [f"{serve(tmp_path).url}/a.bin", 4, 2]}
+    assert opened(dump(refs)).v.item() == 2

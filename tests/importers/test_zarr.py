@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numcodecs
@@ -9,6 +10,8 @@ import zarr
 from zarr import codecs
 
 import chunkbook
+from chunkbook import importers
+from chunkbook.storage import access
 
 from support.helpers import assert_selections_match, day, opened, refusal, saved, write
 
@@ -172,3 +175,81 @@ def test_an_unknown_codec_costs_only_its_variable():
     recipe = chunkbook.load(saved("a.zarr"))
     assert "codec 'pickle'" in recipe.info()["unsupported"]["other"]
     assert list(recipe.to_xarray()) == ["tas"]
+
+
+def packed_store(version=2, consolidated=False):
+    dataset = day(1, 2).assign(other=day(1, 2).tas)
+    packing = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1, "chunks": (1, 5, 6)}
+    dataset.to_zarr("a.zarr", zarr_format=version, consolidated=consolidated, encoding={"tas": packing})
+
+
+def error_of(location):
+    with pytest.raises(chunkbook.SourceError) as caught:
+        importers.load(location)
+    assert caught.value.location == location
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("version", "key"),
+    [(2, "tas/.zattrs"), (2, "tas/.zarray"), (2, ".zattrs"), (2, ".zmetadata"), (3, "tas/zarr.json")],
+)
+def test_an_empty_document_is_not_taken_for_an_absent_one(version, key):
+    packed_store(version)
+    Path("a.zarr", key).write_bytes(b"")
+    assert f"damaged: {key} is not JSON" in refusal("a.zarr")
+
+
+@pytest.mark.parametrize(
+    ("version", "consolidated", "key"),
+    [
+        (2, False, "tas/1.0.0"), (2, False, "tas/.zattrs"), (2, False, "tas/.zarray"), (2, False, "tas"),
+        (2, True, "tas"), (3, True, "tas/c/1"), (3, True, "tas/c"), (3, False, "tas/c/1/0/0"),
+    ],
+)  # fmt: skip
+def test_a_link_to_an_unmounted_disk_is_not_taken_for_an_absent_key(version, consolidated, key, tmp_path):
+    packed_store(version, consolidated)
+    expected = xr.open_zarr("a.zarr", consolidated=consolidated).load()
+    Path("disk").mkdir()
+    shutil.move(f"a.zarr/{key}", "disk/moved")
+    Path("a.zarr", key).symlink_to(tmp_path / "disk/moved")
+    xr.testing.assert_identical(opened("a.zarr"), expected)
+    Path("disk").rename("unmounted")
+    error = error_of(str(tmp_path / "a.zarr"))
+    assert type(error) is chunkbook.SourceUnavailable
+    assert f"a.zarr/{key}: is a link to something that is not there" in error.cause
+
+
+@pytest.mark.parametrize("fault", [500, "drop"])
+@pytest.mark.parametrize("key", ["/tas/1.0.0", "/tas/.zattrs", "/tas/.zarray", ".zarr/"])
+def test_a_key_that_is_out_of_reach_is_not_taken_for_an_absent_one(serve, tmp_path, key, fault):
+    packed_store()
+    server = serve(tmp_path)
+    server.fault = lambda request, *_: fault if request.path.endswith(key) else None
+    with access.adding({"retries": 0}):
+        assert type(error_of(f"{server.url}/a.zarr")) is chunkbook.SourceUnavailable
+
+
+def test_a_bucket_that_anyone_may_read_and_nobody_list(bucket, monkeypatch):
+    def refuse_to_list(folder, depth):
+        raise chunkbook.SourceUnavailable(folder, "the server answered HTTP 403")
+
+    array = store(version=2, fill_value=-1)
+    zarr.consolidate_metadata("a.zarr")
+    for path in filter(Path.is_file, Path("a.zarr").rglob("*")):
+        bucket.store.put(path.as_posix(), path)
+    monkeypatch.setattr("chunkbook.storage.trees.keys_below", refuse_to_list)
+    recipe = chunkbook.build(f"{bucket.url}/a.zarr", storage_options=bucket.options)
+    np.testing.assert_array_equal(recipe.to_xarray().v.fillna(-1), array[...])
+
+
+def test_nested_keys_that_the_metadata_does_not_declare_are_refused():
+    store(version=2, chunk_key_encoding={"name": "v2", "separator": "/"})
+    path = Path("a.zarr/v/.zarray")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"dimension_separator": None}))
+    assert "the keys of its chunks have '/' where its metadata says '.'" in refusal("a.zarr")
+
+
+def test_a_fractional_fill_value_masks_no_integer():
+    zarr.create_array("a.zarr", data=np.arange(3, dtype="i2"), attributes={"_FillValue": 1.5})
+    assert opened("a.zarr").data.values.tolist() == [0, 1, 2]

@@ -1,0 +1,70 @@
+"""Choosing the importer for an input. Each is imported only when it is needed, since most builds need none."""
+
+import codecs
+import struct
+from functools import partial
+
+from chunkbook.errors import FormatError, SourceError, SourceNotFound
+from chunkbook.importers.recognising import ROOT_DOCUMENTS, is_store
+from chunkbook.model.dataset import Dataset
+from chunkbook.storage import locations, trees
+
+_MAX_VRT_NESTING = 4
+_MALFORMED = (struct.error, LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
+"""What a document raises that lacks a field, or has one of the wrong type."""
+
+
+def load(location: str, depth: int = 0) -> Dataset:
+    """Return the dataset that a store, a file of kerchunk references or a VRT describes.
+
+    `depth` counts the VRTs that led here. Raises a FormatError if the description is damaged or unsupported, and a
+    SourceError for `location` if a file that it needs cannot be read.
+    """
+    if depth > _MAX_VRT_NESTING:
+        raise FormatError("its VRTs refer to each other in a circle, or are nested too deeply")
+    try:
+        if locations.file_name(location) in ROOT_DOCUMENTS:
+            return _load_store(trees.above(location))
+        if is_store(location):
+            return _load_store(location)
+        return _load_file(location, depth)
+    except SourceError as error:
+        if error.location == location:
+            raise
+        raise _blaming_the_input(location, error) from error
+    except _MALFORMED as error:
+        raise FormatError(f"damaged: it cannot be parsed ({type(error).__name__}: {error})") from error
+
+
+def _blaming_the_input(location: str, error: SourceError) -> SourceError:
+    """Turn an error about a file that an input needs into one about the input, which is what the user named."""
+    # An input that lacks one of its files is still there. SourceNotFound would let it pass for a gap in a series.
+    error_type = SourceError if isinstance(error, SourceNotFound) else type(error)
+    return error_type(location, f"{locations.shown(error.location)}: {error.cause}", error.remedy)
+
+
+def _load_file(location: str, depth: int) -> Dataset:
+    data = trees.read_file(location).removeprefix(codecs.BOM_UTF8).lstrip()
+    if data.startswith(b"<"):
+        from chunkbook.importers import vrt
+
+        return vrt.load(location, data, partial(load, depth=depth + 1))
+    from chunkbook.importers import kerchunk
+
+    return kerchunk.load_json(location, data)
+
+
+def _load_store(root: str) -> Dataset:
+    from chunkbook.importers import icechunk, kerchunk, zarr
+    from chunkbook.importers.common.keys import read_json
+
+    consolidated = read_json(root, ".zmetadata") or {}
+    if "record_size" in consolidated:
+        return kerchunk.load_parquet(root, consolidated)
+    documents = zarr.find_documents(root, consolidated)
+    if documents:
+        return zarr.load(root, documents)
+    repository = icechunk.load(root)
+    if repository is not None:
+        return repository
+    raise FormatError("no Zarr store, kerchunk Parquet store or Icechunk repository is there")
