@@ -80,7 +80,7 @@ def confine(root):
             raise FileNotFoundError(location)
         return open(location, *arguments, **options)
 
-    gates = {"client_for": clients.client_for, "wait_for": network.wait_for}
+    gates = {"client_for": clients.client_for, "request_each": network.request_each}
     for module in [module for name, module in sys.modules.items() if name.startswith("chunkbook.")]:
         vars(module).update({name: no_request for name, gate in gates.items() if vars(module).get(name) is gate})
     local.open = open_inside

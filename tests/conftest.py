@@ -1,10 +1,7 @@
 import os
 import secrets
 import shutil
-import socket
-import subprocess
 import threading
-import time
 from types import SimpleNamespace
 
 import hdf5plugin  # noqa: F401 (before netCDF4, whose own filter plugins do not work in h5py)
@@ -39,30 +36,25 @@ def s3(tmp_path_factory):
     """The storage options of a MinIO server, which has a private bucket named 'bucket'."""
     from obstore.store import S3Store
 
+    from support.emulators import free_ports, listening
+
     if not shutil.which("minio"):
         pytest.skip("no S3 server; `make s3` installs one")
-    with socket.socket() as api, socket.socket() as console:
-        api.bind(("127.0.0.1", 0)), console.bind(("127.0.0.1", 0))
-        address, console_address = (f"127.0.0.1:{end.getsockname()[1]}" for end in (api, console))
+    port, console_port = free_ports(2)
     home = tmp_path_factory.mktemp("minio")
     (home / "data/bucket").mkdir(parents=True)
-    settings = {"ROOT_USER": "tester", "ROOT_PASSWORD": "not-a-secret", "UPDATE": "off", "BROWSER": "off"}
-    server = subprocess.Popen(
-        ["minio", "server", "--quiet", "--address", address, "--console-address", console_address, home / "data"],
-        env={"PATH": os.environ["PATH"], "HOME": str(home), **{f"MINIO_{k}": v for k, v in settings.items()}},
-    )
-    options = {"endpoint": f"http://{address}", "access_key_id": "tester", "secret_access_key": "not-a-secret"}
-    try:
-        for _ in range(300):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", int(address.partition(":")[2]))) == 0:
-                    break
-            time.sleep(0.1)
+    options = {"endpoint": f"http://127.0.0.1:{port}", "access_key_id": "tester", "secret_access_key": "not-a-secret"}
+    environment = {
+        "HOME": str(home),
+        "MINIO_ROOT_USER": options["access_key_id"],
+        "MINIO_ROOT_PASSWORD": options["secret_access_key"],
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    addresses = ["--address", f"127.0.0.1:{port}", "--console-address", f"127.0.0.1:{console_port}"]
+    with listening(["minio", "server", "--quiet", *addresses, home / "data"], port, environment):
         S3Store("bucket", config=options, client_options={"allow_http": True}).put("ready", b"")
         yield options
-    finally:
-        server.kill()
-        server.wait()
 
 
 @pytest.fixture
@@ -80,11 +72,15 @@ def bucket(s3):
 def in_tmp_path(tmp_path, tmp_path_factory, monkeypatch):
     """With none of the user's credentials or cache."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "AZURE_"))]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "GOOGLE_", "AZURE_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
     private = tmp_path_factory.getbasetemp() / "private" / tmp_path.name
     monkeypatch.setenv("XDG_CACHE_HOME", str(private))
     monkeypatch.setenv("NETRC", str(private / "netrc"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(private / "aws-config"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(private / "aws-credentials"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # for the reference libraries' sake
 
 
 @pytest.fixture(autouse=True)

@@ -1,22 +1,25 @@
-"""Storage options, the places that they were given for, and which are in force.
+"""Storage options: what they are called, which host or bucket each is for, and which are in force.
 
-A front puts a call's options in force with `using`. Whatever reads later, or in another process, keeps
-`current()` and puts it in force again.
+A public function puts its `storage_options` in force with `adding`, and everything that it calls finds them with
+`current`. An object that reads later, or in another process, keeps `current()` and puts it in force with `using`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any, TypeAlias
 
 from chunkbook.errors import UsageError
+from chunkbook.spelling import option
 from chunkbook.storage import locations
 
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 LOGIN_KEYS = frozenset({"bearer_token", "username", "password"})
-NUMBERS = {"timeout": 30.0, "retries": 5.0, "max_requests": 64.0}
+"""The options that log in to a web server."""
+NUMBER_DEFAULTS = {"timeout": 30.0, "retries": 5.0, "max_requests": 64.0}
 CLOUD_KEYS = {
     "s3": (
         "access_key_id", "secret_access_key", "session_token", "endpoint", "region", "request_payer", "role_arn",
@@ -30,107 +33,189 @@ CLOUD_KEYS = {
         "federated_token_file", "endpoint", "use_azure_cli", "use_emulator", "use_fabric_endpoint",
     ),
 }  # fmt: skip
-"""obstore's own. It takes any other of its keys under the store's prefix."""
-PREFIXES = {"s3": ("aws_",), "gs": ("google_",), "az": ("azure_storage_", "azure_")}
+"""The options of each kind of bucket, under the names that obstore gives them."""
+CLOUD_PREFIXES = {"s3": ("aws_",), "gs": ("google_",), "az": ("azure_storage_", "azure_")}
+"""Any other key of obstore's is accepted after one of these. The environment's variables start with them too."""
 
+_ANY_PLACE = ""
 _ALIASES = {
     "token": "bearer_token", "anon": "anonymous", "skip_signature": "anonymous", "key": "access_key_id",
     "secret": "secret_access_key", "endpoint_url": "endpoint", "region_name": "region", "sas_token": "sas_key",
     "requester_pays": "request_payer", "service_account_path": "service_account",
 }  # fmt: skip
-_KNOWN = {"anonymous", "profile", "instance_role", "allow_http", *LOGIN_KEYS, *NUMBERS}.union(*CLOUD_KEYS.values())
+_URL_KEYS = ("login_host", "s3credentials")
+_KNOWN_KEYS = {
+    "anonymous", "profile", "instance_role", "allow_http",
+    *_URL_KEYS, *LOGIN_KEYS, *NUMBER_DEFAULTS, *chain(*CLOUD_KEYS.values()),
+}  # fmt: skip
+_ALL_PREFIXES = tuple(chain(*CLOUD_PREFIXES.values()))
 
 
 class Access:
-    """Options by place: a host or bucket as `locations.place` gives it, or '' for any."""
+    """Storage options, sorted by the place that they were given for. Two with the same options are equal.
+
+    Args:
+        by_place: The options of each host or bucket, which is spelled as `locations.place` spells it. Those under
+            '' were given without a place.
+    """
 
     def __init__(self, by_place: Mapping[str, Mapping[str, str]] | None = None) -> None:
         self._by_place = by_place or {}
-        self.clients: dict[str, Any] = {}
-        """What has been worked out from these options, by place."""
+        self.clients: dict[tuple[int, str], Any] = {}
+        """The clients that were made from these options, by process id and place. They are not pickled."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Access, (self._by_place,)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Access) and self._by_place == other._by_place
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._by_place))
+
     def options_for(self, url: str) -> dict[str, str]:
-        """A login that names no host goes to none."""
-        general = {key: value for key, value in self._by_place.get("", {}).items() if key not in LOGIN_KEYS}
-        return general | dict(self._by_place.get(locations.place(url), {}))
+        """Return the options that apply to a URL. A login that was given without a place is not among them."""
+        general = self._by_place.get(_ANY_PLACE, {})
+        options = {key: value for key, value in general.items() if key not in LOGIN_KEYS}
+        options.update(self._by_place.get(locations.place(url), {}))
+        return options
 
     def is_named(self, url: str) -> bool:
+        """Return whether the user named this URL's host or bucket, in an input or in an option."""
         return locations.place(url) in self._by_place
 
     @property
     def has_unplaced_login(self) -> bool:
-        return not LOGIN_KEYS.isdisjoint(self._by_place.get("", {}))
+        """Whether a login was given without the host that it is for."""
+        return bool(login_in(self._by_place.get(_ANY_PLACE, {})))
 
-    def naming(self, named: Iterable[str]) -> "Access":
-        """Give a login without a host to these URLs' hosts. They must come from the user, never from a recipe."""
-        login = {key: value for key, value in self._by_place.get("", {}).items() if key in LOGIN_KEYS}
-        hosts = {locations.place(url) for url in named if locations.is_url(url)}
-        own = {host: self._by_place.get(host, {}) for host in hosts}
-        given = {host: {**login, **options} for host, options in own.items() if LOGIN_KEYS.isdisjoint(options)}
-        return Access({**self._by_place, **given})
+    def naming(self, urls: Iterable[str]) -> "Access":
+        """Return a copy in which a login that was given without a host goes to the hosts of these URLs.
+
+        The URLs must come from the user and never from a recipe, or a stranger's recipe could collect the login.
+        """
+        login = login_in(self._by_place.get(_ANY_PLACE, {}))
+        by_place = dict(self._by_place)
+        for place in {locations.place(url) for url in urls if locations.is_url(url)}:
+            options = by_place.get(place, {})
+            if not login_in(options):
+                by_place[place] = {**login, **options}
+        return Access(by_place)
 
     def kept_to(self, urls: Iterable[str]) -> "Access":
-        """The same for these URLs and the named places, and nothing for others, so that it can be joined."""
-        if not self._by_place.get(""):
+        """Return a copy whose options apply only to the named places and to the buckets of these URLs.
+
+        Two recipes' options can then be joined with `plus`, without one's keys being used for the other's bucket.
+        """
+        if not self._by_place.get(_ANY_PLACE):
             return self
-        places = {locations.place(url) for url in urls if locations.is_object(url)} | self._by_place.keys() - {""}
-        return Access({place: self.options_for(place) for place in places})
+        buckets = {locations.place(url) for url in urls if locations.is_object(url)}
+        named = self._by_place.keys() - {_ANY_PLACE}
+        return Access({place: self.options_for(place) for place in buckets | named})
 
     def plus(self, other: "Access") -> "Access":
-        mine, theirs = self._by_place, other._by_place
-        return Access({place: {**mine.get(place, {}), **theirs.get(place, {})} for place in {*mine, *theirs}})
+        """Return the options of both. Where they differ, those of `other` win."""
+        by_place = {}
+        for place in {*self._by_place, *other._by_place}:
+            by_place[place] = {**self._by_place.get(place, {}), **other._by_place.get(place, {})}
+        return Access(by_place)
+
+
+def login_in(options: Mapping[str, str]) -> dict[str, str]:
+    """Return those of the options that log in to a web server."""
+    return {key: value for key, value in options.items() if key in LOGIN_KEYS}
 
 
 def parse_options(given: StorageOptions) -> Access:
-    """Keys are KEY or PLACE:KEY, and a place may also hold a mapping. No message shows a value."""
-    flat: dict[str, Any] = {}
-    for name, value in (given or {}).items():
-        if not isinstance(value, Mapping):
-            flat[name] = value
-        else:
-            lead = "" if name == "client_kwargs" else f"{name}:"  # as s3fs takes its endpoint
-            flat |= {lead + key: item for key, item in value.items()}
+    """Check the `storage_options` that a user gave, and sort them by place.
+
+    A name is KEY or PLACE:KEY, or else it is a PLACE whose value is a mapping of keys. No message shows a value,
+    since it may be a secret.
+
+    Raises:
+        UsageError: A key is unknown, or its value is unusable.
+    """
+    flat = _flattened(given or {})
     by_place: dict[str, dict[str, str]] = {}
     for name, value in flat.items():
-        where, _, key = name.rpartition(":")
-        if where:
-            where = locations.place(locations.from_user(where if locations.is_url(where) else f"https://{where}"))
-        if value is not None:
-            if key == "token" and f"{name.removesuffix(key)}secret" in flat:
-                key = "session_token"  # as s3fs calls it
-            key = _checked(_ALIASES.get(key.lower(), key.lower()), text := str(value).strip())
-            by_place.setdefault(where, {})[key] = text.lower() if isinstance(value, bool) else text
-    return Access(by_place)
+        if value is None:
+            continue
+        where, colon, key = name.rpartition(":")
+        if key == "token" and f"{where}{colon}secret" in flat:
+            key = "session_token"  # as s3fs means it
+        key = _ALIASES.get(key.lower(), key.lower())
+        text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+        _check_key(key)
+        _check_value(key, text)
+        place = place_from_user(where) if where else _ANY_PLACE
+        by_place.setdefault(place, {})[key] = text
+    key_servers = [options["s3credentials"] for options in by_place.values() if "s3credentials" in options]
+    return Access(by_place).naming(key_servers)
 
 
-def _checked(key: str, value: str) -> str:
-    if key not in _KNOWN and not key.startswith(sum(PREFIXES.values(), ())):
-        close = get_close_matches(key, _KNOWN, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The keys are: {', '.join(sorted(_KNOWN))}."
-        raise UsageError(f"--storage-option: a key is not known\n{hint}")
-    if key in NUMBERS and not (value.replace(".", "", 1).isdecimal() and (float(value) > 0 or key == "retries")):
-        raise UsageError(f"--storage-option: {key} must be a positive number")
+def place_from_user(text: str) -> str:
+    """Return the place that a URL or a bare host name stands for. A bare name means https."""
+    url = text if locations.is_url(text) else f"https://{text}"
+    return locations.place(locations.from_user(url))
+
+
+def _flattened(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn {PLACE: {KEY: value}} into {'PLACE:KEY': value}."""
+    flat = {}
+    for name, value in given.items():
+        if not isinstance(value, Mapping):
+            flat[name] = value
+        elif name == "client_kwargs":  # where s3fs takes its endpoint
+            flat.update(value)
+        else:
+            flat.update({f"{name}:{key}": item for key, item in value.items()})
+    return flat
+
+
+def _check_key(key: str) -> None:
+    if key in _KNOWN_KEYS or key.startswith(_ALL_PREFIXES):
+        return
+    similar = get_close_matches(key, _KNOWN_KEYS, 1)
+    hint = f"Did you mean {similar[0]!r}?" if similar else f"The keys are: {', '.join(sorted(_KNOWN_KEYS))}."
+    raise _bad_option(f"a key is not known\n{hint}")
+
+
+def _check_value(key: str, value: str) -> None:
+    if key in NUMBER_DEFAULTS:
+        is_number = value.replace(".", "", 1).isdecimal()
+        if not is_number or (float(value) == 0 and key != "retries"):
+            raise _bad_option(f"{key} must be a positive number")
     if key in LOGIN_KEYS and not value.isprintable():
-        raise UsageError(f"--storage-option: {key} holds a line break or another control character")
-    return key
+        raise _bad_option(f"{key} holds a line break or another control character")
+    if key == "bearer_token" and not value.isascii():
+        raise _bad_option(f"{key} holds a character that no token has")
+    if key == "s3credentials" and not locations.is_web(value):
+        raise _bad_option(f"{key} must be an https:// URL")
+    if key in _URL_KEYS:
+        place_from_user(value)  # refuses a malformed one
+
+
+def _bad_option(message: str) -> UsageError:
+    return UsageError(f"{option('storage_options').removesuffix('=')}: {message}")
 
 
 def is_true(value: str | None) -> bool:
-    return (value or "").lower() in ("1", "true", "yes", "on", "y")
+    """Return whether the text of an option or an environment variable means yes."""
+    return value is not None and value.lower() in ("1", "true", "yes", "on", "y")
 
 
 _current = ContextVar[Access | None]("access", default=None)
 
 
 def current() -> Access:
-    return _current.get() or Access()
+    """Return the options that are in force in this thread."""
+    access = _current.get()
+    return Access() if access is None else access
 
 
 @contextmanager
 def using(access: Access) -> Iterator[Access]:
+    """Put these options in force inside the block, in place of any others."""
     token = _current.set(access)
     try:
         yield access
@@ -139,5 +224,7 @@ def using(access: Access) -> Iterator[Access]:
 
 
 def adding(given: StorageOptions) -> AbstractContextManager[Access]:
-    """Put a call's own options in force, over those that are."""
-    return using(current().plus(parse_options(given)) if given else current())
+    """Put a call's `storage_options` in force inside a block, on top of those that already are."""
+    if not given:
+        return using(current())
+    return using(current().plus(parse_options(given)))

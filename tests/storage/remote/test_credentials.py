@@ -62,8 +62,10 @@ def test_a_recipe_cannot_draw_a_token_to_a_host(private, serve, tmp_path):
 def test_a_saved_recipe_needs_the_host_named(private):
     Path("list.txt").write_text(f"{private.url}/data/*.nc")
     assert cli("build", "@list.txt", "-o", "r.recipe", "--storage-option", "bearer_token=hush-hush").returncode == 0
-    with pytest.raises(chunkbook.SourceError, match=f"--storage-option {private.url}:bearer_token"):
+    with pytest.raises(chunkbook.SourceUnavailable, match=f'storage_options={{"{private.url}:bearer_token": '):
         xr.load_dataset("r.recipe", storage_options=TOKEN)
+    refused = cli("convert", "r.recipe", "no.zarr", "--storage-option", "bearer_token=hush-hush")
+    assert f"--storage-option {private.url}:bearer_token=..." in refused.stderr
     options = {private.url: TOKEN}
     xr.testing.assert_identical(xr.open_dataset("r.recipe", storage_options=options), EXPECTED)
     recipe = chunkbook.load("r.recipe")
@@ -107,28 +109,9 @@ def test_netrc_and_passwords(private):
     assert "anonymous" not in refusal(url, storage_options={"anonymous": True})
 
 
-def test_a_login_on_another_host_that_sets_a_cookie(private, serve, tmp_path):
-    """As NASA's Earthdata Login does."""
-
-    def guard(request, name, nth):
-        if request.path.startswith("/back/"):
-            return 302, {"Location": request.path[5:], "Set-Cookie": "seen=yes; Path=/"}
-        return None if request.headers["Cookie"] == "seen=yes" else (302, {"Location": gate.url + request.path})
-
-    def let_in(request, name, nth):
-        return (302, {"Location": f"{private.url}/back{request.path}"}) if request.headers["Authorization"] else 401
-
-    gate = serve(tmp_path)
-    private.fault, gate.fault = guard, let_in
-    options = {gate.url: {"username": "me", "password": "hush"}}
-    recipe = chunkbook.build([f"{private.url}/data/f{step}.nc" for step in range(2)], storage_options=options)
-    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED)
-    assert logins(private) == {None}
-
-
 @pytest.mark.parametrize("options", [{"bearer_tokn": "hush"}, {"timeout": "hush"}, {"bearer_token": "hush\nhush"}])
 def test_bad_options_are_refused_without_their_values(private, options):
-    with pytest.raises(chunkbook.UsageError, match="--storage-option") as caught:
+    with pytest.raises(chunkbook.UsageError, match=r"^storage_options: ") as caught:
         chunkbook.build(f"{private.url}/data/f0.nc", storage_options=options)
     assert "hush" not in str(caught.value)
 

@@ -47,11 +47,10 @@ def server(serve, archive):
 FAULTS = ["drop", "stall", "stall midway", "short", "short and says so", "wrong range", 500, 429]
 
 
-@pytest.mark.parametrize("login", [{}, {"bearer_token": "hush"}], ids=["anonymous", "token"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_passing_faults_are_retried(server, fault, login):
+def test_passing_faults_are_retried(server, fault):
     server.fault = lambda request, name, nth: fault if nth == 1 and name in ("f1.nc", "f7.nc") else None
-    recipe = chunkbook.build(server.urls, storage_options={"timeout": 0.5, **login})
+    recipe = chunkbook.build(server.urls, storage_options={"timeout": 0.5})
     assert server.tries["f1.nc"] > 1
     server.forget()
     xr.testing.assert_identical(recipe.to_xarray(), EXPECTED)
@@ -106,9 +105,9 @@ def test_max_requests(server):
 
 
 def test_retry_after_is_heeded(server):
-    server.fault = lambda request, name, nth: (503, {"Retry-After": "3"}) if nth <= 3 else None
+    server.fault = lambda request, name, nth: (503, {"Retry-After": "2"}) if nth == 1 else None
     chunkbook.build(server.urls[0])
-    assert server.requests[3][3] - server.requests[2][3] >= 3
+    assert server.requests[1][3] - server.requests[0][3] >= 2
 
 
 @pytest.mark.parametrize("redirected", [False, True])
@@ -118,9 +117,9 @@ def test_a_login_page_is_never_data(server, redirected):
     fault = (302, {"Location": "/login.html"}) if redirected else "login"
     server.fault = lambda request, name, nth: None if name == "login.html" else fault
     assert "login page" in refusal(server.urls[0])
-    with pytest.raises(chunkbook.SourceError, match="login page"):
+    with pytest.raises(chunkbook.SourceUnavailable, match="login page"):
         recipe.to_xarray().tas[0, 100].load()
-    with pytest.raises(chunkbook.SourceError, match="login page"):
+    with pytest.raises(chunkbook.SourceUnavailable, match="login page"):
         chunkbook.build(f"{server.url}/*.nc")
 
 

@@ -1,9 +1,9 @@
 import os
 import shutil
 import socket
-import ssl
 import subprocess
 import sys
+from base64 import b64encode
 from pathlib import Path
 
 import h5py
@@ -12,7 +12,9 @@ import pytest
 import xarray as xr
 
 import chunkbook
+from chunkbook.storage.remote.certificates import CA_VARIABLES
 
+from support.emulators import assert_reads_after_forking, use_tls
 from support.helpers import cli, day, opened, refusal, saved, write
 
 NAMES = ["plain.nc", "a b.nc", "été.nc", "100%.nc", "#1.nc", "a+b&c=d.nc", "%41.nc"]
@@ -97,15 +99,66 @@ def test_a_server_without_validators_is_checked_on_every_read(server):
         dataset.load()
 
 
-def test_a_forked_child_gets_an_error_and_does_not_hang(server):
-    script = f"""import os, chunkbook
-dataset = chunkbook.build("{server.url}/data/plain.nc").to_xarray()
-if os.fork() == 0:
-    dataset.load()
-os.wait()"""
-    assert (
-        "'spawn'" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stderr
+def test_forked_children_and_their_parent_all_read(server):
+    assert_reads_after_forking(f"{server.url}/data/*.nc", {}, EXPECTED)
+
+
+def test_connections_are_kept(server):
+    dataset = chunkbook.build(f"{server.url}/data/*.nc", workers=1).to_xarray()
+    for step in range(len(NAMES)):
+        dataset.tas[step].load()
+    assert server.connections == 1 < len(server.requests)
+
+
+def test_escapes_are_sent_as_they_were_given(server):
+    asked = []
+    server.fault = lambda request, name, nth: asked.append(request.path)
+    for path in ("/data/a%2Bb&c=d.nc", "/data/a+b%26c%3Dd.nc?v=1%2B1", "/data%2Fplain.nc"):
+        chunkbook.build(server.url + path)
+        assert asked[-1] == path
+
+
+@pytest.mark.parametrize("takes_suffix", [True, False])
+@pytest.mark.parametrize("sends_validators", [True, False])
+def test_a_range_of_a_file_of_unstated_size(server, takes_suffix, sends_validators):
+    wide = day(0, lat=np.linspace(-80, 80, 300), lon=np.linspace(0, 350, 400))
+    write("wide.nc", wide)
+    server.sends_validators = sends_validators
+    server.fault = lambda request, name, nth: (
+        400 if request.headers["Range"] == "bytes=-1" and not takes_suffix else "no size"
     )
+    recipe = chunkbook.build(f"{server.url}/wide.nc")
+    assert max(length for *_, length in server.served) < os.path.getsize("wide.nc") / 2
+    xr.testing.assert_identical(recipe.to_xarray(), xr.decode_cf(wide))
+
+
+def test_a_proxy_and_the_hosts_that_bypass_it(server, serve, tmp_path, monkeypatch):
+    proxy = serve(tmp_path)
+    proxy.fault = lambda request, name, nth: (
+        (200, {}, Path("data/plain.nc").read_bytes()) if request.path == f"{server.url}/data/plain.nc" else 400
+    )
+    monkeypatch.setenv("HTTP_PROXY", proxy.url.replace("//", "//me:hush%21@"))
+    recipe = chunkbook.build(f"{server.url}/data/plain.nc")
+    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED.isel(time=[0]))
+    assert not server.requests
+    assert proxy.requests[0][2]["Proxy-Authorization"] == "Basic " + b64encode(b"me:hush!").decode()
+    for bypassed in ("127.0.0.1", "other.example, 127.0.0.0/8"):
+        monkeypatch.setenv("NO_PROXY", bypassed)
+        proxy.forget()
+        chunkbook.build(f"{server.url}/data/plain.nc")
+        assert not proxy.requests
+
+
+def test_local_work_imports_no_network_library():
+    write("a.nc", day(0))
+    script = """import sys, chunkbook
+recipe = chunkbook.build("a.nc")
+recipe.save("a.recipe")
+chunkbook.update("a.recipe").info()
+import chunkbook.storage.remote.objects
+print(*sys.modules)"""
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "chunkbook.api" in imported and not {"urllib3", "botocore", "obstore"} & set(imported)
 
 
 @pytest.mark.parametrize("form", ["/vsicurl/{}", "{}#mode=bytes"])
@@ -125,17 +178,22 @@ def test_a_glob_takes_a_store_as_one_input(server):
     xr.testing.assert_equal(opened(f"{server.url}/stores/*.zarr"), xr.decode_cf(day(0, 1)))
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
-def test_https_with_a_certificate_that_must_be_trusted(server, monkeypatch):
-    subject = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-    command = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem {subject}"
-    subprocess.run(command.split(), check=True, capture_output=True)
-    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    server.tls.load_cert_chain("cert.pem", "key.pem")
-    url = server.url.replace("http", "https")
-    assert "certificate is not trusted" in cli("build", f"{url}/data/plain.nc", "-o", "r.recipe").stderr
-    monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("cert.pem"))
-    assert cli("build", f"{url}/data/*.nc", "-o", "r.recipe").returncode == 0
+@pytest.mark.parametrize("variable", CA_VARIABLES)
+def test_https_with_a_certificate_that_must_be_trusted(server, monkeypatch, variable):
+    certificate = use_tls(server)
+    with pytest.raises(chunkbook.SourceUnavailable, match="certificate is not trusted"):
+        chunkbook.build(f"{server.url}/data/*.nc")
+    monkeypatch.setenv(variable, certificate)
+    xr.testing.assert_identical(opened(f"{server.url}/data/*.nc"), EXPECTED)
+
+
+def test_https_through_a_proxy(server, serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", use_tls(server))
+    proxy = serve(tmp_path)
+    proxy.tunnels_to = server
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+    xr.testing.assert_identical(opened(f"{server.url}/data/*.nc"), EXPECTED)
+    assert proxy.connections == server.connections > 0
 
 
 def round_trips(server):

@@ -1,4 +1,4 @@
-"""S3 on a real server. GCS and Azure only as far as a web server can stand in for them."""
+"""S3 on MinIO, and on a web server that stands in for what MinIO does not do."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,15 @@ import xarray as xr
 
 import chunkbook
 from chunkbook.storage import access
+from chunkbook.storage.remote import objects
 from chunkbook.storage.remote.credentials import s3_settings
 from chunkbook.storage.write import atomic
 
+from support.emulators import assert_reads_after_forking, s3_error, use_tls
 from support.helpers import cli, day, refusal, write
 
 KEYS = ["2020/a b.nc", "2020/été+1.nc", "2021/100%.nc", "2021/deep/#3?.nc"]
+KEY_PAIR = {"access_key_id": "a", "secret_access_key": "b"}
 EXPECTED = xr.decode_cf(day(0, 1, 2, 3))
 
 
@@ -108,17 +111,99 @@ def stand_in(serve, tmp_path):
     return serve(tmp_path)
 
 
-def test_requester_pays_and_a_bucket_in_another_region(stand_in):
-    stand_in.fault = lambda request, name, nth: (
-        None
-        if "/eu-west-1/" in request.headers.get("Authorization", "")
-        else (301, {"x-amz-bucket-region": "eu-west-1"})
-    )
-    options = {"endpoint": stand_in.url, "access_key_id": "a", "secret_access_key": "b", "requester_pays": True}
-    xr.testing.assert_identical(
-        chunkbook.build("s3://bucket/f.nc", storage_options=options).to_xarray(), EXPECTED.isel(time=[0])
-    )
+WRONG_REGION = {
+    "moved": (301, {"x-amz-bucket-region": "af-south-1"}),
+    "wrongly signed": s3_error(400, "AuthorizationHeaderMalformed", Region="af-south-1"),
+    "opt-in": s3_error(400, "IllegalLocationConstraintException"),
+}
+
+
+@pytest.mark.parametrize("answer", WRONG_REGION)
+def test_requester_pays_and_a_bucket_in_another_region(stand_in, answer):
+    def check_region(request, name, nth):
+        if (request.command, request.path) == ("HEAD", "/bucket") and answer == "opt-in":
+            return 400, {"x-amz-bucket-region": "af-south-1"}
+        return None if "/af-south-1/" in request.headers.get("Authorization", "") else WRONG_REGION[answer]
+
+    stand_in.fault = check_region
+    options = {"endpoint": stand_in.url, **KEY_PAIR, "requester_pays": True}
+    recipe = chunkbook.build("s3://bucket/f.nc", storage_options=options)
+    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED.isel(time=[0]))
     assert stand_in.requests[-1][2]["x-amz-request-payer"] == "requester"
+    with access.adding(options):
+        assert s3_settings("s3://bucket") == (stand_in.url, "af-south-1", False, True)
+
+
+def test_a_first_write_finds_the_region_and_trusts_the_named_certificates(stand_in, monkeypatch):
+    def check_region(request, name, nth):
+        if "/af-south-1/" not in request.headers["Authorization"]:
+            return WRONG_REGION["wrongly signed"]
+        return (200, {"ETag": '"1"'}, b"") if request.command == "PUT" else None
+
+    stand_in.fault = check_region
+    monkeypatch.setenv("AWS_CA_BUNDLE", use_tls(stand_in))
+    with access.adding({"endpoint": stand_in.url, **KEY_PAIR}):
+        assert objects.put("s3://bucket/new", b"data")
+
+
+def test_a_throttled_write_is_tried_again_and_a_failed_one_names_the_status(stand_in):
+    stand_in.fault = lambda request, name, nth: s3_error(503, "SlowDown") if nth == 1 else (200, {"ETag": '"1"'}, b"")
+    with access.adding({"endpoint": stand_in.url, **KEY_PAIR, "retries": 1}):
+        assert objects.put("s3://bucket/new", b"data")
+        stand_in.fault = lambda request, name, nth: s3_error(400, "ExpiredToken")
+        with pytest.raises(chunkbook.SourceUnavailable, match="ExpiredToken"):
+            objects.put("s3://bucket/new", b"data")
+
+
+def test_ceph_matches_an_etag_only_without_its_quotes(stand_in):
+    def ceph(request, name, nth):
+        if request.command != "PUT":
+            return None
+        path = Path("bucket", name)
+        if "If-Match" in request.headers and request.headers["If-Match"] != str(path.stat().st_mtime_ns):
+            return s3_error(412, "PreconditionFailed")
+        path.write_bytes(request.body)
+        return 200, {"ETag": f'"{path.stat().st_mtime_ns}"'}, b""
+
+    stand_in.fault = ceph
+    url = "s3://bucket/r.recipe"
+    with access.adding({"endpoint": stand_in.url, **KEY_PAIR}):
+        chunkbook.build("s3://bucket/f.nc").save(url)
+        first = objects.version(url)
+        write("bucket/f.nc", day(5))
+        chunkbook.update(url)
+        assert not objects.put(url, b"late", first)
+        xr.testing.assert_identical(chunkbook.load(url).to_xarray(), xr.decode_cf(day(5)))
+
+
+def test_a_redirect_does_not_carry_the_signature(stand_in, serve, tmp_path):
+    mirror = serve(tmp_path)
+    stand_in.fault = lambda request, name, nth: (307, {"Location": mirror.url + request.path})
+    chunkbook.build("s3://bucket/f.nc", storage_options={"endpoint": stand_in.url, **KEY_PAIR, "session_token": "hush"})
+    assert mirror.requests and not any(
+        "hush" in str(headers) or "AWS4" in str(headers) for *_, headers, _ in mirror.requests
+    )
+
+
+def test_conditions_on_a_write(bucket):
+    url = f"{bucket.url}/lock"
+    with access.adding(bucket.options):
+        assert objects.version(url) is None and objects.get(url) is None
+        assert objects.put(url, b"first", "create") and not objects.put(url, b"second", "create")
+        first = objects.version(url)
+        assert objects.put(url, b"third", first) and not objects.put(url, b"fourth", first)
+        assert objects.get(url) == b"third" and objects.descendants(bucket.url) == [url]
+        objects.delete([url, f"{url}-absent"])
+        assert objects.children(bucket.url) == []
+
+
+def test_forked_children_read_a_bucket(filled):
+    assert_reads_after_forking(f"{filled.url}/data/", filled.options, EXPECTED)
+
+
+def test_settings_that_only_obstore_knows(filled):
+    recipe = chunkbook.build(f"{filled.url}/data/", storage_options=filled.options | {"aws_imdsv1_fallback": False})
+    xr.testing.assert_identical(recipe.to_xarray(), EXPECTED)
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs", "az"])

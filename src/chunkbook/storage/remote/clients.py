@@ -1,95 +1,155 @@
-"""obstore's stores, made once for each host or bucket and its settings."""
+"""Picking the client for a host or a bucket, and keeping it, with its cookies and keys, for as long as it fits."""
 
 import os
 import re
-from datetime import timedelta
+import threading
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from http.cookiejar import CookieJar
-from typing import Any
-from urllib.parse import unquote, urlsplit
-
-from obstore.exceptions import BaseError
-from obstore.store import AzureStore, GCSStore, HTTPStore, S3Store
+from typing import TYPE_CHECKING
 
 from chunkbook.errors import SourceError, UsageError
 from chunkbook.storage import locations
-from chunkbook.storage.access import NUMBERS, Access, current
-from chunkbook.storage.remote.credentials import S3_KEYS, authorization, cloud_config
+from chunkbook.storage.access import Access, current, login_in
+from chunkbook.storage.remote import logins, network
+from chunkbook.storage.remote.bucket_settings import (
+    BucketSettings,
+    KeySource,
+    aws_files,
+    bucket_settings,
+    for_azure_account,
+    needs_obstore_to_read,
+)
+from chunkbook.storage.remote.failures import storage_option
+from chunkbook.storage.remote.interface import Bucket, Client
 
-_STORES: dict[str, Any] = {"s3": S3Store, "gs": GCSStore, "az": AzureStore}
-_BUCKET = re.compile(r"[A-Za-z0-9$][A-Za-z0-9._-]*")
-_LONGEST_TRANSFER = timedelta(hours=1)
+if TYPE_CHECKING:
+    from chunkbook.storage.remote.aws_keys import AwsKeys
+    from chunkbook.storage.remote.web import WebServer
 
+# The clients' modules are imported only when one is made, since their libraries are slow to import.
 
-class Client:
-    """How one host or bucket is reached."""
-
-    def __init__(self, place: str, access: Access) -> None:
-        self.place, self.is_web, options = place, locations.is_web(place), access.options_for(place)
-        self.timeout, retries, most = (float(options.get(key, usual)) for key, usual in NUMBERS.items())
-        self.retries, self.max_requests = int(retries), max(int(most), 1)
-        scheme, _, name = place.partition("://")
-        if not self.is_web and not _BUCKET.fullmatch(name):
-            raise SourceError(place, "is not the name of a bucket", "Check the URL.")
-        self.authorization = authorization(place, access) if self.is_web else ""
-        self.config = {} if self.is_web else cloud_config(scheme, options)
-        self.withheld_login = self.is_web and access.has_unplaced_login and not self.authorization
-        self.access, self.cookies = access, CookieJar()
-        self.by_urllib = bool(self.authorization)
-        """After two redirects in a row, obstore would send a login to a host that it is not for."""
-
-    def locate(self, url: str, writing: bool = False) -> tuple[Any, str]:
-        """The store, and the URL's key in it."""
-        if not self.is_web:
-            # An upload hears nothing until it is over, which is no stall.
-            timeout = _LONGEST_TRANSFER.total_seconds() if writing else self.timeout
-            return _bucket(self.place, tuple(self.config.items()), timeout, self.timeout), locations.object_key(url)
-        parts = urlsplit(url)
-        key = unquote(parts.path[1:], errors="surrogateescape")
-        # A store is slow to make, so a host shares one, unless the URL would not survive as a key.
-        if parts.query or "%2f" in parts.path.lower() or "" in key.split("/") or not key.isprintable():
-            return _host(url, self.timeout), ""
-        return _host(self.place, self.timeout), key
+_BUCKET_NAME = re.compile(r"[A-Za-z0-9$][A-Za-z0-9._-]*")
+_AZURE_ACCOUNT = re.compile(r"[A-Za-z0-9-]+")
 
 
 def client_for(url: str) -> Client:
-    access, place = current(), locations.place(url)
-    if place not in access.clients:
-        access.clients.setdefault(place, Client(place, access))
-    return access.clients[place]
+    """Return the client for a URL's host or bucket, under the storage options that are in force."""
+    access = current()
+    place = locations.place(url)
+    key = (os.getpid(), place)
+    if key not in access.clients:
+        with _shared.lock:
+            access.clients[key] = _shared.client(place, _needed_for(place, access), _surroundings())
+    return access.clients[key]
 
 
-def _transport(read_timeout: float, connect_timeout: float) -> dict[str, Any]:
-    """Retrying is left to us, since obstore's would not slow the other requests down."""
-    waits = {"read_timeout": timedelta(seconds=read_timeout), "connect_timeout": timedelta(seconds=connect_timeout)}
-    return {
-        "client_options": {"allow_http": True, "timeout": _LONGEST_TRANSFER, **waits},
-        "retry_config": {"max_retries": 0},
-    }
+def _needed_for(place: str, access: Access) -> Access:
+    """Return the options that a client can use. Only a web server's redirects bring in those of other places."""
+    options = access.options_for(place)
+    if locations.is_web(place) or "s3credentials" in options:
+        return access
+    return Access({place: options})
 
 
-@lru_cache(64)
-def _host(url: str, timeout: float) -> HTTPStore:
-    return HTTPStore.from_url(url, **_transport(timeout, timeout))
+def bucket_for(url: str) -> Bucket:
+    """Return the client for a URL in a bucket."""
+    client = client_for(url)
+    assert isinstance(client, Bucket)
+    return client
 
 
-@lru_cache(64)
-def _bucket(place: str, settings: tuple[tuple[str, str], ...], read_timeout: float, connect_timeout: float) -> Any:
-    (scheme, _, name), config = place.partition("://"), dict(settings)
-    extra = _transport(read_timeout, connect_timeout)
-    if scheme == "az" and "account_name" not in config and "use_emulator" not in config:
-        raise UsageError(f"{place}: its account is not known\nGive it with --storage-option account_name=NAME.")
-    if scheme == "s3" and "secret_access_key" in config:
-        # Through a provider, so that obstore does not add a session token from the environment.
-        key, secret, token = (config.pop(name, None) for name in S3_KEYS)
-        keys = {"access_key_id": key, "secret_access_key": secret, "token": token, "expires_at": None}
-        extra["credential_provider"] = lambda: keys
-    if scheme == "s3" and "endpoint" in config and "AWS_ENDPOINT_URL_S3" in os.environ:
-        config["aws_endpoint_url_s3"] = config["endpoint"]  # which would otherwise win
-    try:
-        return _STORES[scheme](name, config=config, **extra)
-    except (BaseError, ValueError, KeyError):  # their text may quote a secret
-        raise UsageError(
-            f"{place}: its settings are not accepted ({', '.join(sorted(config))})\n"
-            "Check --storage-option, the environment and any file of credentials."
-        ) from None
+def web_server_for(url: str) -> "WebServer":
+    """Return the client for an http(s) URL."""
+    from chunkbook.storage.remote.web import WebServer
+
+    client = client_for(url)
+    assert isinstance(client, WebServer)
+    return client
+
+
+def _surroundings() -> Hashable:
+    """Return what a client depends on besides the options: the environment, and the files of credentials."""
+    files = []
+    for path in (logins.netrc_path(), *aws_files()):
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        files.append((path, status.st_ino, status.st_size, status.st_mtime_ns))
+    return tuple(os.environ.items()), tuple(files)
+
+
+def _new_client(place: str, access: Access, surroundings: Hashable) -> Client:
+    """`surroundings` only keys the cache."""
+    if locations.is_web(place):
+        from chunkbook.storage.remote.web import WebServer
+
+        return WebServer(place, access)
+
+    scheme = place.partition("://")[0]
+    options = access.options_for(place)
+    settings = _checked_settings(place, options)
+    if needs_obstore_to_read(scheme, settings):
+        from chunkbook.storage.remote.obstores import ObstoreBucket
+
+        # With an instance role, obstore looks for keys itself, since its rare settings say where.
+        uses_our_keys = scheme == "s3" and not settings.instance_role
+        return ObstoreBucket(place, options, settings, _aws_keys(place, access, settings) if uses_our_keys else None)
+    if scheme == "az":
+        from chunkbook.storage.remote.azure import AzureContainer
+
+        return AzureContainer(place, options, settings)
+    from chunkbook.storage.remote.s3 import PublicGoogleBucket, S3Bucket
+
+    if scheme == "gs":
+        return PublicGoogleBucket(place, options, settings)
+    return S3Bucket(place, options, settings, _aws_keys(place, access, settings))
+
+
+def _checked_settings(place: str, options: Mapping[str, str]) -> BucketSettings:
+    scheme, _, authority = place.partition("://")
+    name, at_sign, account = authority.partition("@")
+    if not _BUCKET_NAME.fullmatch(name) or (at_sign and scheme != "az"):
+        raise SourceError(place, "is not the name of a bucket", "Check the URL.")
+    settings = bucket_settings(scheme, options)
+    if at_sign:
+        # A recipe must not be able to draw a token to a host of its choice.
+        if not _AZURE_ACCOUNT.fullmatch(account):
+            remedy = f"Write az://{name}/..., and give {storage_option('endpoint', 'URL')} and the account's name."
+            raise SourceError(place, "is not on Azure's public cloud", remedy)
+        settings = for_azure_account(settings, account)
+    if scheme == "az" and "account_name" not in settings.config and "use_emulator" not in settings.config:
+        raise UsageError(f"{place}: its account is not known\nGive it with {storage_option('account_name', 'NAME')}.")
+    for key in ("endpoint", "base_url"):
+        if key in settings.config and not locations.is_web(settings.config[key]):
+            raise UsageError(f"{place}: its {key} is not a URL\nBegin it with https:// or http://.")
+    return settings
+
+
+def _aws_keys(place: str, access: Access, settings: BucketSettings) -> "AwsKeys | None":
+    if settings.is_anonymous:
+        return None
+    from chunkbook.storage.remote.aws_keys import AwsKeys, KeyServer
+    from chunkbook.storage.remote.web import WebServer
+
+    options = access.options_for(place)
+    key_server = None
+    if settings.key_source is KeySource.KEY_SERVER:
+        url = options["s3credentials"]
+        host = locations.place(url)
+        # The user named this URL, so it gets a login that was given for the bucket, or for no place.
+        with_login = Access({host: login_in(options)}).plus(access).naming([url])
+        key_server = KeyServer(url, WebServer(host, with_login))
+    return AwsKeys(settings, options, key_server)
+
+
+class _SharedClients:
+    """The clients of this process. Calls and Dask tasks with equal options share one, and so log in once."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.client = lru_cache(64)(_new_client)
+
+
+_shared = _SharedClients()
+network.after_fork(_shared.__init__)  # type: ignore[misc]

@@ -1,79 +1,49 @@
-"""Files on a web server or in an object store."""
+"""Reading one file on a web server or in a bucket."""
 
-import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import IO, TypeVar
+from http import HTTPStatus
+from typing import IO, TYPE_CHECKING, cast
 
 from imagecodecs import deflate_crc32
 
-from chunkbook.errors import FormatError, SourceError
+from chunkbook.errors import FormatError, SourceError, SourceNotFound
 from chunkbook.model.source import Stamp
+from chunkbook.storage import locations
 from chunkbook.storage.handle import REMOTE_GAP, Handle, Range, changed
-from chunkbook.storage.remote import http
-from chunkbook.storage.remote.clients import Client, client_for
-from chunkbook.storage.remote.failures import NO_RANGES, ODD_HEADERS, Failure, explained, login_remedy
-from chunkbook.storage.remote.http import Answer
-from chunkbook.storage.remote.network import each, in_background, request, wait_for
+from chunkbook.storage.remote import absence, network
+from chunkbook.storage.remote.clients import client_for
+from chunkbook.storage.remote.failures import Failure, RangesIgnored, has_status, not_fetched
+from chunkbook.storage.remote.html_sniffing import SNIFFED_BYTES, refuse_html
+from chunkbook.storage.remote.interface import Client, RangeAnswer
 
-T = TypeVar("T")
-
-_SNIFFED = 1024
-
-
-def ask(client: Client, url: str, send: Callable[[], Awaitable[T]]) -> T:
-    """One request, with its retries."""
-    try:
-        return wait_for(url, partial(request, client, url, send))
-    except Failure as failure:
-        raise explained(url, failure, client) from None
-
-
-def read_page(url: str) -> tuple[bytes, str]:
-    """A web page, and its URL after redirects."""
-    client, page = client_for(url), io.BytesIO()
-    _, found_at = ask(client, url, partial(in_background, http.download, client, url, page))
-    return page.getvalue(), found_at
-
-
-class _Download:
-    """A file from a server that ignores Range, kept on disk while any handle is reading it."""
-
-    def __init__(self, client: Client, url: str) -> None:
-        self._client, self._url, self._lock = client, url, threading.Lock()
-        self._file: IO[bytes] | None = None
-
-    def read(self, offset: int, length: int) -> Answer:
-        with self._lock:
-            if self._file is None:
-                file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
-                weakref.finalize(self, file.close)
-                send = partial(in_background, http.download, self._client, self._url, file)
-                self._stamp, _ = ask(self._client, self._url, send)
-                self._file = file
-            self._file.seek(min(offset, self._stamp.size))
-            return Answer(self._file.read(min(length, self._stamp.size)), self._stamp, True)
-
-
-_downloads = weakref.WeakValueDictionary[tuple[str, str], _Download]()
-_downloads_lock = threading.Lock()
+if TYPE_CHECKING:
+    from chunkbook.storage.remote.web import WebServer
 
 
 class RemoteHandle(Handle):
-    """All that one handle reads is of one version of the file, or leaving its `with` block raises."""
+    """An open remote file. All that it reads is of one version of the file, or it raises SourceChanged.
+
+    The error may come as late as the end of its `with` block.
+    """
 
     gap = REMOTE_GAP
     readahead = 32 << 10
 
     def __init__(self, location: str) -> None:
-        self.location, self._client = location, client_for(location)
-        self._stamp: Stamp | None = None
+        self.location = location
+        self._client = client_for(location)
         self._download: _Download | None = None
-        self._seen: dict[Range, int] = {}
-        self._is_in_doubt = self._is_data = False
+        self._stamp: Stamp | None = None
+        """What the server said about the file in its first answer."""
+        self._checksums: dict[Range, int] = {}
+        """The CRC-32 of each range that has been read."""
+        self._stamps_differed = False
+        self._is_known_to_be_data = False
 
     def stamp(self) -> Stamp:
         if self._stamp is None:
@@ -85,82 +55,135 @@ class RemoteHandle(Handle):
         return self.read_each([(offset, length)])[0]
 
     def read_each(self, ranges: Sequence[Range]) -> list[bytes]:
-        size = self._stamp.size if self._stamp else 1 << 63
-        wanted = [(offset, length) for offset, length in ranges if length > 0 and offset < size]
+        wanted = [span for span in ranges if self._may_hold_bytes(*span)]
         found = {}
-        for span, (data, stamp, may_be_page) in zip(wanted, self._fetch(wanted), strict=True):
-            if may_be_page and not self._is_data:
-                self._refuse_page(data if span[0] == 0 and span[1] >= _SNIFFED else None)
-            self._stamp, checksum = self._stamp or stamp, deflate_crc32(data)
-            if stamp.size != self._stamp.size or self._seen.setdefault(span, checksum) != checksum:
-                raise changed(self.location)
-            # Mirrors and some proxies give one file several ETags and times, so the bytes will decide.
-            self._is_in_doubt |= stamp != self._stamp
-            found[span] = data
+        for span, answer in zip(wanted, self._fetch(wanted), strict=True):
+            self._refuse_page(span, answer)
+            self._check_version(span, answer)
+            found[span] = answer.data
         return [found.get((offset, length), b"") for offset, length in ranges]
 
-    def _fetch(self, ranges: Sequence[Range]) -> list[Answer]:
-        if ranges and self._download is None:
-            try:
-                return wait_for(self.location, partial(each, self._request, ranges, self._client.max_requests))
-            except Failure as failure:
-                if failure.status != NO_RANGES or not self._client.is_web:
-                    raise explained(self.location, failure, self._client) from None
-            with _downloads_lock:
-                key = self.location, self._client.authorization
-                self._download = _downloads.setdefault(key, _Download(self._client, self.location))
-        return [self._download.read(*span) for span in ranges] if self._download else []
-
-    async def _request(self, span: Range) -> Answer:
-        was_by_urllib = self._client.by_urllib
-        try:
-            return await request(self._client, self.location, partial(self._get, *span))
-        except Failure as failure:
-            if failure.status in (401, ODD_HEADERS) and self._client.is_web and not was_by_urllib:
-                self._client.by_urllib = True  # a 401 may come from another host, which we have a login for
-                return await self._request(span)
-            if failure.status != NO_RANGES or self._client.is_web:
-                raise
-            # The object is empty, or shorter than it was.
-            answer = await request(self._client, self.location, partial(self._get, 0, 0))
-            if span[0] < answer.stamp.size:
-                raise
-            return answer
-
-    async def _get(self, offset: int, length: int) -> Answer:
-        fetch = partial(in_background, http.read_range, self._client, self.location)
-        answer = await (fetch if self._client.by_urllib else self._from_obstore)(offset, length)
-        if len(answer.data) != min(length, answer.stamp.size - offset):
-            raise Failure(0, "the connection broke")
-        return answer
-
-    async def _from_obstore(self, offset: int, length: int) -> Answer:
-        store, key = self._client.locate(self.location)
-        response = await store.get_async(
-            key, options={"range": (offset, offset + length)} if length else {"head": True}
-        )
-        meta, is_html = response.meta, "html" in response.attributes.get("Content-Type", "")
-        stamp = Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9, meta["e_tag"] or "")
-        return Answer(bytes(await response.bytes_async()) if length else b"", stamp, is_html)
-
-    def _refuse_page(self, start: bytes | None) -> None:
-        """Some servers call every file HTML, so the first bytes decide."""
-        start = (start or self._fetch([(0, _SNIFFED)])[0].data)[:_SNIFFED].lower().lstrip(b"\xef\xbb\xbf \t\r\n")
-        if start.startswith(b"<") and any(tag in start for tag in (b"<html", b"<!doctype html", b"<body", b"<form")):
-            cause = "an HTML page, not data (a server's error or login page?)"
-            raise SourceError(self.location, cause, login_remedy(self._client))
-        self._is_data = True
-
     def confirm(self) -> None:
-        if len(self._seen) > 1 and not self._download and not self.stamp().vouches_for(self.stamp()):
-            self.read(*next(iter(self._seen)))
+        """Where the server gives no ETag or date, a change shows only if the first range is read again."""
+        if len(self._checksums) < 2 or self._download is not None:
+            return
+        stamp = self.stamp()
+        if not stamp.etag and not stamp.modified:
+            first_range = next(iter(self._checksums))
+            self.read(*first_range)
 
     def __exit__(self, *exception: object) -> None:
+        error = exception[1]
         try:
-            if self._is_in_doubt and (exception[1] is None or isinstance(exception[1], FormatError)):
-                self.read_each(list(self._seen))
+            # A change would also explain why the file seemed damaged.
+            if self._stamps_differed and (error is None or isinstance(error, FormatError)):
+                self.read_each(list(self._checksums))
         finally:
             self.close()
 
     def close(self) -> None:
         self._download = None
+
+    def _may_hold_bytes(self, offset: int, length: int) -> bool:
+        return length > 0 and (self._stamp is None or offset < self._stamp.size)
+
+    def _fetch(self, ranges: Sequence[Range]) -> list[RangeAnswer]:
+        if self._download is None:
+            sends = [partial(self._client.read_range, self.location, offset, length) for offset, length in ranges]
+            try:
+                return network.request_each(self._client, sends)
+            except Failure as failure:
+                if not self._calls_for_download(failure):
+                    raise self._error_for(failure) from None
+            self._download = _downloads.of(self._client, self.location)
+        return [self._download.read(offset, length) for offset, length in ranges]
+
+    def _calls_for_download(self, failure: Failure) -> bool:
+        is_past_end = has_status(failure, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)  # as in an empty file
+        return locations.is_web(self.location) and (is_past_end or isinstance(failure, RangesIgnored))
+
+    def _error_for(self, failure: Failure) -> SourceError:
+        if absence.may_hide_absence(failure):
+            try:
+                if absence.is_absent(self._client, self.location):
+                    cause = "no such file (HTTP 403, as this bucket answers for absent files)"
+                    return SourceNotFound(self.location, cause, "Check the URL.")
+            except Failure as later_failure:
+                failure = later_failure
+        return network.error_for(self._client, self.location, failure)
+
+    def _refuse_page(self, span: Range, answer: RangeAnswer) -> None:
+        """Look at the file's first bytes if they are at hand, and fetch them if the server calls the file HTML."""
+        if self._is_known_to_be_data:
+            return
+        offset, length = span
+        if offset != 0 or length < SNIFFED_BYTES:
+            if not answer.is_called_html:
+                return
+            answer = self._fetch([(0, SNIFFED_BYTES)])[0]
+        try:
+            refuse_html(answer.data, answer.is_called_html)
+        except Failure as failure:
+            raise self._error_for(failure) from None
+        self._is_known_to_be_data = True
+
+    def _check_version(self, span: Range, answer: RangeAnswer) -> None:
+        if self._stamp is None:
+            self._stamp = answer.stamp
+            self._client.recently_read.append(self.location)
+        checksum = deflate_crc32(answer.data)
+        earlier_checksum = self._checksums.setdefault(span, checksum)
+        if answer.stamp.size != self._stamp.size or checksum != earlier_checksum:
+            raise changed(self.location)
+        # Mirrors and some proxies give one file several ETags and dates. So the bytes decide, when the handle closes.
+        if answer.stamp != self._stamp:
+            self._stamps_differed = True
+
+
+class _Download:
+    """A file from a server that ignores Range. It is fetched once, and kept on disk while any handle reads it."""
+
+    def __init__(self, server: "WebServer", url: str) -> None:
+        self._server = server
+        self._url = url
+        self._lock = threading.Lock()
+        self._fetched: tuple[IO[bytes], Stamp] | None = None
+
+    def read(self, offset: int, length: int) -> RangeAnswer:
+        with self._lock:
+            if self._fetched is None:
+                self._fetched = network.ask(self._server, self._url, self._fetch)
+            file, stamp = self._fetched
+            file.seek(min(offset, stamp.size))
+            return RangeAnswer(file.read(min(length, stamp.size)), stamp, is_called_html=True)
+
+    def _fetch(self) -> tuple[IO[bytes], Stamp]:
+        try:
+            file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
+        except OSError:
+            raise not_fetched("no temporary file can be made", may_pass=False) from None
+        try:
+            stamp = self._server.download(self._url, file)
+        except Failure:
+            with suppress(OSError):  # closing writes what is left, which a full disk refuses again
+                file.close()
+            raise
+        weakref.finalize(self, file.close)
+        return file, stamp
+
+
+class _Downloads:
+    """The downloads that handles of this process are reading."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_client_and_url = weakref.WeakValueDictionary[tuple[Client, str], _Download]()
+
+    def of(self, client: Client, url: str) -> _Download:
+        """Return the download that other handles are reading, or else a new one."""
+        with self._lock:
+            return self._by_client_and_url.setdefault((client, url), _Download(cast("WebServer", client), url))
+
+
+_downloads = _Downloads()
+network.after_fork(_downloads.__init__)  # type: ignore[misc]

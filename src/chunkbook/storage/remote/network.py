@@ -1,223 +1,309 @@
-"""Requests. They all run on one background event loop, which limits, retries and cancels them."""
+"""Running requests: many at once, within a limit for each host, and again when they fail.
 
-import asyncio
-import atexit
+Requests run on background threads while their caller waits. The caller can thus leave at once, on Ctrl-C or when a
+fellow thread has failed, even if a server has stalled.
+"""
+
+import logging
 import math
 import os
 import random
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent import futures
-from http.client import HTTPException
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from obstore.exceptions import BaseError
-
-from chunkbook.errors import SourceError, UsageError
+from chunkbook.errors import SourceError
 from chunkbook.parallel.threads import is_abandoned
-from chunkbook.storage.remote import http
-from chunkbook.storage.remote.clients import Client
-from chunkbook.storage.remote.failures import Failure, failure_of
+from chunkbook.storage.remote.failures import Failure, StatusFailure, explained
+from chunkbook.storage.remote.interface import Client
 
 T = TypeVar("T")
 
+_THREAD_NAME = "chunkbook-network"
 _FIRST_LIMIT = 32
-_FIRST_WAIT, _FIRST_THROTTLED_WAIT, _LONGEST_WAIT = 0.1, 1.0, 120.0
-_FORGIVEN_AFTER = 30.0
+"""How many requests a host gets at once before it has shown that it keeps up."""
+
+# In seconds.
+_FIRST_WAIT = 0.1
+_FIRST_THROTTLED_WAIT = 1.0
+_LONGEST_WAIT = 120.0
+_WARY_FOR = 30.0
+"""For this long after a host has asked for fewer requests, its limit grows only slowly."""
+_CHECK_EVERY = 0.2
+"""How often a waiting caller looks whether its result is still wanted."""
 
 
-class _Host:
-    """A limit on requests in flight. It halves when the server asks for less, and creeps back up."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._limit = most, float(min(most, _FIRST_LIMIT))
-        self._running, self._waiting = 0, deque[asyncio.Future[None]]()
-        self._halved_at = self._refused_at = -math.inf
-        self._refusing_since: float | None = None
-        self.quiet_until = self.asked_wait = 0.0
-        self.answers = 0
-
-    async def __aenter__(self) -> None:
-        self._waiting.append(turn := asyncio.get_running_loop().create_future())
-        self._admit()
-        try:
-            await turn
-            while (pause := self.quiet_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
-        except asyncio.CancelledError:
-            if not turn.cancelled():
-                await self.__aexit__()
-            raise
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._running -= 1
-        self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and self._running < int(self._limit):
-            if not (turn := self._waiting.popleft()).cancelled():
-                self._running += 1
-                turn.set_result(None)
-
-    def answered(self) -> None:
-        self.answers, self._refusing_since, self.asked_wait = self.answers + 1, None, 0
-        is_wary = time.monotonic() < self._refused_at + _FORGIVEN_AFTER
-        self._limit = min(self._limit + (1 / self._limit if is_wary else 1), self._most)
-
-    def throttled(self, sent_at: float) -> float:
-        """Returns for how long the server has done nothing but refuse."""
-        now = time.monotonic()
-        if sent_at > self._halved_at:  # those sent before were refused for the same excess
-            self._limit, self._halved_at = max(min(self._limit, self._running) / 2, 1), now
-        if self._refusing_since is None or now > self._refused_at + _LONGEST_WAIT + _FORGIVEN_AFTER:
-            self._refusing_since = now
-        self._refused_at = now
-        return now - self._refusing_since
+def ask(client: Client, url: str, send: Callable[[], T]) -> T:
+    """Return the result of `send`, which makes one request about `url`. A failure becomes the user's error."""
+    try:
+        return request(client, send)
+    except Failure as failure:
+        raise error_for(client, url, failure) from None
 
 
-class _Loop:
-    def __init__(self) -> None:
-        self.process, self.loop = os.getpid(), asyncio.new_event_loop()
-        self.hosts: dict[tuple[str, int], _Host] = {}
-        threading.Thread(target=self.loop.run_forever, name="chunkbook-network", daemon=True).start()
-        atexit.register(_let_answers_finish)
+def error_for(client: Client, url: str, failure: Failure) -> SourceError:
+    """Return the error that the user gets for a request that has failed for good."""
+    return explained(url, failure, client.login_remedy(failure))
 
 
-def _let_answers_finish() -> None:
-    """obstore's threads hand over each answer in Python code. One caught in it by the exit aborts the process."""
-    for _ in range(1000):
-        time.sleep(0.001)
-        ours = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
-        if sys._current_frames().keys() <= ours:
+def request(client: Client, send: Callable[[], T]) -> T:
+    """Call `send` within the host's limit until it works, or raise its last Failure."""
+    return request_each(client, [send])[0]
+
+
+def request_each(client: Client, sends: Sequence[Callable[[], T]]) -> list[T]:
+    """Make several requests at once, each like `request`. The first that fails for good cancels the rest."""
+    if not sends:
+        return []
+    host = _host_of(client)
+    batch = _RequestBatch(len(sends))
+    tasks = []
+    for number, send in enumerate(sends):
+        with_retries = partial(_send_with_retries, send, host, client.retries, batch.is_over)
+        tasks.append(partial(copy_context().run, batch.run, number, with_retries))
+    try:
+        host.submit(tasks)
+        return batch.results()
+    finally:
+        batch.is_over.set()
+
+
+def is_busy(client: Client) -> bool:
+    """Return whether any request to this host is under way."""
+    return _host_of(client).running > 0
+
+
+class _RequestBatch:
+    """The outcome of the requests that one caller waits for."""
+
+    def __init__(self, count: int) -> None:
+        self.is_over = threading.Event()
+        """Set when all have succeeded, when one has failed, or when the caller has left."""
+        self._count = count
+        self._results: dict[int, Any] = {}
+        self._errors: list[BaseException] = []
+
+    def run(self, number: int, send: Callable[[], Any]) -> None:
+        if self.is_over.is_set():
             return
+        try:
+            self._results[number] = send()
+        except BaseException as error:  # the caller raises it
+            self._errors.append(error)
+        if self._errors or len(self._results) == self._count:
+            self.is_over.set()
+
+    def results(self) -> list[Any]:
+        while not self.is_over.wait(_CHECK_EVERY):
+            if is_abandoned():
+                raise CancelledError
+        if self._errors:
+            raise self._errors[0]
+        # They are taken out, so that an idle thread's last task keeps no data alive.
+        return [self._results.pop(number) for number in range(self._count)]
 
 
-_started: list[_Loop] = []
-_starting = threading.Lock()
+class _HostQueue:
+    """The requests to one host, and a limit on how many are in flight.
+
+    The limit halves when the server asks for fewer requests, and grows again as it answers.
+    """
+
+    def __init__(self, max_requests: int) -> None:
+        self._lock = threading.Lock()
+        self._waiting = deque[Callable[[], None]]()
+        self._max_requests = max_requests
+        self._limit = float(min(max_requests, _FIRST_LIMIT))
+        self._halved_at = -math.inf
+        self._throttled_at = -math.inf
+        self._throttling_since: float | None = None
+        self.running = 0
+        self.answers = 0
+        """How many requests have succeeded."""
+        self.retry_after = 0.0
+        """The wait that the server last asked for, until it answers again."""
+        self.quiet_until = 0.0
+
+    def submit(self, tasks: Sequence[Callable[[], None]] = ()) -> None:
+        """Queue tasks, and start as many of those that wait as the limit allows."""
+        with self._lock:
+            self._waiting.extend(tasks)
+            admitted = []
+            while self._waiting and self.running < int(self._limit):
+                admitted.append(self._waiting.popleft())
+                self.running += 1
+        for task in admitted:
+            _process.threads.run(partial(self._run_from, task))
+
+    def _run_from(self, task: Callable[[], None]) -> None:
+        """Run a task, and then those that wait, for as long as the limit allows."""
+        while True:
+            task()
+            with self._lock:
+                if not self._waiting or self.running > int(self._limit):
+                    self.running -= 1
+                    return
+                task = self._waiting.popleft()
+
+    def note_answer(self) -> None:
+        with self._lock:
+            self.answers += 1
+            self.retry_after = 0
+            self._throttling_since = None
+            is_wary = time.monotonic() < self._throttled_at + _WARY_FOR
+            growth = 1 / self._limit if is_wary else 1
+            self._limit = min(self._limit + growth, self._max_requests)
+        if self._waiting:
+            self.submit()
+
+    def note_throttling(self, sent_at: float, retry_after: float) -> float:
+        """Slow down. Return for how many seconds the server has done nothing but throttle."""
+        now = time.monotonic()
+        with self._lock:
+            if sent_at > self._halved_at:  # those sent before were refused for the same excess
+                self._limit = max(min(self._limit, self.running) / 2, 1)
+                self._halved_at = now
+            is_new_spell = now > self._throttled_at + _LONGEST_WAIT + _WARY_FOR
+            if self._throttling_since is None or is_new_spell:
+                self._throttling_since = now
+            self._throttled_at = now
+            if retry_after:
+                self.retry_after = min(retry_after, _LONGEST_WAIT)
+                self.quiet_until = max(self.quiet_until, now + self.retry_after)
+            return now - self._throttling_since
+
+
+def _send_with_retries(send: Callable[[], T], host: _HostQueue, retries: int, cancelled: threading.Event) -> T:
+    """Waits between tries keep their place in the host's limit, so that new requests cannot crowd them out."""
+    backoff = _Backoff(host, retries)
+    resume_at = 0.0
+    while True:
+        while (pause := max(resume_at, host.quiet_until) - time.monotonic()) > 0:
+            if cancelled.wait(pause):
+                raise CancelledError
+        sent_at = time.monotonic()
+        try:
+            result = send()
+        except Failure as failure:
+            wait = backoff.wait_after(failure, sent_at)
+            if wait is None:
+                raise
+            resume_at = time.monotonic() + wait
+        else:
+            host.note_answer()
+            return result
+
+
+class _Backoff:
+    """Decides whether one request is tried again, and when."""
+
+    def __init__(self, host: _HostQueue, retries: int) -> None:
+        self._host = host
+        self._retries = retries
+        self._tries = 0
+        self._failures = 0
+        """The tries that count against `retries`."""
+        self._answers_seen = host.answers
+
+    def wait_after(self, failure: Failure, sent_at: float) -> float | None:
+        """Return the seconds to wait before the next try, or None to give up."""
+        self._tries += 1
+        if not failure.may_pass:
+            return None
+        first_wait = _FIRST_WAIT
+        if isinstance(failure, StatusFailure) and failure.is_throttling:
+            if not self._bears_throttling(failure, sent_at):
+                return None
+            first_wait = _FIRST_THROTTLED_WAIT
+        if self._failures >= self._retries:
+            return None
+        wait = first_wait * 2 ** min(self._failures, 8) * random.uniform(1, 1.25)
+        self._failures += 1
+        self._answers_seen = self._host.answers
+        return min(wait, _LONGEST_WAIT)
+
+    def _bears_throttling(self, failure: StatusFailure, sent_at: float) -> bool:
+        others_got_through = self._host.answers > self._answers_seen
+        if others_got_through and self._tries <= 3 * self._retries:
+            self._failures = 0  # this one's turn will come
+        if self._failures >= self._retries:
+            return False
+        # Under a low limit, requests wait in turn, and their own counts would take hours to run out. So there is
+        # also a bound on how long the host as a whole may refuse: about what one request's waits add up to.
+        throttling_for = self._host.note_throttling(sent_at, failure.retry_after)
+        patience = 2 ** min(self._retries, 12) + self._retries * self._host.retry_after
+        return throttling_for <= patience
+
+
+class _DaemonThreads:
+    """A pool that grows as needed. Unlike ThreadPoolExecutor's, its threads do not hold up an exiting process."""
+
+    def __init__(self) -> None:
+        self._tasks = SimpleQueue[Callable[[], None]]()
+        self._idle = threading.Semaphore(0)
+
+    def run(self, task: Callable[[], None]) -> None:
+        self._tasks.put(task)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name=_THREAD_NAME, daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self._tasks.get()()
+            self._idle.release()
+
+
+class _ProcessState:
+    """What a forked child must make anew, because its parent's threads are gone."""
+
+    def __init__(self) -> None:
+        self.threads = _DaemonThreads()
+        self.hosts: dict[tuple[str, int], _HostQueue] = {}
+
+
+_process = _ProcessState()
+_obstore_started_in: int | None = None
+
+
+def after_fork(reset: Callable[[], object]) -> None:
+    """Have `reset` called in every forked child, which must share no socket, thread or lock with its parent."""
+    if hasattr(os, "register_at_fork"):  # Windows does not fork
+        os.register_at_fork(after_in_child=reset)
+
+
+after_fork(_process.__init__)  # type: ignore[misc]
+
+
+def _host_of(client: Client) -> _HostQueue:
+    key = (client.place, client.max_requests)
+    if key not in _process.hosts:
+        _process.hosts.setdefault(key, _HostQueue(client.max_requests))
+    return _process.hosts[key]
+
+
+def note_obstore_started() -> None:
+    """Remember that this process has started obstore's own threads."""
+    global _obstore_started_in
+    _obstore_started_in = os.getpid()
 
 
 def is_forked() -> bool:
-    """obstore's threads do not survive a fork, and a request would wait for them for ever."""
-    return bool(_started) and _started[0].process != os.getpid()
+    """Return whether this process was forked from one that used obstore, whose threads cannot be started again."""
+    return _obstore_started_in not in (None, os.getpid())
 
 
-def wait_for(url: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run a coroutine on the loop. Ctrl-C, or an error in a fellow thread, cancels it."""
-    if is_forked():
-        raise SourceError(
-            url,
-            "cannot be fetched in a process that was forked after its parent used the network",
-            "Start workers with multiprocessing.get_context('spawn'), or use threads.",
-        )
-    with _starting:
-        if not _started:
-            _started.append(_Loop())
-    future = asyncio.run_coroutine_threadsafe(work(), _started[0].loop)
-    try:
-        while not is_abandoned():
-            try:
-                return future.result(0.2)
-            except TimeoutError:
-                if future.done():
-                    return future.result()
-        raise futures.CancelledError
-    finally:
-        future.cancel()
+def keep_out_of_logs(library: str) -> None:
+    """Drop what a library that has been imported logs about our requests: it quotes tokens and signed URLs."""
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] == library:
+            logging.getLogger(name).addFilter(_is_not_from_our_threads)
 
 
-async def each(work: Callable[[Any], Awaitable[T]], items: Iterable[Any], most: int) -> list[T]:
-    """Like map, with up to `most` under way. The first error cancels the rest."""
-    results: list[Any] = list(items)
-    pending = enumerate(results)
-
-    async def drain() -> None:
-        for number, item in pending:
-            results[number] = await work(item)
-
-    if len(results) == 1:
-        await drain()
-        return results
-    tasks = [asyncio.ensure_future(drain()) for _ in range(min(most, len(results)))]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-    return results
-
-
-async def request(client: Client, url: str, send: Callable[[], Awaitable[T]]) -> T:
-    """Try until it works, or raise the last Failure."""
-    hosts, key = _started[0].hosts, (client.place, client.max_requests)
-    host = hosts.get(key) or hosts.setdefault(key, _Host(client.max_requests))
-    failures, tries, answers = 0, 0, host.answers
-    while True:
-        async with host:
-            sent_at, config = time.monotonic(), client.config
-            try:
-                result = await send()
-            except UsageError:
-                raise
-            except (Failure, BaseError, OSError, ValueError, HTTPException) as error:
-                failure = failure_of(error)
-            else:
-                host.answered()
-                return result
-            tries += 1
-            if failure.status == 301 and tries == 1 and await _found_region(client, config):
-                continue
-            if failure.is_throttling and host.answers > answers and tries <= 3 * client.retries:
-                failures = 0  # others get through, so this one's turn will come
-            if not failure.may_pass or failures >= client.retries:
-                raise failure from None
-            wait = (_FIRST_THROTTLED_WAIT if failure.is_throttling else _FIRST_WAIT) * 2 ** min(failures, 8)
-            if failure.is_throttling:
-                # Under a low limit requests wait in turn, so their own counts would take hours to run out.
-                refusing_for = host.throttled(sent_at)
-                if refusing_for > 2 ** min(client.retries, 12) + client.retries * host.asked_wait:
-                    raise failure from None
-                await _heed_retry_after(client, url, host, failure, refusing_for >= _FIRST_THROTTLED_WAIT)
-            failures, answers = failures + 1, host.answers
-            # Waiting inside the limit keeps new requests from taking this one's place.
-            await asyncio.sleep(min(wait * random.uniform(1, 1.25), _LONGEST_WAIT))
-
-
-async def _heed_retry_after(client: Client, url: str, host: _Host, failure: Failure, is_repeated: bool) -> None:
-    """obstore hides the header. Where a first wait was not enough, one request for the host asks how long."""
-    seconds = failure.retry_after
-    if not seconds and is_repeated and client.is_web and host.quiet_until < time.monotonic():
-        host.quiet_until = time.monotonic() + _FIRST_THROTTLED_WAIT
-        seconds = http.retry_after(await in_background(http.headers_of, client, url))
-    if seconds:
-        host.asked_wait = min(seconds, _LONGEST_WAIT)
-        host.quiet_until = max(host.quiet_until, time.monotonic() + host.asked_wait)
-
-
-async def _found_region(client: Client, tried: dict[str, str]) -> bool:
-    """S3 answers 301 for a bucket in another region, which it names in a header."""
-    if not client.place.startswith("s3://"):
-        return False
-    if client.config is tried:
-        endpoint = tried.get("endpoint", "https://s3.amazonaws.com").rstrip("/")
-        headers = await in_background(http.headers_of, client, f"{endpoint}/{client.place[5:]}")
-        if (region := headers.get("x-amz-bucket-region", "")).replace("-", "").isalnum():
-            client.config = tried | {"region": region}
-    return client.config != tried
-
-
-def in_background(work: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-    """Like asyncio.to_thread, on a thread that an exiting process does not wait for."""
-    future = futures.Future[T]()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work(*arguments))
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(future)
+def _is_not_from_our_threads(record: logging.LogRecord) -> bool:
+    return threading.current_thread().name != _THREAD_NAME

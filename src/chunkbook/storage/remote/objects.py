@@ -1,82 +1,100 @@
-"""Listing, writing and deleting in an object store."""
+"""Listing, reading, writing and deleting objects in a bucket, by their URLs."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from obstore.exceptions import AlreadyExistsError, PreconditionError
-
+from chunkbook.errors import SourceNotFound, SourceUnavailable
 from chunkbook.storage import locations
-from chunkbook.storage.remote.clients import client_for
-from chunkbook.storage.remote.files import ask
+from chunkbook.storage.remote.clients import bucket_for
+from chunkbook.storage.remote.interface import ObjectVersion, key_of
+from chunkbook.storage.remote.network import ask
 
 T = TypeVar("T")
 
-_ONE_REQUEST = 1 << 30
 
-
-def _ask(url: str, send: Callable[[Any, str], Awaitable[T]], writing: bool = False) -> T:
-    client = client_for(url)
-    return ask(client, url, lambda: send(*client.locate(url, writing)))
-
-
-def children(folder: str) -> list[str]:
-    """The URLs directly below a prefix. Those of folders end in a slash."""
-    found = _ask(folder, lambda store, key: store.list_with_delimiter_async(key.rstrip("/") or None))
-    keys = [f"{prefix.rstrip('/')}/" for prefix in found["common_prefixes"]] + _keys(found["objects"], folder)
-    return list(map(partial(locations.object_url, locations.place(folder)), keys))
+def children(folder: str, name_start: str = "") -> list[str]:
+    """Return the URLs directly inside a folder whose names begin with `name_start`. Those of folders end in '/'."""
+    return _list(folder, name_start, is_recursive=False)
 
 
 def descendants(folder: str) -> list[str]:
-    """The URLs of all objects below a prefix, at any depth."""
-    found = _ask(folder, lambda store, key: store.list(key.rstrip("/") or None).collect_async())
-    return list(map(partial(locations.object_url, locations.place(folder)), _keys(found, folder)))
+    """Return the URLs of all objects below a folder, at any depth."""
+    return _list(folder, "", is_recursive=True)
 
 
-def _keys(objects: Sequence[Any], folder: str) -> list[str]:
-    """Without the empty objects that consoles make to stand for folders."""
-    folders = {item["path"].rpartition("/")[0] for item in objects} | {locations.object_key(folder).rstrip("/")}
-    return [item["path"] for item in objects if item["size"] or item["path"] not in folders]
+def _list(folder: str, name_start: str, is_recursive: bool) -> list[str]:
+    bucket = bucket_for(folder)
+    prefix = key_of(folder)
+    if prefix and not prefix.endswith("/"):
+        prefix += "/"
+
+    sizes: dict[str, int] = {}
+    folders: list[str] = []
+    pages_asked_for = set()
+    token = ""
+    while token not in pages_asked_for:
+        pages_asked_for.add(token)
+        page = ask(bucket, folder, partial(bucket.list_page, prefix + name_start, is_recursive, token))
+        sizes.update(page.sizes)
+        folders += page.folders
+        token = page.next_page
+    if token:
+        raise SourceUnavailable(folder, "the pages of its listing go in a circle", "Name the files one by one.")
+
+    keys = [*dict.fromkeys(folders), *_without_folder_objects(sizes)]
+    # No URL stands for a key that begins with a slash: see `key_of`.
+    return [locations.object_url(bucket.place, key) for key in keys if key and not key.startswith("/")]
 
 
-def version(url: str) -> dict[str, Any] | None:
-    """What `put` takes to replace just this object, or None if there is none."""
+def _without_folder_objects(sizes: dict[str, int]) -> list[str]:
+    """Return the keys, without those of the empty objects that consoles make to stand for folders."""
+    parents = {key.rpartition("/")[0] for key in sizes}
+    keys = []
+    for key, size in sizes.items():
+        stands_for_folder = key.endswith("/") or (size == 0 and key in parents)
+        if not stands_for_folder:
+            keys.append(key)
+    return keys
 
-    async def head(store: Any, key: str) -> dict[str, Any] | None:
-        try:
-            meta = await store.head_async(key)
-        except FileNotFoundError:
-            return None
-        return {name: meta[name] for name in ("e_tag", "version") if meta[name]}
 
-    return _ask(url, head)
+def version(url: str) -> ObjectVersion | None:
+    """Return what `put` takes to replace just this version of an object, or None if there is no object."""
+    return _unless_absent(url, bucket_for(url).version)
 
 
 def get(url: str) -> bytes | None:
-    async def whole(store: Any, key: str) -> bytes | None:
-        try:
-            return bytes(await (await store.get_async(key)).bytes_async())
-        except FileNotFoundError:
-            return None
-
-    return _ask(url, whole)
+    """Return the bytes of an object, or None if there is no object."""
+    return _unless_absent(url, bucket_for(url).read_whole)
 
 
-def put(url: str, data: bytes, mode: str | dict[str, Any] = "overwrite") -> bool:
-    """`mode` may also be 'create', or a version. Returns whether that condition held."""
+def _unless_absent(url: str, fetch: Callable[[str], T]) -> T | None:
+    try:
+        return ask(bucket_for(url), url, partial(fetch, url))
+    except SourceNotFound:
+        return None
 
-    async def send(store: Any, key: str) -> bool:
-        try:
-            await store.put_async(key, data, mode=mode, use_multipart=mode == "overwrite" and len(data) > _ONE_REQUEST)
-        except (AlreadyExistsError, PreconditionError):
-            return False
+
+def put(url: str, data: bytes, mode: str | ObjectVersion = "overwrite") -> bool:
+    """Write an object, and return whether it was written.
+
+    `mode` is 'overwrite', or 'create' to write only if there is no such object, or what `version` returned to write
+    only if the object is still that version.
+    """
+    from chunkbook.storage.remote import obstores
+
+    bucket = bucket_for(url)
+    if ask(bucket, url, partial(obstores.put, bucket, url, data, mode)):
         return True
-
-    # A retry may meet the object that a first try left, although its answer was lost.
-    return _ask(url, send, writing=True) or get(url) == data
+    # A second try may have met the object that a first try left, whose answer was lost.
+    return get(url) == data
 
 
 def delete(urls: Sequence[str]) -> None:
-    """They are all in one bucket."""
-    if keys := list(map(locations.object_key, urls)):
-        _ask(urls[0], lambda store, _: store.delete_async(keys), writing=True)
+    """Delete objects, which must all be in one bucket."""
+    if not urls:
+        return
+    from chunkbook.storage.remote import obstores
+
+    bucket = bucket_for(urls[0])
+    ask(bucket, urls[0], partial(obstores.delete, bucket, urls))
