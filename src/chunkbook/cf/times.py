@@ -11,6 +11,7 @@ from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array, Attrs, text
 
 NOT_A_TIME = np.iinfo(np.int64).min
+"""A missing time among whole numbers, as in NumPy's NaT."""
 NANOSECONDS = {
     "days": 86_400 * 10**9,
     "hours": 3_600 * 10**9,
@@ -20,100 +21,160 @@ NANOSECONDS = {
     "microseconds": 10**3,
     "nanoseconds": 1,
 }
-_SHORT_UNITS = {
-    "d": "days", "h": "hours", "hr": "hours", "min": "minutes", "s": "seconds", "sec": "seconds",
-    "ms": "milliseconds", "msec": "milliseconds", "us": "microseconds", "ns": "nanoseconds",
-}  # fmt: skip
+"""The length of each unit, the longest first."""
+
+_MAX_COUNT = 9e18
+"""Just under what 64 bits hold."""
+_ABBREVIATIONS = {
+    "d": "days",
+    "h": "hours",
+    "hr": "hours",
+    "min": "minutes",
+    "s": "seconds",
+    "sec": "seconds",
+    "ms": "milliseconds",
+    "msec": "milliseconds",
+    "us": "microseconds",
+    "ns": "nanoseconds",
+}
 _CALENDAR_ALIASES = {"": "standard", "gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
-_UNITS = re.compile(r"\s*(\w+)\s+since\s+(\S.*?)\s*", re.IGNORECASE)
+_UNITS = re.compile(r"\s*(?P<unit>\w+)\s+since\s+(?P<epoch>\S.*?)\s*", re.IGNORECASE)
 _EPOCH = re.compile(
-    r"(?P<year>[+-]?\d{1,5})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?))?)?"
-    r"(?:(?:T|_|\s+)(?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:\.(?P<fraction>\d*))?)?)?)?"
-    r"\s*(?:Z|UTC|GMT)?\s*(?:(?P<sign>[+-]|(?<=\s))(?P<zone_hour>\d\d?)(?::?(?P<zone_minute>\d\d))?)?"
+    r"""
+    (?P<year>[+-]?\d{1,5}) (?: -(?P<month>\d\d?) (?: -(?P<day>\d\d?) )? )?
+    (?:                                                     # the time of day, which may stop after any field
+        (?:T|_|\s+) (?P<hour>\d\d?)
+        (?: :(?P<minute>\d\d?) (?: :(?P<second>\d\d?) (?: \.(?P<fraction>\d*) )? )? )?
+    )?
+    \s* (?:Z|UTC|GMT)? \s*
+    (?:                                                     # the time zone, after a sign or a space
+        (?P<zone_sign>[+-]|(?<=\s)) (?P<zone_hour>\d\d?) (?: :?(?P<zone_minute>\d\d) )?
+    )?
+    """,
+    re.VERBOSE,
 )
 
 
 class Clock(NamedTuple):
-    """Parsed time units, in nanoseconds."""
+    """Parsed time units. A stored number n stands for the instant epoch + n * tick."""
 
     tick: int
+    """The length of the unit, in nanoseconds."""
     epoch: int
-    """From 1970-01-01 of the same calendar."""
+    """In nanoseconds from 1970-01-01 of the same calendar, in UTC."""
 
 
 def is_time(attrs: Attrs) -> bool:
+    """Return whether a variable's units have the form 'UNIT since DATE'."""
     return _UNITS.fullmatch(text(attrs, "units")) is not None
 
 
 def clock_attrs(attrs: Attrs) -> dict[str, Any]:
-    """What time bounds inherit from their coordinate."""
+    """Return the units and the calendar, which time bounds inherit from their coordinate."""
     return {name: attrs[name] for name in ("units", "calendar") if name in attrs}
 
 
 def calendar_of(attrs: Attrs) -> str:
+    """Return a variable's calendar, under one name for all its spellings. The default is 'standard'."""
     name = text(attrs, "calendar").strip().lower()
     return _CALENDAR_ALIASES.get(name, name)
 
 
 @lru_cache(4096)
 def parse_units(units: str, calendar: str) -> Clock:
-    import cftime
+    """Return the unit and the epoch of time units such as 'days since 1978-01-01 12:00'.
 
+    Raises:
+        FormatError: The epoch is no date of the calendar, or the unit has no fixed length, as a month has not.
+    """
     parts = _UNITS.fullmatch(units)
-    epoch = parts and _EPOCH.fullmatch(parts[2])
+    epoch = _EPOCH.fullmatch(parts["epoch"]) if parts else None
     if not parts or not epoch:
         raise FormatError(f"cannot read a date in the time units {units!r}")
-    unit = parts[1].lower()
-    unit = _SHORT_UNITS.get(unit) or _SHORT_UNITS.get(unit.removesuffix("s")) or unit.removesuffix("s") + "s"
-    tick = 30 * NANOSECONDS["days"] if (unit, calendar) == ("months", "360_day") else NANOSECONDS.get(unit)
+    tick = _unit_length(parts["unit"], calendar)
     if tick is None:
-        raise FormatError(f"{parts[1]!r} in {units!r} is not a fixed length of time")
+        raise FormatError(f"{parts['unit']!r} in {units!r} is not a fixed length of time")
     try:
-        day = cftime.datetime(*(int(epoch[name] or 1) for name in ("year", "month", "day")), calendar=calendar)
-        days = (day - cftime.datetime(1970, 1, 1, calendar=calendar)).days
+        days = _days_since_1970(epoch, calendar)
     except (ValueError, TypeError, OverflowError) as error:  # cftime gives a TypeError for the year 0
         raise FormatError(f"{units!r} is not a date of the {calendar} calendar") from error
-    hour, minute, second, zone_hour, zone_minute = (
-        int(epoch[name] or 0) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
-    )
-    zone = (zone_hour * 60 + zone_minute) * (-1 if epoch["sign"] == "-" else 1)
-    seconds = ((days * 24 + hour) * 60 + minute - zone) * 60 + second
-    return Clock(tick, seconds * 10**9 + int((epoch["fraction"] or "").ljust(9, "0")[:9]))
+    return Clock(tick, days * NANOSECONDS["days"] + _utc_time_of_day(epoch))
 
 
 def with_unit(units: str, unit: str) -> str:
-    """The same epoch, counted in another unit."""
+    """Return time units with the same epoch, counted in another unit."""
     parts = _UNITS.fullmatch(units)
     assert parts is not None
-    return f"{unit} since {parts[2]}"
+    return f"{unit} since {parts['epoch']}"
 
 
 def recount(values: Array, missing: Array, source: Clock, target: Clock) -> Array:
-    """Count times on another clock, whose tick must divide the source's. Missing ones are NOT_A_TIME."""
-    factor, shift = source.tick // target.tick, (source.epoch - target.epoch) // target.tick
-    values = np.where(missing, 0, values)
-    present = values[~missing]
-    if present.size and not all(abs(float(v) * factor + shift) < 9e18 for v in (present.min(), present.max())):
+    """Return times that are counted on the `source` clock as int64 on the `target` clock.
+
+    The target's tick must divide the source's tick, and the distance between the epochs. Fractions of the target's
+    tick are rounded. Where `missing` is true, the result is NOT_A_TIME.
+
+    Raises:
+        FormatError: A result does not fit in 64 bits.
+    """
+    factor = source.tick // target.tick
+    shift = (source.epoch - target.epoch) // target.tick
+    whole = np.where(missing, 0, values)
+    present = whole[~missing]
+    extremes = (present.min(), present.max()) if present.size else ()
+    if not all(abs(float(value) * factor + shift) < _MAX_COUNT for value in extremes):
         raise FormatError("a time lies too far from the other files' epoch to be counted from it")
-    fraction: Any = 0
-    if values.dtype.kind == "f":
+
+    ticks_of_fraction: Array | int = 0
+    if whole.dtype.kind == "f":
         # The whole part is multiplied as an integer, so no digit is lost.
-        fraction, values = np.modf(values.astype(np.float64))
-        fraction = np.rint(fraction * factor).astype(np.int64)
-    # The terms may wrap around; their sum was just seen to fit.
-    wrapped = np.int64((shift + 2**63) % 2**64 - 2**63)
+        fraction, whole = np.modf(whole.astype(np.float64))
+        ticks_of_fraction = np.rint(fraction * factor).astype(np.int64)
+    # The terms may wrap around in 64 bits. Their sum is right all the same, since it was just seen to fit.
+    wrapped_shift = np.int64((shift + 2**63) % 2**64 - 2**63)
     with np.errstate(over="ignore"):
-        return np.where(missing, NOT_A_TIME, values.astype(np.int64) * factor + fraction + wrapped)
+        ticks = whole.astype(np.int64) * factor + ticks_of_fraction + wrapped_shift
+    return np.where(missing, NOT_A_TIME, ticks)
 
 
 def format_time(value: float, units: str, calendar: str) -> str:
-    """An ISO date for messages; the plain number where the units are not understood."""
+    """Return a stored time as an ISO date for a message, or the plain number if the units are not understood."""
     import cftime
 
     try:
         clock = parse_units(units, calendar)
-        since = timedelta(microseconds=round((value * clock.tick + clock.epoch) / 1000))
-        date = cftime.datetime(1970, 1, 1, calendar=calendar) + since
+        since_1970 = timedelta(microseconds=round((value * clock.tick + clock.epoch) / 1000))
+        date = cftime.datetime(1970, 1, 1, calendar=calendar) + since_1970
     except (FormatError, OverflowError, ValueError):
         return str(value)
     return str(date.isoformat()).removesuffix("T00:00:00")
+
+
+def _unit_length(spelling: str, calendar: str) -> int | None:
+    """Return the nanoseconds in a unit such as 'Days', 'hr' or 'secs', or None if it has no fixed length."""
+    spelling = spelling.lower()
+    singular = spelling.removesuffix("s")
+    written_out = _ABBREVIATIONS.get(singular, singular + "s")
+    unit = _ABBREVIATIONS.get(spelling, written_out)  # in 's' and 'ms', the s is no plural
+    if unit == "months" and calendar == "360_day":
+        return 30 * NANOSECONDS["days"]
+    return NANOSECONDS.get(unit)
+
+
+def _days_since_1970(epoch: re.Match[str], calendar: str) -> int:
+    import cftime
+
+    date = cftime.datetime(int(epoch["year"]), int(epoch["month"] or 1), int(epoch["day"] or 1), calendar=calendar)
+    return (date - cftime.datetime(1970, 1, 1, calendar=calendar)).days
+
+
+def _utc_time_of_day(epoch: re.Match[str]) -> int:
+    """Return the nanoseconds from the start of an epoch's date in UTC. A time zone can make them negative."""
+    fields = epoch.groupdict(default="0")
+    zone_minutes = int(fields["zone_hour"]) * 60 + int(fields["zone_minute"])
+    if fields["zone_sign"] == "-":
+        zone_minutes = -zone_minutes
+    minutes = int(fields["hour"]) * 60 + int(fields["minute"]) - zone_minutes
+    seconds = minutes * 60 + int(fields["second"])
+    nanoseconds = int(fields["fraction"].ljust(9, "0")[:9])
+    return seconds * NANOSECONDS["seconds"] + nanoseconds

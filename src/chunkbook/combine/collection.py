@@ -1,191 +1,158 @@
-"""The parts to combine, regrouped by variable, with one list of sources and one chunk table."""
+"""The files to combine, regrouped by variable. This is the value that the three stages work on.
 
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field, replace
+A *part* is one input: an indexed file, or a whole recipe. Parts are known by their number in `Collection.parts`.
+A *fragment* is one variable as one part has it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
-
-from chunkbook.cf import times
-from chunkbook.cf.roles import Roles, find_roles
-from chunkbook.model.attrs import Array
-from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.model.index import NOWHERE, Header, Storage, Strided
+from chunkbook.cf.roles import Roles
+from chunkbook.model.attrs import Array, Attrs
+from chunkbook.model.dataset import Variable
+from chunkbook.model.index import Header, Storage
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.read.reader import Reader
 
+ABSENT = -1
+"""In an array that has a number for each part, this stands for a part that lacks the dimension or coordinate."""
 
-@dataclass(slots=True)
-class Members:
-    """One variable in each part that has it, as parallel lists."""
+
+@dataclass(frozen=True, eq=False)
+class Fragments:
+    """One variable in all the parts that have it. Each list has one entry for each fragment."""
 
     path: str
-    parts: list[int] = field(default_factory=list)
-    headers: list[Header] = field(default_factory=list)
-    values: list[Array | None] = field(default_factory=list)
-    storage: list[Storage | Variable] = field(default_factory=list)
-    bases: list[int] = field(default_factory=list)
+    parts: list[int]
+    """The number of the part that each fragment is in."""
+    headers: list[Header]
+    values: list[Array | None]
+    """The stored values, where they are in memory."""
+    storage: list[Storage | Variable]
+    """Where the data is in its file, or the variable of a recipe."""
+    bases: list[int]
+    """The byte offset of contiguous data, or the first row of its chunks in `SourceTable.chunks`."""
     inherits_units: bool = False
+    """Whether these are time bounds that have no units of their own in some file."""
 
-    @property
-    def distinct(self) -> list[Header]:
+    @cached_property
+    def distinct_headers(self) -> list[Header]:
+        """The files of a series share one header object, so most work is done once for each of these."""
         return list(dict.fromkeys(self.headers))
 
-    @property
-    def is_held(self) -> bool:
+    @cached_property
+    def is_in_memory(self) -> bool:
+        """Whether the values of every fragment are in memory. The recipe then stores them, and no references."""
         return not any([values is None for values in self.values])
 
-    def subset(self, which: Sequence[int]) -> "Members":
+    def identities(self) -> list[tuple[Header, int]]:
+        """Return a key for each fragment. Fragments in memory that have equal keys have the very same values.
+
+        Files with the same bytes share one array, so this spares looking at a fixed coordinate in every file.
+        """
+        return list(zip(self.headers, map(id, self.values), strict=True))
+
+    def subset(self, numbers: Sequence[int]) -> "Fragments":
+        """Return only the fragments with these numbers."""
         return replace(
             self,
-            parts=[self.parts[n] for n in which],
-            headers=[self.headers[n] for n in which],
-            values=[self.values[n] for n in which],
-            storage=[self.storage[n] for n in which],
-            bases=[self.bases[n] for n in which],
+            parts=[self.parts[n] for n in numbers],
+            headers=[self.headers[n] for n in numbers],
+            values=[self.values[n] for n in numbers],
+            storage=[self.storage[n] for n in numbers],
+            bases=[self.bases[n] for n in numbers],
         )
 
+    def with_headers(self, replacements: Mapping[Header, Header]) -> "Fragments":
+        """Return the fragments with each header exchanged for its replacement."""
+        return replace(self, headers=[replacements[header] for header in self.headers])
 
+
+class SourceTable(NamedTuple):
+    """The sources and the chunks of all parts, numbered as the combined dataset has them."""
+
+    sources: list[Source]
+    chunks: Array
+    """A row of offset, length and filter mask for each chunk."""
+    first_source: list[int]
+    """For each part, the number of its source, or of its first source if it is a recipe."""
+    first_row: list[int]
+    """For each part that is a recipe, where its chunks start."""
+
+
+@dataclass(frozen=True, eq=False)
 class Collection:
-    roles: Roles
+    """All parts, seen variable by variable. It never changes: the methods that edit it return a new one."""
 
-    def __init__(
-        self, parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: Set[str] = frozenset()
-    ) -> None:
-        self.established = established
-        self.parts = parts
-        self.members = _regroup(parts)
-        self.notes: list[str] = []
-        self.gains: dict[str, list[str]] = {}
-        """The variables that took on a dimension, by its name."""
-        self.digests: list[dict[str, str]] = [{} for _ in parts]
-        """Those that this combination used."""
-        self._lay_out()
-        if any(map(is_grib, parts)):
-            self._present_fields(wanted_dims)
-        self._find_sizes()
-        self.reader = Reader(self.sources, self.table)
-        self._inherit_time_units()
+    parts: Sequence[Part]
+    variables: Mapping[str, Fragments]
+    """By path."""
+    roles: Roles
+    lengths: Mapping[str, Array]
+    """For each dimension, its length in each part, or ABSENT."""
+    unlimited: Set[str]
+    """The dimensions that are unlimited in any part."""
+    table: SourceTable
+    reader: Reader
+    """It reads the data of `table`."""
+    established: Set[str]
+    """In an update, the locations of the files that the recipe already has."""
 
     def location(self, part: int) -> str:
         return self.parts[part].location
 
     def is_established(self, part: int) -> bool:
-        return self.parts[part].location in self.established
+        return self.location(part) in self.established
 
     def any_established(self, parts: Iterable[int]) -> bool:
         return any(map(self.is_established, parts))
 
+    def attrs_of(self, path: str) -> Attrs:
+        """Return a variable's attributes in the first part that has it. They are empty if no part has it."""
+        if path not in self.variables:
+            return {}
+        return self.variables[path].headers[0].attrs
+
+    def dims_of(self, path: str) -> tuple[str, ...]:
+        """Return a variable's dimensions in the first part that has it."""
+        return self.variables[path].headers[0].dims
+
     @cached_property
     def data_paths(self) -> list[str]:
-        """The variables that a file is for, as against those that describe them."""
-        arrays = [path for path, m in self.members.items() if self.roles.is_data(path) and m.headers[0].dims]
-        return arrays or [path for path in self.members if self.roles.is_data(path)]
+        """The variables that the files are for, as against coordinates, bounds and grid mappings.
 
-    def set_coordinate(self, path: str, headers: list[Header], values: list[Array]) -> None:
-        """Give every part a coordinate, in place of any that it has."""
-        count = len(self.parts)
-        self.members[path] = Members(path, list(range(count)), headers, [*values], [None] * count, [NOWHERE] * count)
-        self.roles = self.roles._replace(coordinates=self.roles.coordinates | {path})
+        Scalars count only if there is no other data.
+        """
+        data = [path for path in self.variables if self.roles.is_data(path)]
+        arrays = [path for path in data if self.dims_of(path)]
+        return arrays if arrays else data
 
-    def leave_out(self, path: str) -> None:
-        del self.members[path]
+    @cached_property
+    def scalar_paths(self) -> list[str]:
+        """The variables that have no dimension in any part."""
+        scalars = [fragments for path, fragments in self.variables.items() if not self.dims_of(path)]
+        return [each.path for each in scalars if not any(header.dims for header in each.distinct_headers)]
+
+    def with_variable(self, fragments: Fragments) -> "Collection":
+        """Return the collection with this variable added, or put in place of the one with its path."""
+        return replace(self, variables={**self.variables, fragments.path: fragments})
+
+    def with_coordinate(self, fragments: Fragments) -> "Collection":
+        """Do as `with_variable`, and mark the variable as a coordinate."""
+        roles = self.roles._replace(coordinates=self.roles.coordinates | {fragments.path})
+        return replace(self.with_variable(fragments), roles=roles)
+
+    def without(self, path: str) -> "Collection":
+        """Return the collection without one variable."""
+        variables = {other: fragments for other, fragments in self.variables.items() if other != path}
         bounds = {name: owner for name, owner in self.roles.bounds.items() if path not in (name, owner)}
-        self.roles = self.roles._replace(coordinates=self.roles.coordinates - {path}, bounds=bounds)
-
-    def _lay_out(self) -> None:
-        """Files come first, and their tables variable by variable: an update finds them by that order."""
-        self.sources: list[Source] = []
-        self.first_source, self.first_row = [0] * len(self.parts), [0] * len(self.parts)
-        for number, part in enumerate(self.parts):
-            if isinstance(part.origin, Source):
-                self.first_source[number] = len(self.sources)
-                self.sources.append(part.origin)
-        tables, rows = [np.empty((0, 3), np.int64)], 0
-        by_file_order = dict.fromkeys(p for part in self.parts if isinstance(part.origin, Source) for p in part.headers)
-        for path in {**by_file_order, **dict.fromkeys(self.members)}:
-            members = self.members[path]
-            for storage in members.storage:
-                if isinstance(storage, np.ndarray):
-                    members.bases.append(rows)
-                    tables.append(storage)
-                    rows += len(storage)
-                else:
-                    members.bases.append(storage.offset if isinstance(storage, Strided) else NOWHERE)
-        for number, part in enumerate(self.parts):
-            if isinstance(part.origin, Dataset):
-                self.first_source[number], self.first_row[number] = len(self.sources), rows
-                self.sources += part.origin.sources
-                tables.append(part.origin.chunks[np.arange(len(part.origin.chunks))])
-                rows += len(tables[-1])
-        self.table = np.concatenate(tables)
-
-    def _present_fields(self, wanted_dims: Sequence[str]) -> None:
-        """The table keeps the rows as they were parsed, for an update. Those of trimmed variables follow."""
-        from chunkbook.combine.fields import presented_parts
-
-        parsed = self.members
-        bases = {id(s): base for m in parsed.values() for s, base in zip(m.storage, m.bases, strict=True)}
-        self.parts = presented_parts(self.parts, wanted_dims)
-        self.members = _regroup(self.parts)
-        tables, rows = [self.table], len(self.table)
-        for members in self.members.values():
-            for storage in members.storage:
-                if isinstance(storage, np.ndarray) and id(storage) not in bases:
-                    bases[id(storage)], rows = rows, rows + len(storage)
-                    tables.append(storage)
-                members.bases.append(bases.get(id(storage), NOWHERE))
-        self.table = np.concatenate(tables)
-
-    def _find_sizes(self) -> None:
-        alike: dict[tuple[object, ...], list[int]] = {}
-        for number, part in enumerate(self.parts):
-            alike.setdefault((*part.headers, *part.headers.values()), []).append(number)
-        self.sizes: dict[str, Array] = {}
-        """Each dimension's length in each part, or -1."""
-        self.unlimited: set[str] = set()
-        coordinates, bounds, mappings = set[str](), dict[str, str](), set[str]()
-        for numbers in alike.values():
-            part = self.parts[numbers[0]]
-            lengths = {d: n for h in part.headers.values() for d, n in zip(h.dims, h.shape, strict=True)}
-            for dim, length in lengths.items():
-                if dim not in self.sizes:
-                    self.sizes[dim] = np.full(len(self.parts), -1)
-                self.sizes[dim][numbers] = length
-            self.unlimited.update(*[header.unlimited for header in part.headers.values()])
-            roles = find_roles(part.headers, part.groups)
-            coordinates |= roles.coordinates
-            mappings |= roles.grid_mappings
-            bounds.update(roles.bounds)
-        self.roles = Roles(frozenset(coordinates - bounds.keys()), bounds, frozenset(mappings))
-
-    def _inherit_time_units(self) -> None:
-        """Time bounds count as their coordinate does in the same file."""
-        for path, owner in self.roles.bounds.items():
-            members, completed = self.members[path], dict[tuple[Header, Header | None], Header]()
-            for n, header in enumerate(members.headers):
-                key = header, self.parts[members.parts[n]].headers.get(owner)
-                if key not in completed:
-                    completed[key] = header
-                    if key[1] and times.is_time(key[1].attrs):
-                        completed[key] = replace(header, attrs={**times.clock_attrs(key[1].attrs), **header.attrs})
-                        members.inherits_units |= "units" not in header.attrs
-                members.headers[n] = completed[key]
+        roles = self.roles._replace(coordinates=self.roles.coordinates - {path}, bounds=bounds)
+        return replace(self, variables=variables, roles=roles)
 
 
 def is_grib(part: Part) -> bool:
+    """Return whether the part is a GRIB file."""
     return isinstance(part.origin, Source) and part.origin.kind == "grib"
-
-
-def _regroup(parts: Sequence[Part]) -> dict[str, Members]:
-    regrouped: dict[str, Members] = {}
-    for number, part in enumerate(parts):
-        values, storage = part.values, part.storage
-        for path, header in part.headers.items():
-            members = regrouped.get(path) or regrouped.setdefault(path, Members(path))
-            members.parts.append(number)
-            members.headers.append(header)
-            members.values.append(values.get(path))
-            members.storage.append(storage[path])
-    return regrouped

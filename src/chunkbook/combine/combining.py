@@ -1,11 +1,13 @@
-"""`combine` itself: it tries to make one dataset, and sets aside the odd files that stand in the way."""
+"""`combine` itself: it runs the three stages, and sets aside the odd files that they refuse."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
-from chunkbook.combine.collection import Collection
-from chunkbook.combine.dataset import make_dataset
+from chunkbook.combine.arrange import arrange
+from chunkbook.combine.assemble import Digests, assemble
+from chunkbook.combine.collection import Collection, is_grib
+from chunkbook.combine.normalise import normalise
 from chunkbook.combine.problems import OddFiles
 from chunkbook.errors import BuildError, Problem, SourceError
 from chunkbook.model.dataset import Dataset
@@ -54,7 +56,7 @@ def combine(
     rounds = 0
     while parts and (may_skip or rounds < _MAX_ROUNDS_TO_REPORT):
         try:
-            combined = _combine_all(parts, options, established)
+            combined = _run_stages(parts, options, established)
         except BuildError as refusal:
             found = [_sparing(established, problem) for problem in refusal.problems]
         else:
@@ -74,14 +76,25 @@ def combine(
     raise _build_error(problems)
 
 
-def _combine_all(parts: Sequence[Part], options: Options, established: Set[str]) -> Combined:
-    collection = Collection(parts, options.dim, established)
-    dataset = make_dataset(collection, options)
-    used = [
-        part if part.digests == digests else replace(part, digests=dict(sorted(digests.items())))
-        for part, digests in zip(parts, collection.digests, strict=True)
-    ]
-    return Combined(dataset, used)
+def _run_stages(parts: Sequence[Part], options: Options, established: Set[str]) -> Combined:
+    """Combine all of these parts, or raise the `BuildError` of the first stage that cannot."""
+    normalised = normalise(parts, options, established)
+    arrangement = arrange(normalised.collection, normalised.given_dims, options.dim)
+    assembly = assemble(normalised, arrangement, options)
+    return Combined(assembly.dataset, _with_what_was_read(parts, arrangement.collection, assembly.digests))
+
+
+def _with_what_was_read(parts: Sequence[Part], collection: Collection, digests: Digests) -> list[Part]:
+    """Return the parts with the values that the collection has loaded, and with the digests that were used."""
+    result = []
+    for number, part in enumerate(parts):
+        if not is_grib(part):  # the collection has GRIB fields under other names than their file has
+            part = collection.parts[number]
+        used = digests.get(number, {})
+        if used != part.digests:
+            part = replace(part, digests=dict(sorted(used.items())))
+        result.append(part)
+    return result
 
 
 def _unreadable_problems(errors: Sequence[SourceError], total: int) -> list[Problem]:

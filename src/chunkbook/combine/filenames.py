@@ -1,138 +1,223 @@
-"""Dates and other labels in file names."""
+"""Dates and other labels in file names: found unaided, or read by a user's pattern."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from chunkbook.errors import BuildError, Problem, UsageError
 from chunkbook.spelling import option
 from chunkbook.storage import locations
 
-_CODES = {
-    "Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d?", "d": r"\d\d?", "j": r"\d{1,3}", "H": r"\d\d?", "M": r"\d\d",
-    "S": r"\d\d", "f": r"\d{1,6}", "b": "[A-Za-z]{3}", "B": "[A-Za-z]{3,9}",
-}  # fmt: skip
+# The groups of these patterns are named by their strftime codes.
 _YEAR = r"(?<!\d)(?P<Y>1[6-9]\d\d|2[0-3]\d\d)"
 _MONTH_DAY = r"(?P<sep>[-_.]?)(?P<m>[01]\d)(?P=sep)(?P<d>[0-3]\d)"
-# Most precise first. After '_' or '-', bare digits may be a counter or a version, so they are no time of day.
-_DATES = [
-    re.compile(rf"(?<=\.A){_YEAR}(?P<j>[0-3]\d\d)\.(?P<H>\d\d)(?P<M>\d\d)(?=\.)"),  # MODIS and VIIRS granules
-    re.compile(rf"(?<=3B42\.){_YEAR}{_MONTH_DAY}\.(?P<H>\d\d)(?=\.)"),  # TRMM's three-hourly rain
-] + [
-    re.compile(_YEAR + rest + r"(?!\d)")
-    for rest in (
-        _MONTH_DAY + r"[-_ T](?P<H>\d\d)(?P<colon>[-_:])(?P<M>\d\d)(?P=colon)(?P<S>\d\d)",
-        _MONTH_DAY + r"T?(?P<H>\d\d)(?::?(?P<M>\d\d)(?::?(?P<S>\d\d))?)?",
-        _MONTH_DAY,
-        r"(?P<j>[0-3]\d\d)",
-        r"[-_]?(?P<m>[01]\d)",
-        r"(?![-_.]\d{1,3}(?!\d))",
+_DAY_OF_YEAR = r"(?P<j>[0-3]\d\d)"
+_END = r"(?!\d)"
+_DATE_PATTERNS = [
+    re.compile(pattern)
+    for pattern in (
+        # MODIS and VIIRS granules: .A2020060.0630.
+        rf"(?<=\.A){_YEAR}{_DAY_OF_YEAR}\.(?P<H>\d\d)(?P<M>\d\d)(?=\.)",
+        # TRMM's three-hourly rain: 3B42.20200131.06.
+        rf"(?<=3B42\.){_YEAR}{_MONTH_DAY}\.(?P<H>\d\d)(?=\.)",
+        # 2020-01-31_06_30_00. After '_' or '-', fewer digits may be a counter or a version, and are no time of day.
+        rf"{_YEAR}{_MONTH_DAY}[-_ T](?P<H>\d\d)(?P<colon>[-_:])(?P<M>\d\d)(?P=colon)(?P<S>\d\d){_END}",
+        # 2020013106, 20200131T0630
+        rf"{_YEAR}{_MONTH_DAY}T?(?P<H>\d\d)(?::?(?P<M>\d\d)(?::?(?P<S>\d\d))?)?{_END}",
+        # 20200131, 2020-01-31
+        rf"{_YEAR}{_MONTH_DAY}{_END}",
+        # 2020060
+        rf"{_YEAR}{_DAY_OF_YEAR}{_END}",
+        # 202001, 2020-01
+        rf"{_YEAR}[-_]?(?P<m>[01]\d){_END}",
     )
 ]
+"""The most precise comes first."""
+_BARE_YEAR = re.compile(rf"{_YEAR}(?![-_.]\d{{1,3}}{_END}){_END}")
+
+_STRFTIME_CODES = {
+    "Y": r"\d{4}",
+    "y": r"\d\d",
+    "m": r"\d\d?",
+    "d": r"\d\d?",
+    "j": r"\d{1,3}",
+    "H": r"\d\d?",
+    "M": r"\d\d",
+    "S": r"\d\d",
+    "f": r"\d{1,6}",
+    "b": "[A-Za-z]{3}",
+    "B": "[A-Za-z]{3,9}",
+}
+_FIXED_WIDTH_CODES = _STRFTIME_CODES | {"m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "H": r"\d\d"}
+"""For a field that touches another, as in %m%d. Only its width tells where it ends."""
+_WILDCARDS = {"*": ".*?", "?": "."}
 
 
-def find_dates(files: Sequence[str], years: bool) -> tuple[list[datetime], str] | None:
-    """The first date of every name if it varies, and how the first name writes it."""
+class NameDates(NamedTuple):
+    """The dates that were found in the names of some files."""
+
+    dates: list[datetime]
+    """One for each file."""
+    example: str
+    """How the first file's name writes its date."""
+
+
+def find_dates(files: Sequence[str], years: bool) -> NameDates | None:
+    """Return the first date in each file's name, or None if the names hold no dates that tell the files apart.
+
+    Args:
+        files: The files' paths or URLs. Their folders are ignored.
+        years: Whether a bare year counts as a date.
+
+    Raises:
+        BuildError: The names hold dates, but it is not certain which are meant.
+    """
     names = [locations.file_name(file) for file in files]
-    for pattern in _DATES if years else _DATES[:-1]:
-        found = [list(pattern.finditer(name)) for name in names]
-        columns = [(column, dates) for column in zip(*found, strict=False) if (dates := _dates(column))]
-        for column, dates in columns:
-            if len(set(dates)) > 1 and (pattern is not _DATES[-1] or _stands_alone(column)):
-                if column is not columns[0][0]:  # the later one may be the day of processing
-                    detail = f"{columns[0][0][0][0]} is the same in all files, and {column[0][0]} is not"
-                    example = option("coord", {"time": "_v%Y%m%d.nc"})
-                    remedy = f"Say which is the time with {option('coord')}, as in {example}."
-                    raise BuildError(Problem("the file names hold more than one date", {files[0]: detail}, remedy))
-                _refuse_ambiguous(files, column)
-                return dates, column[0][0]
-        if any(_dates(matches[:1]) for matches in found):  # a coarser pattern would read a part of this one
-            return None
+    patterns = [*_DATE_PATTERNS, _BARE_YEAR] if years else _DATE_PATTERNS
+    for pattern in patterns:
+        matches_by_name = [list(pattern.finditer(name)) for name in names]
+        found = _varying_dates(matches_by_name, first_file=files[0])
+        if found:
+            return found
+        if any(matches and _as_date(matches[0]) for matches in matches_by_name):
+            return None  # a coarser pattern would only read a part of this date
     return None
 
 
-def _dates(matches: Sequence[re.Match[str]]) -> list[datetime]:
-    dates = []
-    for match in matches:
-        field = {code: int(text) for code, text in match.groupdict().items() if text and code in _CODES}
-        try:
-            date = datetime(field["Y"], field.get("m", 1), field.get("d", 1), *[field.get(c, 0) for c in "HMS"])  # type: ignore[arg-type]
-        except ValueError:
-            return []
-        dates.append(date + timedelta(field.get("j", 1) - 1))
-        if dates[-1].year != date.year:
-            return []
-    return dates
+def _varying_dates(matches_by_name: Sequence[Sequence[re.Match[str]]], first_file: str) -> NameDates | None:
+    """Go through the first match of every name, then the second and so on, until one gives dates that vary."""
+    constant_date = None
+    for matches in zip(*matches_by_name, strict=False):
+        dates = [date for date in map(_as_date, matches) if date]
+        if len(dates) < len(matches):
+            continue
+        example = matches[0][0]
+        if len(set(dates)) == 1 or (matches[0].re is _BARE_YEAR and _more_than_the_year_varies(matches)):
+            constant_date = constant_date or example
+            continue
+        if constant_date:  # the later date may be the day of processing
+            raise BuildError(_several_dates(first_file, constant_date, example))
+        if all(_may_have_a_short_year(match[0]) for match in matches):
+            raise BuildError(_two_readings(first_file, example))
+        return NameDates(dates, example)
+    return None
 
 
-def _stands_alone(years: Sequence[re.Match[str]]) -> bool:
-    """If the rest of the name changes along with the year, it may hold a month or a day in another form."""
-    rests = {(match.string[: match.start()], match.string[match.end() :]) for match in years}
-    return len(rests) <= max(Counter(match[0] for match in years).values())
-
-
-def _refuse_ambiguous(files: Sequence[str], matches: Sequence[re.Match[str]]) -> None:
-    """200103 is March 2001, or 3 January 2020."""
-    if all(len(match[0]) == 6 and match[0].isdigit() and 1 <= int(match[0][2:4]) <= 12 for match in matches):
-        raise BuildError(
-            Problem(
-                "the dates in the file names can be read in two ways",
-                {files[0]: f"{matches[0][0]} may be a year and month, or a short year, month and day"},
-                f"Say which with {option('coord', {'time': '%Y%m'})} or {option('coord', {'time': '%y%m%d'})}.",
-            )
+def _as_date(match: re.Match[str]) -> datetime | None:
+    """Return the date that one of the patterns matched, or None if there is no such date."""
+    fields = {code: int(digits) for code, digits in match.groupdict().items() if digits and code in _STRFTIME_CODES}
+    try:
+        date = datetime(
+            year=fields["Y"],
+            month=fields.get("m", 1),
+            day=fields.get("d", 1),
+            hour=fields.get("H", 0),
+            minute=fields.get("M", 0),
+            second=fields.get("S", 0),
         )
-
-
-class NamePattern:
-    """strftime codes with * and ?, or a regular expression with one group."""
-
-    def __init__(self, pattern: str) -> None:
-        self.has_folder = "/" in pattern
-        self._format = " ".join(code for code in re.findall("%.", pattern) if code != "%%")
-        is_regex = not re.search(f"%[{''.join(_CODES)}]", pattern)
-        try:
-            self._regex = re.compile(pattern if is_regex else self._translate(pattern))
-        except (re.error, KeyError) as error:
-            raise UsageError(f"{option('coord')}: cannot read the pattern {pattern!r} ({error})") from None
-        if is_regex:
-            self._format = ""
-            if self._regex.groups != 1:
-                raise UsageError(
-                    f"{option('coord')}: {pattern!r} needs strftime codes or exactly one (group)\n"
-                    r"For example 'time=sst_%Y%m%d.nc' or 'member=_r(\d+)'."
-                )
-
-    def read(self, name: str) -> datetime | str | None:
-        for match in self._regex.finditer(name):
-            if not self._format:
-                return match[1]
-            try:
-                return datetime.strptime(" ".join(match.groups()), self._format)
-            except (ValueError, re.error):
-                continue
+    except ValueError:
         return None
+    date += timedelta(days=fields.get("j", 1) - 1)
+    return date if date.year == fields["Y"] else None
 
-    @staticmethod
-    def _translate(pattern: str) -> str:
-        tokens, parts = re.findall("%.|.", pattern, re.DOTALL), []
-        for n, token in enumerate(tokens):
-            if len(token) == 2 and token != "%%":
-                # Digits that touch another field's have a fixed width.
-                packed = any(len(other) == 2 for other in tokens[max(n - 1, 0) : n] + tokens[n + 1 : n + 2])
-                field = _CODES[token[1]]
-                parts.append(f"({field.replace('?', '').replace('{1,3}', '{3}') if packed else field})")
-            else:
-                parts.append({"*": ".*?", "?": "."}.get(token) or re.escape(token[0]))
-        return (r"(?<!\d)" if tokens[0][0] == "%" else "") + "".join(parts)
+
+def _more_than_the_year_varies(years: Sequence[re.Match[str]]) -> bool:
+    """Return whether the rest of the name changes along with the year. It may then hold a month or a day."""
+    rests = {(match.string[: match.start()], match.string[match.end() :]) for match in years}
+    files_per_year = Counter(match[0] for match in years)
+    return len(rests) > max(files_per_year.values())
+
+
+def _may_have_a_short_year(date: str) -> bool:
+    """Return whether a date is like 200103, which is March 2001 or 3 January 2020."""
+    return len(date) == len("YYMMDD") and date.isdigit() and 1 <= int(date[2:4]) <= 12
+
+
+def _several_dates(file: str, constant: str, varying: str) -> Problem:
+    example = option("coord", {"time": "_v%Y%m%d.nc"})
+    return Problem(
+        "the file names hold more than one date",
+        {file: f"{constant} is the same in all files, and {varying} is not"},
+        f"Say which is the time with {option('coord')}, as in {example}.",
+    )
+
+
+def _two_readings(file: str, date: str) -> Problem:
+    return Problem(
+        "the dates in the file names can be read in two ways",
+        {file: f"{date} may be a year and month, or a short year, month and day"},
+        f"Say which with {option('coord', {'time': '%Y%m'})} or {option('coord', {'time': '%y%m%d'})}.",
+    )
 
 
 def parse_date(text: str) -> datetime | None:
-    """An ISO date or time, in UTC."""
-    text = re.sub(r"(?<=\d)_(?=\d)", "T", text.strip().removesuffix("UTC").strip())
+    """Return the UTC time that the whole text stands for, or None. It may be ISO 8601, or written as in a name."""
+    text = text.strip().removesuffix("UTC").strip()
+    text = re.sub(r"(?<=\d)_(?=\d)", "T", text)  # WRF writes 2020-01-31_06:30:00
     try:
         date = datetime.fromisoformat(text)
     except ValueError:
-        matches = [match for pattern in _DATES if (match := pattern.fullmatch(text))]
-        return next(iter(_dates(matches[:1])), None)
-    return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+        for pattern in [*_DATE_PATTERNS, _BARE_YEAR]:
+            if match := pattern.fullmatch(text):
+                return _as_date(match)
+        return None
+    if date.tzinfo:
+        return date.astimezone(UTC).replace(tzinfo=None)
+    return date
+
+
+class NamePattern:
+    """A user's way of reading a label from each file's name.
+
+    Args:
+        pattern: Either strftime codes with the wildcards * and ?, or a regular expression with one group.
+
+    Attributes:
+        has_folder: Whether the pattern is meant for the whole path, and not only for the name.
+
+    Raises:
+        UsageError: The pattern is neither.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self.has_folder = "/" in pattern
+        is_strftime = any(f"%{code}" in pattern for code in _STRFTIME_CODES)
+        try:
+            self._regex = re.compile(_strftime_to_regex(pattern) if is_strftime else pattern)
+        except (re.error, KeyError) as error:
+            raise UsageError(f"{option('coord')}: cannot read the pattern {pattern!r} ({error})") from None
+        self._date_format = ""
+        if is_strftime:
+            self._date_format = " ".join(code for code in re.findall("%.", pattern) if code != "%%")
+        elif self._regex.groups != 1:
+            raise UsageError(
+                f"{option('coord')}: {pattern!r} needs strftime codes or exactly one (group)\n"
+                r"For example 'time=sst_%Y%m%d.nc' or 'member=_r(\d+)'."
+            )
+
+    def read(self, name: str) -> datetime | str | None:
+        """Return the first date in a name or the text of the group, or None if the pattern does not match."""
+        for match in self._regex.finditer(name):
+            if not self._date_format:
+                return match[1]
+            try:
+                return datetime.strptime(" ".join(match.groups()), self._date_format)
+            except (ValueError, re.error):  # these digits are no date, but later ones may be
+                continue
+        return None
+
+
+def _strftime_to_regex(pattern: str) -> str:
+    """Return a regular expression that has a group for each strftime code."""
+    tokens = re.findall("%.|.", pattern, re.DOTALL)
+    regex = r"(?<!\d)" if pattern.startswith("%") else ""
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        if len(token) == 1 or token == "%%":
+            regex += _WILDCARDS.get(token, re.escape(token[0]))
+        elif len(before) == 2 or len(after) == 2:
+            regex += f"({_FIXED_WIDTH_CODES[token[1]]})"
+        else:
+            regex += f"({_STRFTIME_CODES[token[1]]})"
+    return regex

@@ -4,11 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from chunkbook.combine.collection import Collection
-from chunkbook.errors import Problem
+from chunkbook.combine.collection import Collection, Fragments
+from chunkbook.errors import BuildError, Problem
+from chunkbook.model import paths
+from chunkbook.model.index import Header
 from chunkbook.spelling import option
 
-__all__ = ["OddFiles", "Problem", "leave_out_advice", "most_common", "odd_files", "usual_kinds"]
+__all__ = [
+    "OddFiles",
+    "Problem",
+    "leave_out_advice",
+    "most_common",
+    "odd_files",
+    "require_same",
+    "usual_kinds",
+    "warp_advice",
+]
 
 Kind = TypeVar("Kind", bound=Hashable)
 
@@ -22,6 +33,14 @@ def leave_out_advice() -> str:
     return (
         f"Leave the odd files out with {option('exclude')} or {option('on_error', 'skip')}, "
         "or give them a recipe of their own."
+    )
+
+
+def warp_advice() -> str:
+    """Return the remedy for a raster in another projection or on another pixel grid."""
+    return (
+        "Warp the odd files to the others' grid with gdalwarp, "
+        f"or leave them out with {option('exclude')} or {option('on_error', 'skip')}."
     )
 
 
@@ -49,6 +68,7 @@ def odd_files(
     collection: Collection,
     subject: str,
     kinds: Mapping[int, Hashable],
+    *,
     describe: Callable[[int], str],
     remedy: str = "",
     needs_majority: bool = False,
@@ -86,4 +106,34 @@ def odd_files(
         files={collection.location(part): describe(part) for part in odd},
         remedy=remedy,
         usual=(collection.location(examples[0]), example),
+    )
+
+
+def require_same(
+    collection: Collection,
+    fragments: Fragments,
+    complaint: str,
+    *,
+    key: Callable[[Header], Hashable],
+    describe: Callable[[Header], str],
+    remedy: str = "",
+) -> None:
+    """Refuse the odd files if one variable's headers disagree in some respect.
+
+    Args:
+        collection: The files.
+        fragments: The variable.
+        complaint: What follows the variable's name in the cause, such as "has other units".
+        key: Gives what must be equal in all headers. None means that a header does not say, and agrees with all.
+        describe: Gives the words for what one header has.
+        remedy: What to do. The default is to leave the odd files out.
+    """
+    keys = {header: key(header) for header in fragments.distinct_headers}
+    if len(set(keys.values()) - {None}) < 2:
+        return
+    headers = dict(zip(fragments.parts, fragments.headers, strict=True))
+    kinds = {part: keys[header] for part, header in headers.items() if keys[header] is not None}
+    subject = f"{paths.shown(fragments.path)!r} {complaint}"
+    raise BuildError(
+        odd_files(collection, subject, kinds, describe=lambda part: describe(headers[part]), remedy=remedy)
     )

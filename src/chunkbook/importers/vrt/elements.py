@@ -9,6 +9,7 @@ from chunkbook.errors import FormatError
 
 
 def parse_xml(data: bytes | str) -> Element:
+    """Return the root element of a document. One that declares entities is refused."""
     try:
         return fromstring(data)
     except DefusedXmlException as error:
@@ -17,12 +18,21 @@ def parse_xml(data: bytes | str) -> Element:
         raise FormatError(f"damaged: its XML cannot be parsed ({error})") from error
 
 
-def only(element: Element, *tags: str) -> Element:
+def children(element: Element, *allowed_tags: str) -> list[Element]:
+    """Return an element's children, and refuse it if one has any other tag."""
+    check_children(element, *allowed_tags)
+    return list(element)
+
+
+def check_children(element: Element, *allowed_tags: str) -> None:
+    """Refuse an element that has a child with any other tag."""
     for child in element:
-        if child.tag not in tags:
+        if child.tag not in allowed_tags:
             raise FormatError(f"<{child.tag}> in <{element.tag}> is not supported; write it out with gdal mdim convert")
-    return element
 
 
-def integers(element: Element | None, name: str) -> tuple[int, ...]:
-    return tuple(map(int, ("" if element is None else element.get(name, "")).replace(",", " ").split()))
+def integers(element: Element | None, attribute: str) -> tuple[int, ...]:
+    """Return the numbers in an attribute such as offset="0,10". They are none if it, or the element, is absent."""
+    if element is None:
+        return ()
+    return tuple(int(word) for word in element.get(attribute, "").replace(",", " ").split())

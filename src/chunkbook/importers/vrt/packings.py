@@ -8,19 +8,34 @@ import numpy as np
 from chunkbook.model.attrs import Attrs, is_number
 from chunkbook.model.layout import MISSING_ATTRS, Layout
 
-SCALING = {"scale_factor": 1, "add_offset": 0}
+SCALING_DEFAULTS = {"scale_factor": 1, "add_offset": 0}
+_SINGLE_PRECISION = 1e-7
 
 
-def scales_alike(declared: Attrs, packing: Attrs) -> bool:
+def scales_alike(declared: Attrs, layout: Layout) -> bool:
+    """Return whether the scale and offset that a VRT declares are those of a file, up to single precision."""
+    in_file = layout.packing.attrs
     return all(
-        isclose(declared.get(name, usual), packing.get(name, usual), rel_tol=1e-7) for name, usual in SCALING.items()
+        isclose(declared.get(name, default), in_file.get(name, default), rel_tol=_SINGLE_PRECISION)
+        for name, default in SCALING_DEFAULTS.items()
     )
 
 
-def is_marked(marker: Any, layout: Layout) -> bool:
+def is_fill_value(nodata: Any, layout: Layout) -> bool:
+    """Return whether a VRT's nodata value is one that a file itself declares as its fill value or missing value."""
     attrs = layout.packing.attrs
-    if is_number(marker) and (layout.dtype.kind == "f" or ("_Unsigned" in attrs and marker.dtype.kind in "iu")):
-        with np.errstate(over="ignore"):
-            marker = marker.astype(layout.dtype)
-    known = [value for name in MISSING_ATTRS if name in attrs for value in np.ravel(attrs[name])]
-    return any(value == marker or (value != value and marker != marker) for value in known)
+    if is_number(nodata):
+        is_unsigned = "_Unsigned" in attrs and nodata.dtype.kind in "iu"
+        if layout.dtype.kind == "f" or is_unsigned:  # the file has it rounded, or with the other sign
+            with np.errstate(over="ignore"):
+                nodata = nodata.astype(layout.dtype)
+    for name in MISSING_ATTRS:
+        for fill_value in np.ravel(attrs.get(name, [])):
+            if fill_value == nodata or (is_nan(fill_value) and is_nan(nodata)):
+                return True
+    return False
+
+
+def is_nan(value: Any) -> bool:
+    """Return whether an attribute's value, of any type, is NaN."""
+    return bool(value != value)

@@ -1,120 +1,184 @@
-"""What `gdal mdim mosaic` drops: the units of coordinates, their bounds, and other companions of the data.
+"""Getting back what `gdal mdim mosaic` drops: the units of coordinates, and the companions of the data.
 
 A coordinate is taken from the files only where the VRT gives it no unit and has the files' own numbers.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from chunkbook.cf import naming, times
-from chunkbook.importers.vrt.document import Block, Document, VrtArray
-from chunkbook.importers.vrt.uses import Use
-from chunkbook.importers.vrt.windows import Window
+from chunkbook.importers.vrt.document import VrtArray, VrtDocument
+from chunkbook.importers.vrt.packings import SCALING_DEFAULTS
+from chunkbook.importers.vrt.sources import ArrayPlan, PlacedSource
+from chunkbook.importers.vrt.values import InlineValues
+from chunkbook.importers.vrt.windows import SourceWindow, box_index
+from chunkbook.model.attrs import Array
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Packing
 
-Contents: TypeAlias = Mapping[str, Sequence[Use | Block]]
 
+class _Companion(NamedTuple):
+    """The array that one file's companion would be in the VRT, and the place that it would have there."""
 
-class Restored(NamedTuple):
     array: VrtArray
-    contents: Sequence[Use | Block]
+    source: PlacedSource
 
 
-def _uses(document: Document, contents: Contents) -> Iterator[tuple[VrtArray, Use]]:
-    return ((document.arrays[path], use) for path, some in contents.items() for use in some if isinstance(use, Use))
-
-
-def _distinct(uses: Iterable[Use]) -> list[Use]:
-    """Files of a series share the very same array for a fixed coordinate."""
-    return list({(use.header, id(use.part.values[use.path]), use.window): use for use in uses}.values())
-
-
-def coordinates(document: Document, contents: Contents) -> dict[str, Restored]:
+def coordinates(document: VrtDocument, plans: Mapping[str, ArrayPlan]) -> dict[str, ArrayPlan]:
+    """Return a new plan for each coordinate that the VRT has as bare numbers, which takes it from the files."""
     restored = {}
-    for dim, path in document.labels.items():
-        array, blocks = document.arrays.get(path), contents.get(path, ())
-        if not array or array.dims != (dim,) or "units" in array.attrs or len(blocks) != 1:
+    for dim, path in document.indexing_variables.items():
+        numbers = _bare_numbers(plans[path], dim) if path in plans else None
+        if numbers is None:
             continue
-        if not isinstance(block := blocks[0], Block) or block.values.shape != array.shape:
-            continue
-        found = [
-            _coordinate(use, axis)
-            for other, use in _uses(document, contents)
-            for axis, name in enumerate(other.dims)
-            if name == dim
-        ]
-        uses = _distinct(use for use in found if use)
-        if uses and all(found) and all(_agrees(block, use) for use in uses):
-            restored[path] = Restored(array._replace(dtype=None), [block, *uses])
+        sources = _coordinate_sources(plans, dim)
+        if sources and all(_has_same_numbers(numbers, source) for source in sources):
+            restored[path] = ArrayPlan(plans[path].array._replace(dtype=None), [numbers, *sources])
     return restored
 
 
-def _coordinate(use: Use, axis: int) -> Use | None:
-    if (own := use.window.axes[axis]) is None:
-        return None
-    dim = use.header.dims[own]
-    if dim not in use.part.values or use.part.headers[dim].dims != (dim,):
-        return None
-    return Use(use.part, dim, Window((0,), (use.window.cells[axis],), (use.window.at[axis],)))
+def find_misplaced(restored_coordinates: Mapping[str, ArrayPlan]) -> PlacedSource | None:
+    """Return a file's coordinate that has another epoch or scale than the first file's, if there is one.
 
-
-def _agrees(block: Block, use: Use) -> bool:
-    said, stored = block.values[use.window.box], use.window.of(use.part.values[use.path])
-    if said.dtype.kind not in "iuf" or stored.dtype.kind not in "iuf":
-        return False
-    rounding = max(float(np.finfo(a.dtype).eps) if a.dtype.kind == "f" else 0 for a in (said, stored))
-    return bool(np.isclose(said, stored, rtol=2 * rounding, atol=block.tolerance).all())
-
-
-def counted_otherwise(restored: Mapping[str, Restored]) -> Use | None:
-    """A file whose coordinate has another epoch or scale than the first's, so that the VRT has it misplaced."""
-
-    def counting(header: Header) -> object:
-        scaling = Packing({name: header.attrs[name] for name in ("scale_factor", "add_offset") if name in header.attrs})
-        return scaling, times.is_time(header.attrs) and (header.attrs["units"], times.calendar_of(header.attrs))
-
-    for _, contents in restored.values():
-        first, *others = [use for use in contents if isinstance(use, Use)]
-        if odd := next((use for use in others if counting(use.header) != counting(first.header)), None):
-            return odd
+    GDAL places files by their stored numbers alone, so the VRT has such a file in the wrong place.
+    """
+    for plan in restored_coordinates.values():
+        first, *others = plan.sources
+        usual = _meaning_of_numbers(first.header)
+        for source in others:
+            if _meaning_of_numbers(source.header) != usual:
+                return source
     return None
 
 
-def companions(document: Document, contents: Contents) -> dict[str, Restored]:
-    """Bounds, small coordinates and grid mappings that the files have and the VRT lacks."""
-    found: dict[str, list[tuple[VrtArray, Use] | None]] = {}
-    named: dict[tuple[Header, str], list[str]] = {}
-    for array, use in _uses(document, contents):
-        part = use.part
-        if (key := (use.header, use.path)) not in named:
-            known = naming.with_companions(part.headers, part.groups, {use.path})
-            named[key] = [path for path in part.headers if path in known and path not in (use.path, *use.header.dims)]
-        for path in named[key]:
-            if path not in document.arrays:
-                found.setdefault(path, []).append(_companion(document, array, use, path))
+def companions(document: VrtDocument, plans: Mapping[str, ArrayPlan]) -> dict[str, ArrayPlan]:
+    """Return plans for the bounds, small coordinates and grid mappings that the files have and the VRT lacks.
+
+    One is restored only if it can be placed from every file that has it, and comes to the same shape from all.
+    """
+    found: dict[str, list[_Companion | None]] = {}
+    companion_paths: dict[tuple[Header, str], list[str]] = {}  # looked for once for each kind of file
+    for array, source in _all_sources(plans):
+        kind = (source.header, source.path)
+        if kind not in companion_paths:
+            companion_paths[kind] = [path for path in _companion_paths(source) if path not in document.arrays]
+        for path in companion_paths[kind]:
+            found.setdefault(path, []).append(_place_companion(document, array, source, path))
+
     restored = {}
-    for path, placed in found.items():
-        pairs = [pair for pair in placed if pair]
-        if len(pairs) == len(placed) and len({(array.dims, array.shape) for array, _ in pairs}) == 1:
-            restored[path] = Restored(pairs[0][0], _distinct(use for _, use in pairs))
+    for path, candidates in found.items():
+        placed = [companion for companion in candidates if companion]
+        shapes = {(companion.array.dims, companion.array.shape) for companion in placed}
+        if len(placed) == len(candidates) and len(shapes) == 1:
+            restored[path] = ArrayPlan(placed[0].array, _distinct(companion.source for companion in placed))
     return restored
 
 
-def _companion(document: Document, array: VrtArray, use: Use, path: str) -> tuple[VrtArray, Use] | None:
-    if path not in use.part.values:
+def _all_sources(plans: Mapping[str, ArrayPlan]) -> Iterator[tuple[VrtArray, PlacedSource]]:
+    for plan in plans.values():
+        for source in plan.sources:
+            yield plan.array, source
+
+
+def _distinct(sources: Iterable[PlacedSource]) -> list[PlacedSource]:
+    """Keep one of the sources that put the very same values in one place, as a series' files do for a fixed grid."""
+    by_content = {(source.header, id(source.part.values[source.path]), source.window): source for source in sources}
+    return list(by_content.values())
+
+
+def _bare_numbers(plan: ArrayPlan, dim: str) -> InlineValues | None:
+    """Return the values of a dimension's coordinate, if the VRT spells all of them out and gives them no unit."""
+    if plan.array.dims != (dim,) or "units" in plan.array.attrs or len(plan.contents) != 1:
         return None
-    header, window = use.part.headers[path], use.window
-    rows = []
+    content = plan.contents[0]
+    if isinstance(content, InlineValues) and content.values.shape == plan.array.shape:
+        return content
+    return None
+
+
+def _coordinate_sources(plans: Mapping[str, ArrayPlan], dim: str) -> list[PlacedSource]:
+    """Return the files' own coordinates along a dimension of the VRT, or none at all if any file lacks one."""
+    found = []
+    for array, source in _all_sources(plans):
+        for axis, name in enumerate(array.dims):
+            if name == dim:
+                coordinate = _coordinate_along(source, axis)
+                if coordinate is None:
+                    return []
+                found.append(coordinate)
+    return _distinct(found)
+
+
+def _coordinate_along(source: PlacedSource, axis: int) -> PlacedSource | None:
+    """Return the coordinate that a source has in its file along one axis of the VRT's array, placed as it is."""
+    window = source.window
+    source_axis = window.axes[axis]
+    if source_axis is None:
+        return None
+    dim = source.header.dims[source_axis]
+    if dim not in source.part.values or source.part.headers[dim].dims != (dim,):
+        return None
+    along_axis = SourceWindow(axes=(0,), cells=(window.cells[axis],), offset=(window.offset[axis],))
+    return PlacedSource(source.part, dim, along_axis)
+
+
+def _has_same_numbers(numbers: InlineValues, coordinate: PlacedSource) -> bool:
+    window = coordinate.window
+    in_vrt = numbers.values[box_index(window.offset, window.shape)]
+    in_file = window.take(coordinate.part.values[coordinate.path])
+    if in_vrt.dtype.kind not in "iuf" or in_file.dtype.kind not in "iuf":
+        return False
+    rounding = 2 * max(_epsilon(in_vrt), _epsilon(in_file))
+    return bool(np.isclose(in_vrt, in_file, rtol=rounding, atol=numbers.tolerance).all())
+
+
+def _epsilon(values: Array) -> float:
+    return float(np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0.0
+
+
+def _meaning_of_numbers(header: Header) -> Hashable:
+    """Return a key that is equal for coordinates in which equal stored numbers stand for equal values."""
+    attrs = header.attrs
+    scaling = Packing({name: attrs[name] for name in SCALING_DEFAULTS if name in attrs})
+    if times.is_time(attrs):
+        return scaling, attrs["units"], times.calendar_of(attrs)
+    return scaling
+
+
+def _companion_paths(source: PlacedSource) -> list[str]:
+    """Return what describes a source in its file, besides the coordinates of its dimensions, in the file's order."""
+    part = source.part
+    related = naming.with_companions(part.headers, part.groups, {source.path}) - {source.path, *source.header.dims}
+    return [path for path in part.headers if path in related]
+
+
+def _place_companion(document: VrtDocument, array: VrtArray, source: PlacedSource, path: str) -> _Companion | None:
+    """Place a companion as the `source` that it describes is placed in `array`. None if that cannot be done."""
+    if path not in source.part.values:
+        return None
+    header = source.part.headers[path]
+    dims = []
+    shape = []
+    cells = []
+    offset = []
     for dim, length in zip(header.dims, header.shape, strict=True):
-        axis = window.axes.index(use.header.dims.index(dim)) if dim in use.header.dims else None
-        if axis is None and document.sizes.get(dim, length) == length and dim not in array.dims:
-            rows.append((dim, length, range(length), 0))
-        elif axis is not None and axis < len(array.dims):
-            rows.append((array.dims[axis], array.shape[axis], window.cells[axis], window.at[axis]))
-        else:
-            return None
-    dims, shape, cells, at = zip(*rows, strict=True) if rows else [()] * 4
-    return VrtArray(path, dims, shape, None, {}), Use(use.part, path, Window(tuple(range(len(dims))), cells, at))
+        if dim in source.header.dims:  # it is cut and moved along with the data
+            axis = source.window.axes.index(source.header.dims.index(dim))
+            if axis >= len(array.dims):  # an index has removed it
+                return None
+            dims.append(array.dims[axis])
+            shape.append(array.shape[axis])
+            cells.append(source.window.cells[axis])
+            offset.append(source.window.offset[axis])
+        else:  # a dimension of its own, such as the corners of bounds, which must not clash with one of the VRT's
+            if dim in array.dims or document.sizes.get(dim, length) != length:
+                return None
+            dims.append(dim)
+            shape.append(length)
+            cells.append(range(length))
+            offset.append(0)
+    window = SourceWindow(tuple(range(len(dims))), tuple(cells), tuple(offset))
+    restored = VrtArray(path, tuple(dims), tuple(shape), dtype=None, attrs={})
+    return _Companion(restored, PlacedSource(source.part, path, window))

@@ -9,85 +9,151 @@ import numpy as np
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 
-Step: TypeAlias = str | tuple[int, ...]
-"""A view such as '[0,::-1]', or a new order of axes in which -1 adds one."""
-_Along: TypeAlias = tuple[int | None, range]
+ViewStep: TypeAlias = str | tuple[int, ...]
+"""A view such as '[0,::-1]', or a new order of the axes, in which -1 adds an axis."""
 
-_VIEW = re.compile(r"(\s*\[[-\d\s:,.a-z]*\])+\s*")
-
-
-class Slab(NamedTuple):
-    """Each is empty where the VRT leaves it out."""
-
-    offset: tuple[int, ...]
-    counts: tuple[int, ...]
-    step: tuple[int, ...]
-    at: tuple[int, ...]
+_VIEWS = re.compile(r"(\s*\[[-\d\s:,.a-z]*\])+\s*")
+_NEW_AXIS = -1
 
 
-class Window(NamedTuple):
+class SourceSlab(NamedTuple):
+    """The attributes of <SourceSlab>, and the offset of <DestSlab>. Each is empty if the VRT leaves it out."""
+
+    offset: tuple[int, ...] = ()
+    counts: tuple[int, ...] = ()
+    step: tuple[int, ...] = ()
+    dest_offset: tuple[int, ...] = ()
+
+
+class SourceWindow(NamedTuple):
+    """The cells of a source array that appear in an array of the VRT.
+
+    `axes` and `cells` have an entry for each axis of the VRT's array, and after those one for each axis of the source
+    that an index removed.
+    """
+
     axes: tuple[int | None, ...]
-    """The source's axis, or None, for each of the VRT array's. Those selected away follow."""
+    """Which axis of the source it is, or None for an axis that a view added."""
     cells: tuple[range, ...]
-    at: tuple[int, ...]
+    """The source's cells along it."""
+    offset: tuple[int, ...]
     """Where the first cell lies in the VRT's array."""
 
     @property
-    def box(self) -> tuple[Any, ...]:
-        return *[slice(first, first + len(cells)) for first, cells in zip(self.at, self.cells, strict=False)], ...
+    def shape(self) -> tuple[int, ...]:
+        """Of the box that it fills in the VRT's array."""
+        return tuple(len(cells) for cells in self.cells[: len(self.offset)])
 
-    def of(self, values: Array) -> Array:
+    def is_whole(self, source_shape: Sequence[int]) -> bool:
+        """Return whether it shows all of a source of this shape, with the axes in their own order."""
+        return self.axes == tuple(range(len(source_shape))) and self.cells == tuple(map(range, source_shape))
+
+    def take(self, source_values: Array) -> Array:
+        """Return the values that it shows, given all values of the source."""
         order = [axis for axis in self.axes if axis is not None]
-        cells = [np.array(cells) for axis, cells in zip(self.axes, self.cells, strict=True) if axis is not None]
-        picked = np.asarray(values.transpose(order)[np.ix_(*cells)], values.dtype)
-        return picked.reshape([len(cells) for cells in self.cells[: len(self.at)]])
+        indices = [np.array(cells) for axis, cells in zip(self.axes, self.cells, strict=True) if axis is not None]
+        picked = source_values.transpose(order)[np.ix_(*indices)]
+        return np.asarray(picked, source_values.dtype).reshape(self.shape)
 
 
-def find_window(source: Sequence[int], steps: Sequence[Step], slab: Slab, shape: Sequence[int]) -> Window:
-    shown: list[_Along] = [(axis, range(length)) for axis, length in enumerate(source)]
-    gone: list[_Along] = []
+class _ViewAxis(NamedTuple):
+    """One axis of a source array, as some views leave it."""
+
+    source_axis: int | None
+    cells: range
+
+
+_ADDED_AXIS = _ViewAxis(None, range(1))
+
+
+def box_index(offset: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:
+    """Return the NumPy index of the box that has this shape and starts at this offset."""
+    return *[slice(first, first + length) for first, length in zip(offset, shape, strict=True)], ...
+
+
+def find_window(
+    source_shape: Sequence[int], steps: Sequence[ViewStep], slab: SourceSlab, vrt_shape: Sequence[int]
+) -> SourceWindow:
+    """Apply views and transposes to a source array, and then cut the slab that goes into the VRT's array.
+
+    Raises:
+        FormatError: One of them does not fit the array, or is not supported.
+    """
+    shown = [_ViewAxis(axis, range(length)) for axis, length in enumerate(source_shape)]
+    removed: list[_ViewAxis] = []
     for step in steps:
         if isinstance(step, tuple):
-            if sorted(axis for axis in step if axis != -1) != list(range(len(shown))):
-                raise FormatError(f"the order {step} does not fit its {len(shown)} dimensions")
-            shown = [shown[axis] if axis >= 0 else (None, range(1)) for axis in step]
-        elif not _VIEW.fullmatch(step):
+            shown = _transposed(shown, step)
+            continue
+        if not _VIEWS.fullmatch(step):
             raise FormatError(f"the view {step!r} is not supported")
-        else:
-            for view in re.findall(r"\[(.*?)\]", step, re.DOTALL):
-                shown = _viewed(shown, view, gone)
-    if len(shown) != len(shape):
-        raise FormatError(f"it has {len(shown)} dimensions where the VRT needs {len(shape)}")
-    offset, counts, strides, at = (
-        given if given and shape else (usual,) * len(shape) for given, usual in zip(slab, (0, 0, 1, 0), strict=True)
-    )
-    for n, (first, count, stride, start, size) in enumerate(zip(offset, counts, strides, at, shape, strict=True)):
-        axis, cells = shown[n]
-        count = min(count or len(cells[first :: max(stride, 1)]), size - start)
-        if min(first, start) < 0 or min(count, stride) < 1 or first + (count - 1) * stride >= len(cells):
-            raise FormatError("its SourceSlab or DestSlab lies outside the array")
-        shown[n] = axis, cells[first::stride][:count]
-    return Window(tuple(axis for axis, _ in shown + gone), tuple(cells for _, cells in shown + gone), at)
+        for view in re.findall(r"\[(.*?)\]", step, re.DOTALL):
+            shown, indexed = _viewed(shown, view)
+            removed += indexed
+    if len(shown) != len(vrt_shape):
+        raise FormatError(f"it has {len(shown)} dimensions where the VRT needs {len(vrt_shape)}")
+
+    slab = _with_defaults(slab, len(vrt_shape))
+    axes = _cut_slab(shown, slab, vrt_shape) + removed
+    return SourceWindow(tuple(axis.source_axis for axis in axes), tuple(axis.cells for axis in axes), slab.dest_offset)
 
 
-def _viewed(shown: list[_Along], view: str, gone: list[_Along]) -> list[_Along]:
+def _transposed(shown: Sequence[_ViewAxis], order: tuple[int, ...]) -> list[_ViewAxis]:
+    if sorted(axis for axis in order if axis != _NEW_AXIS) != list(range(len(shown))):
+        raise FormatError(f"the order {order} does not fit its {len(shown)} dimensions")
+    return [_ADDED_AXIS if axis == _NEW_AXIS else shown[axis] for axis in order]
+
+
+def _viewed(shown: Sequence[_ViewAxis], view: str) -> tuple[list[_ViewAxis], list[_ViewAxis]]:
+    """Apply what stands in one pair of brackets. Return the axes that are left, and those that an index removed."""
     items = [item.strip() for item in view.split(",")]
-    spare = len(shown) - (len(items) - 1)  # unlike NumPy, GDAL counts 'newaxis' against the ellipsis
-    too_many = sum(item not in ("...", "newaxis") for item in items) > len(shown)
-    if too_many or items.count("...") > 1 or ("..." in items and spare < 0):
+    ellipsis_length = len(shown) - (len(items) - 1)  # unlike NumPy, GDAL counts 'newaxis' against the ellipsis
+    indices_and_slices = [item for item in items if item not in ("...", "newaxis")]
+    if len(indices_and_slices) > len(shown) or items.count("...") > 1 or ("..." in items and ellipsis_length < 0):
         raise FormatError(f"the view [{view}] does not fit its {len(shown)} dimensions")
-    left, result = iter(shown), list[_Along]()
+
+    remaining = iter(shown)
+    kept = []
+    removed = []
     for item in items:
         if item == "newaxis":
-            result.append((None, range(1)))
+            kept.append(_ADDED_AXIS)
         elif item == "...":
-            result += [next(left) for _ in range(spare)]
+            kept += [next(remaining) for _ in range(ellipsis_length)]
         elif ":" in item:
-            axis, cells = next(left)
-            result.append((axis, cells[slice(*[int(end) if end.strip() else None for end in item.split(":")])]))
+            axis = next(remaining)
+            kept.append(axis._replace(cells=axis.cells[_parse_slice(item)]))
         else:
-            axis, cells = next(left)
-            if not -len(cells) <= int(item) < len(cells):
-                raise FormatError(f"the view [{view}] lies outside the array")
-            gone += [(axis, cells[int(item) :][:1])] * (axis is not None)
-    return [*result, *left]
+            removed.append(_indexed(next(remaining), int(item), view))
+    return [*kept, *remaining], [axis for axis in removed if axis.source_axis is not None]
+
+
+def _parse_slice(text: str) -> slice:
+    return slice(*[int(term) if term.strip() else None for term in text.split(":")])
+
+
+def _indexed(axis: _ViewAxis, index: int, view: str) -> _ViewAxis:
+    if not -len(axis.cells) <= index < len(axis.cells):
+        raise FormatError(f"the view [{view}] lies outside the array")
+    return axis._replace(cells=axis.cells[index:][:1])
+
+
+def _with_defaults(slab: SourceSlab, rank: int) -> SourceSlab:
+    """Fill in what the VRT left out. A count of 0 stands for all the rest. A scalar has no slab at all."""
+    if rank == 0:
+        return SourceSlab()
+    zeros = (0,) * rank
+    return SourceSlab(slab.offset or zeros, slab.counts or zeros, slab.step or (1,) * rank, slab.dest_offset or zeros)
+
+
+def _cut_slab(shown: Sequence[_ViewAxis], slab: SourceSlab, vrt_shape: Sequence[int]) -> list[_ViewAxis]:
+    """Cut each axis to the slab. What would stick out of the VRT's array is left off, as GDAL does."""
+    cut = []
+    for axis, size, offset, count, step, dest_offset in zip(shown, vrt_shape, *slab, strict=True):
+        is_sound = offset >= 0 and dest_offset >= 0 and step >= 1
+        available = axis.cells[offset::step] if is_sound else range(0)
+        length = min(count or len(available), size - dest_offset)
+        if not 1 <= length <= len(available):
+            raise FormatError("its SourceSlab or DestSlab lies outside the array")
+        cut.append(axis._replace(cells=available[:length]))
+    return cut

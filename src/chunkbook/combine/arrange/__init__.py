@@ -1,0 +1,6 @@
+"""The second stage of combining: find the dimensions to join along, and each file's place on them. See `arrange`."""
+
+from chunkbook.combine.arrange.arranging import Arrangement, arrange
+from chunkbook.combine.arrange.axes import Axis
+
+__all__ = ["Arrangement", "Axis", "arrange"]

@@ -1,0 +1,6 @@
+"""The third stage of combining: put each variable's pieces in their places, and check them. See `assemble`."""
+
+from chunkbook.combine.assemble.assembling import Assembly, assemble
+from chunkbook.combine.assemble.digests import Digests
+
+__all__ = ["Assembly", "Digests", "assemble"]

@@ -1,0 +1,123 @@
+"""The steps of the third stage, in their order."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkbook.combine.arrange import Arrangement
+from chunkbook.combine.assemble.digests import Digests
+from chunkbook.combine.assemble.refusals import conflicting_values
+from chunkbook.combine.assemble.reporting import make_report
+from chunkbook.combine.assemble.valid_times import valid_time_variables
+from chunkbook.combine.assemble.variables import AssembledVariable, assemble_variable
+from chunkbook.combine.attributes import MergedAttrs, merge_attrs
+from chunkbook.combine.collection import Collection
+from chunkbook.combine.normalise import Normalised
+from chunkbook.errors import BuildError, Problem
+from chunkbook.model import paths
+from chunkbook.model.attrs import Attrs, text
+from chunkbook.model.dataset import Dataset, Encoding, Variable
+from chunkbook.model.options import Options
+from chunkbook.storage import locations
+
+_INHERITED_BY_BOUNDS = ("units", "calendar")
+
+
+class Assembly(NamedTuple):
+    """What `assemble` returns."""
+
+    dataset: Dataset
+    digests: Digests
+    """The hashes by which the parts' data was compared."""
+
+
+def assemble(normalised: Normalised, arrangement: Arrangement, options: Options) -> Assembly:
+    """Make the dataset: every variable at its place on the axes, the groups' attributes, and the report.
+
+    Data is read only where two files cover the same cells, in order to compare them.
+
+    Raises:
+        BuildError: The files disagree about some variables. It has the problems of all variables.
+    """
+    collection = arrangement.collection
+    assembled = _assemble_variables(arrangement, options)
+
+    variables = {path: each.variable for path, each in assembled.items()}
+    variables |= _bounds_without_inherited_units(collection, variables)
+    variables |= valid_time_variables(normalised.valid_times, variables)
+    file_dim = arrangement.file_axis.dim
+    if any(file_dim in variable.dims for variable in variables.values()):
+        variables[file_dim] = _file_names(collection, file_dim)
+
+    groups = _merge_groups(collection)
+    dataset = Dataset(
+        groups={path: merged.attrs for path, merged in groups.items()},
+        variables=variables,
+        sources=collection.table.sources,
+        chunks=collection.table.chunks,
+        unlimited=tuple(dim for dim in arrangement.axes if dim in collection.unlimited),
+        report=make_report(normalised, arrangement, assembled, groups, options.overlap),
+    )
+    return Assembly(dataset, _all_digests(assembled))
+
+
+def _assemble_variables(arrangement: Arrangement, options: Options) -> dict[str, AssembledVariable]:
+    """Assemble every variable. A refused one does not stop the others, so that all problems are reported at once."""
+    assembled = {}
+    problems: list[Problem] = []
+    for path in arrangement.collection.variables:
+        try:
+            assembled[path] = assemble_variable(arrangement, path, options)
+        except BuildError as refusal:
+            problems += refusal.problems
+
+    conflicts = {path: each.conflicts for path, each in assembled.items() if each.conflicts}
+    if conflicts:
+        variables = {path: each.variable for path, each in assembled.items()}
+        problems.append(conflicting_values(arrangement, conflicts, variables))
+    if problems:
+        raise BuildError(*problems)
+    return assembled
+
+
+def _bounds_without_inherited_units(collection: Collection, variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """Return the time bounds that had no units of their own without any again, if they can still inherit them."""
+    restored = {}
+    for path, coordinate_path in collection.roles.bounds.items():
+        if not collection.variables[path].inherits_units or coordinate_path not in variables:
+            continue
+        bounds = variables[path]
+        if _would_inherit_same_units(path, bounds.attrs, variables[coordinate_path].attrs):
+            attrs = {name: value for name, value in bounds.attrs.items() if name not in _INHERITED_BY_BOUNDS}
+            restored[path] = replace(bounds, attrs=attrs)
+    return restored
+
+
+def _would_inherit_same_units(bounds_path: str, bounds_attrs: Attrs, coordinate_attrs: Attrs) -> bool:
+    named_as_bounds = text(coordinate_attrs, "bounds") or text(coordinate_attrs, "climatology")
+    if paths.leaf(named_as_bounds) != paths.leaf(bounds_path):
+        return False
+    return all(text(bounds_attrs, name) == text(coordinate_attrs, name) for name in _INHERITED_BY_BOUNDS)
+
+
+def _file_names(collection: Collection, dim: str) -> Variable:
+    names = np.array([locations.file_name(part.location) for part in collection.parts], object)
+    return Variable((dim,), names.shape, Encoding(names.dtype), attrs={}, values=names)
+
+
+def _merge_groups(collection: Collection) -> dict[str, MergedAttrs]:
+    attrs_by_group: dict[str, list[Attrs]] = {}
+    for part in collection.parts:
+        for path, attrs in part.groups.items():
+            attrs_by_group.setdefault(path, []).append(attrs)
+    return {path: merge_attrs(all_attrs) for path, all_attrs in attrs_by_group.items()}
+
+
+def _all_digests(assembled: Mapping[str, AssembledVariable]) -> Digests:
+    digests: Digests = {}
+    for each in assembled.values():
+        for part, of_part in each.digests.items():
+            digests.setdefault(part, {}).update(of_part)
+    return digests

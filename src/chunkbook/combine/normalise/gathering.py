@@ -1,0 +1,127 @@
+"""From a list of parts to a `Collection`."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+
+import numpy as np
+
+from chunkbook.cf import times
+from chunkbook.cf.roles import Roles, find_roles
+from chunkbook.combine.collection import ABSENT, Collection, Fragments, is_grib
+from chunkbook.combine.normalise.source_table import number_sources, with_trimmed_chunks
+from chunkbook.model.attrs import Array
+from chunkbook.model.index import Header
+from chunkbook.model.part import Part
+from chunkbook.read.reader import Reader
+
+
+def gather(parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: Set[str] = frozenset()) -> Collection:
+    """Regroup parts by variable, and find their dimensions and the roles of their variables. Nothing is read.
+
+    Args:
+        parts: The files or recipes.
+        wanted_dims: The dimensions that the user named. GRIB fields keep these even with a single label.
+        established: In an update, the locations of the files that the recipe already has.
+    """
+    table, variables = number_sources(parts, _by_variable(parts))
+    if any(map(is_grib, parts)):
+        from chunkbook.combine.fields import presented_parts  # it imports the GRIB parser
+
+        parts = presented_parts(parts, wanted_dims)
+        table, variables = with_trimmed_chunks(table, parsed=variables, presented=_by_variable(parts))
+
+    alike_parts = _group_by_headers(parts)
+    examples = [parts[numbers[0]] for numbers in alike_parts]
+    roles = _merged_roles(examples)
+    for path, coordinate in roles.bounds.items():
+        variables[path] = _with_inherited_units(variables[path], coordinate, parts)
+    return Collection(
+        parts=parts,
+        variables=variables,
+        roles=roles,
+        lengths=_dimension_lengths(parts, alike_parts),
+        unlimited=_unlimited_dims(examples),
+        table=table,
+        reader=Reader(table.sources, table.chunks),
+        established=established,
+    )
+
+
+def _by_variable(parts: Sequence[Part]) -> dict[str, Fragments]:
+    """Return each variable's fragments, in the order in which variables first occur. They have no bases yet."""
+    numbers_by_path: dict[str, list[int]] = {}
+    for number, part in enumerate(parts):
+        for path in part.headers:
+            if path in numbers_by_path:
+                numbers_by_path[path].append(number)
+            else:
+                numbers_by_path[path] = [number]
+
+    variables = {}
+    for path, numbers in numbers_by_path.items():
+        having = [parts[number] for number in numbers]
+        variables[path] = Fragments(
+            path,
+            parts=numbers,
+            headers=[part.headers[path] for part in having],
+            values=[part.values.get(path) for part in having],
+            storage=[part.storage[path] for part in having],
+            bases=[],
+        )
+    return variables
+
+
+def _group_by_headers(parts: Sequence[Part]) -> list[list[int]]:
+    """Return the numbers of the parts, in groups that have the same variables with the same headers."""
+    groups: dict[tuple[object, ...], list[int]] = {}
+    for number, part in enumerate(parts):
+        groups.setdefault((*part.headers, *part.headers.values()), []).append(number)
+    return list(groups.values())
+
+
+def _dimension_lengths(parts: Sequence[Part], alike_parts: Sequence[list[int]]) -> Mapping[str, Array]:
+    lengths: dict[str, Array] = {}
+    for numbers in alike_parts:
+        in_these_parts: dict[str, int] = {}
+        for header in parts[numbers[0]].headers.values():
+            in_these_parts.update(zip(header.dims, header.shape, strict=True))
+        for dim, length in in_these_parts.items():
+            if dim not in lengths:
+                lengths[dim] = np.full(len(parts), ABSENT)
+            lengths[dim][numbers] = length
+    return lengths
+
+
+def _unlimited_dims(parts: Sequence[Part]) -> set[str]:
+    unlimited: set[str] = set()
+    for part in parts:
+        unlimited.update(*[header.unlimited for header in part.headers.values()])
+    return unlimited
+
+
+def _merged_roles(parts: Sequence[Part]) -> Roles:
+    """Give each variable every role that it has in some part, except that bounds are never coordinates."""
+    coordinates: set[str] = set()
+    bounds: dict[str, str] = {}
+    grid_mappings: set[str] = set()
+    for part in parts:
+        roles = find_roles(part.headers, part.groups)
+        coordinates |= roles.coordinates
+        bounds.update(roles.bounds)
+        grid_mappings |= roles.grid_mappings
+    return Roles(frozenset(coordinates - bounds.keys()), bounds, frozenset(grid_mappings))
+
+
+def _with_inherited_units(bounds: Fragments, coordinate: str, parts: Sequence[Part]) -> Fragments:
+    """Return time bounds with the units and calendar that, by CF, they take from their coordinate in each file."""
+    coordinate_headers = [parts[part].headers.get(coordinate) for part in bounds.parts]
+    pairs = list(zip(bounds.headers, coordinate_headers, strict=True))
+    completed: dict[tuple[Header, Header | None], Header] = {}
+    inherits_units = False
+    for header, coordinate_header in dict.fromkeys(pairs):
+        completed[header, coordinate_header] = header
+        if coordinate_header and times.is_time(coordinate_header.attrs):
+            attrs = {**times.clock_attrs(coordinate_header.attrs), **header.attrs}
+            completed[header, coordinate_header] = replace(header, attrs=attrs)
+            inherits_units |= "units" not in header.attrs
+    return replace(bounds, headers=[completed[pair] for pair in pairs], inherits_units=inherits_units)

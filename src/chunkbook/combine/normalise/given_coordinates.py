@@ -1,0 +1,196 @@
+"""Coordinates that the files do not hold as such: those of the `coord` option, and the labels of a range."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from chunkbook.cf.packing import to_text
+from chunkbook.cf.roles import REFERRING_ATTRS
+from chunkbook.combine.collection import ABSENT, Collection, Fragments
+from chunkbook.combine.dim_kinds import dims_named, has_one_step, holds_time, is_time_name
+from chunkbook.combine.filenames import NamePattern
+from chunkbook.combine.normalise.label_types import as_coordinate
+from chunkbook.combine.problems import OddFiles
+from chunkbook.combine.stored_pieces import with_values
+from chunkbook.errors import BuildError, Problem
+from chunkbook.model import paths
+from chunkbook.model.attrs import Array
+from chunkbook.model.index import NOWHERE, Header
+from chunkbook.model.layout import Layout
+from chunkbook.model.part import Part
+from chunkbook.spelling import option
+from chunkbook.storage import locations
+
+
+def with_given_coordinates(collection: Collection, specs: Sequence[str]) -> tuple[Collection, dict[str, str]]:
+    """Add the coordinates that the user gave.
+
+    Args:
+        collection: The files. Those that a range filled into a template carry their labels.
+        specs: The `coord` option, as in 'time=attr:start', 'time=var:Times' or 'time=sst_%Y%m%d'.
+
+    Returns:
+        The new collection, and for each dimension that got a coordinate, words for where it came from.
+    """
+    origins = {}
+    for spec in specs:
+        name, _, rule = spec.partition("=")
+        dim = dims_named(collection, name)[0]
+        collection, origins[dim] = _apply_rule(collection, dim, rule)
+
+    for name in collection.parts[0].labels:
+        if _needs_range_label(collection, name):
+            dim = dims_named(collection, name)[0]
+            if dim not in origins and has_one_step(collection, dim):
+                collection = with_labels(collection, dim, [[part.labels[name]] for part in collection.parts])
+                origins[dim] = "the range"
+    return collection, origins
+
+
+def with_labels(collection: Collection, dim: str, labels: Sequence[Sequence[Any]]) -> Collection:
+    """Return the collection with a coordinate for `dim`, in place of any that it had.
+
+    `labels` has a list for each part: a date, number or text for each of its steps along `dim`. A part that lacks
+    the dimension has one label.
+    """
+    all_labels = [label for of_part in labels for label in of_part]
+    values, attrs = as_coordinate(all_labels, is_time_name(dim))
+    ends = np.cumsum([len(of_part) for of_part in labels])
+    header = Header(dims=(), shape=(), layout=Layout(values.dtype), attrs=attrs)
+    return _with_coordinate(collection, dim, [header] * len(labels), np.split(values, ends[:-1]))
+
+
+def _apply_rule(collection: Collection, dim: str, rule: str) -> tuple[Collection, str]:
+    """Label every part by one rule of the `coord` option. Return the new collection, and words for the rule."""
+    kind, _, name = rule.partition(":")
+    if kind == "var":
+        origin = f"the variable {name}"
+        return _with_labels_of_variable(collection, dim, name, origin), origin
+    if kind == "attr":
+        owner, _, attribute = name.rpartition("/")
+        origin = f"the attribute {attribute}"
+        labels = [_attribute(part, paths.absolute(owner), attribute) for part in collection.parts]
+    else:
+        origin = f"{rule!r} in the file names"
+        pattern = NamePattern(rule)
+        labels = [pattern.read(_name_to_match(part.location, pattern)) for part in collection.parts]
+    lacking = [part for part, label in enumerate(labels) if label is None or np.size(label) != 1]
+    if lacking:
+        raise BuildError(_no_label(collection, dim, origin, lacking))
+    return with_labels(collection, dim, [[label] for label in labels]), origin
+
+
+def _needs_range_label(collection: Collection, name: str) -> bool:
+    """Return whether every part has this label of a range, and the files do not say the same thing themselves."""
+    if not all(name in part.labels for part in collection.parts):
+        return False
+    if any(paths.matches(path, name) for path in collection.variables):
+        return False
+    is_time = isinstance(collection.parts[0].labels[name], datetime) or is_time_name(name)
+    return not (is_time and holds_time(collection))
+
+
+def _attribute(part: Part, owner: str, name: str) -> Any:
+    """Return an attribute of the variable or group at the path `owner`, or None."""
+    if owner in part.headers:
+        return part.headers[owner].attrs.get(name)
+    return part.groups.get(owner, {}).get(name)
+
+
+def _name_to_match(location: str, pattern: NamePattern) -> str:
+    if not pattern.has_folder:
+        return locations.file_name(location)
+    if locations.is_url(location):
+        return unquote(location)
+    return location.replace(os.sep, "/")
+
+
+def _with_labels_of_variable(collection: Collection, dim: str, name: str, origin: str) -> Collection:
+    path = next((path for path in collection.variables if paths.matches(path, name)), None)
+    having = set(collection.variables[path].parts) if path else set()
+    lacking = [part for part in range(len(collection.parts)) if part not in having]
+    if path is None or lacking:
+        raise BuildError(_no_label(collection, dim, origin, lacking))
+
+    collection = with_values(collection, path)
+    fragments = collection.variables[path]
+    arrays = [values for values in fragments.values if values is not None]
+    if arrays[0].dtype.kind not in "iuf":
+        return with_labels(collection, dim, [_strings(values) for values in arrays])
+    # Numbers keep their units and packing, but not the variable's ties to others.
+    untied = {header: _without_references(header) for header in fragments.distinct_headers}
+    return _with_coordinate(collection, dim, fragments.with_headers(untied).headers, arrays)
+
+
+def _without_references(header: Header) -> Header:
+    return replace(header, attrs={name: value for name, value in header.attrs.items() if name not in REFERRING_ATTRS})
+
+
+def _strings(values: Array) -> list[str]:
+    """Return the texts in an array. The last axis of an array of characters spells out each text."""
+    if values.dtype == "S1" and values.ndim:
+        values = np.ascontiguousarray(values).view(f"S{values.shape[-1]}")
+    if values.dtype.kind == "S":
+        values = to_text(values)
+    return [str(item) for item in values.ravel()]
+
+
+def _with_coordinate(
+    collection: Collection, dim: str, headers: Sequence[Header], arrays: Sequence[Array]
+) -> Collection:
+    """Give each part its header and array as the coordinate of `dim`: a scalar, if the part lacks the dimension."""
+    count = len(collection.parts)
+    lengths = collection.lengths[dim].tolist() if dim in collection.lengths else [ABSENT] * count
+    _require_a_label_for_each_step(collection, dim, lengths, arrays)
+
+    pairs = list(zip(headers, lengths, strict=True))
+    reshaped = {}
+    for header, length in set(pairs):
+        if length == ABSENT:
+            reshaped[header, length] = replace(header, dims=(), shape=(), extent=None)
+        else:
+            reshaped[header, length] = replace(header, dims=(dim,), shape=(length,), extent=None)
+    new_headers = [reshaped[pair] for pair in pairs]
+    coordinate = Fragments(
+        dim,
+        parts=list(range(count)),
+        headers=new_headers,
+        values=[values.reshape(header.shape) for values, header in zip(arrays, new_headers, strict=True)],
+        storage=[None] * count,
+        bases=[NOWHERE] * count,
+    )
+    return collection.with_coordinate(coordinate)
+
+
+def _require_a_label_for_each_step(
+    collection: Collection, dim: str, lengths: Sequence[int], arrays: Sequence[Array]
+) -> None:
+    misfits = {}
+    for part, (length, values) in enumerate(zip(lengths, arrays, strict=True)):
+        steps = 1 if length == ABSENT else length
+        if values.size != steps:
+            misfits[part] = f"{steps} steps along {paths.leaf(dim)}, but {values.size} to label them with"
+    if not misfits:
+        return
+    problem_type = OddFiles if len(misfits) < len(collection.parts) else Problem
+    problem = problem_type(
+        f"the given coordinate does not fit {paths.shown(dim)!r}",
+        {collection.location(part): detail for part, detail in misfits.items()},
+        f"Give {option('coord')} one of the files' dimensions: {', '.join(map(paths.shown, collection.lengths))}.",
+    )
+    raise BuildError(problem)
+
+
+def _no_label(collection: Collection, dim: str, origin: str, lacking: Sequence[int]) -> Problem:
+    total = len(collection.parts)
+    problem_type = OddFiles if len(lacking) < total else Problem
+    return problem_type(
+        f"{paths.shown(dim)!r} cannot be taken from {origin} in {len(lacking):,} of {total:,} files",
+        {collection.location(part): "" for part in lacking},
+        f"Correct {option('coord')}, or leave these files out with {option('exclude')}.",
+    )

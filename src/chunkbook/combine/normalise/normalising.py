@@ -1,0 +1,62 @@
+"""The steps of the first stage, in their order."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
+
+from chunkbook.combine.collection import Collection
+from chunkbook.combine.normalise.gathering import gather
+from chunkbook.combine.normalise.given_coordinates import with_given_coordinates
+from chunkbook.combine.normalise.rasters import require_same_band_order, with_one_projection
+from chunkbook.combine.normalise.scalars import split_scalars
+from chunkbook.combine.normalise.unsupported import without_unsupported
+from chunkbook.combine.normalise.valid_times import without_valid_times
+from chunkbook.combine.stored_pieces import with_values
+from chunkbook.model.attrs import Attrs
+from chunkbook.model.options import Options
+from chunkbook.model.part import Part
+
+
+class Normalised(NamedTuple):
+    """What `normalise` returns."""
+
+    collection: Collection
+    given_dims: Mapping[str, str]
+    """The dimensions that the user gave a coordinate to, each with words for where it came from."""
+    unsupported: Mapping[str, str]
+    """The variables and attributes that were left out, each with the reason."""
+    valid_times: Mapping[str, Attrs]
+    """The attributes of GRIB's valid times, by path. They were taken out, and are computed anew after the join."""
+    notes: Sequence[str]
+    """What the user should be told."""
+
+
+def normalise(parts: Sequence[Part], options: Options, established: Set[str] = frozenset()) -> Normalised:
+    """Regroup the parts by variable, and settle all that can be settled before it is known where each part goes.
+
+    Afterwards a name stands for the same thing in every part, all coordinates are in one projection, and the
+    coordinates that the user gave are variables like any other. The arguments are those of `combine`.
+
+    Raises:
+        BuildError: Some files cannot be compared with the others.
+    """
+    collection = gather(parts, options.dim, established)
+    collection, unsupported = without_unsupported(collection)
+    collection = with_one_projection(collection)
+    require_same_band_order(collection)
+    collection, notes = split_scalars(collection)
+    collection, valid_times = without_valid_times(collection, options)
+    collection, given_dims = with_given_coordinates(collection, options.coord)
+    collection = _with_inline_values(collection)
+    return Normalised(collection, given_dims, unsupported, valid_times, notes)
+
+
+def _with_inline_values(collection: Collection) -> Collection:
+    """Load each variable that has values but no byte range in some part, such as strings or a recipe's own values.
+
+    A recipe cannot refer to those, and it stores a variable either as values or as references, never as both.
+    """
+    for path, fragments in collection.variables.items():
+        pairs = zip(fragments.values, fragments.storage, strict=True)
+        if not fragments.is_in_memory and any([values is not None and storage is None for values, storage in pairs]):
+            collection = with_values(collection, path)
+    return collection
