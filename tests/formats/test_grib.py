@@ -402,3 +402,16 @@ def test_eccodes_and_gdal_share_a_process_quietly(first):
         f"import {first}, chunkbook; chunkbook.build('a.grib').to_xarray().load(); import pyproj; pyproj.CRS(4326)"
     )
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_section_too_short_for_its_template_is_refused():
+    """ecCodes only logs this, and would take the aerosol's forecast time and level from the next section."""
+    parts = sections(message(productDefinitionTemplateNumber=48))
+    parts[4] = (44).to_bytes(4) + parts[4][4:44]
+    assert "a.grib" in refusal(grib("a.grib", framed(*parts.values())))
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_undecodable_text_in_a_header(edition):
+    data = message(edition, setLocalDefinition=1, localDefinitionNumber=1, experimentVersionNumber="wxyz")
+    assert_matches_eccodes([grib("a.grib", data.replace(b"wxyz", b"\xff\xfe\x80\0"))])

@@ -1,60 +1,100 @@
-"""Checks of GRIB 2's packed values, for damage on which ecCodes would end the process."""
+"""Checks of GRIB 2's packed values, for damage on which ecCodes would end the whole process."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 
-_COMPLEX, _DIFFERENCED, _JPEG = 2, 3, 40
+# Data representation templates
+_COMPLEX = 2
+_COMPLEX_WITH_DIFFERENCES = 3
+_JPEG_2000 = 40
+
+_BITS_PER_VALUE_OCTET = 19
+_SECTION_HEADER_BYTES = 5
 _JPEG_START = b"\xff\x4f\xff\x51"
-_WIDEST = 56
+_MAX_BITS = 56
 
 
-def check_packing(packing: Any, data: Any, points: int) -> None:
-    """Of sections 5 and 7."""
-    count, template = struct.unpack_from(">IH", packing, 5)
-    if count and template in (_COMPLEX, _DIFFERENCED):
-        _check_groups(packing, data, points)
-    elif count and template == _JPEG and packing[19] and bytes(data[5:9]) == _JPEG_START:
-        width, height, precision = struct.unpack_from(">II26xB", data, 13)
-        _require(width * height == count and precision < 32)
+class _ComplexPacking(NamedTuple):
+    """Octets 32 to 47 of templates 5.2 and 5.3. The values lie in groups, each with its own width and length."""
+
+    group_count: int
+    width_reference: int
+    width_bits: int
+    length_reference: int
+    length_increment: int
+    last_length: int
+    length_bits: int
 
 
-def _check_groups(packing: Any, data: Any, points: int) -> None:
-    """The values lie in groups, whose widths and lengths must fit the data."""
-    count, template = struct.unpack_from(">IH", packing, 5)
-    groups, least_width, width_bits, least_length, increment, last_length, length_bits = struct.unpack_from(
-        ">IBBIBIB", packing, 31
-    )
-    order, octets = struct.unpack_from("BB", packing, 47) if template == _DIFFERENCED else (0, 0)
-    reference_bits, stored = packing[19], np.frombuffer(data, np.uint8)[5:]
-    if not groups:  # a constant field
+def check_packing(representation: Any, data: Any, points: int) -> None:
+    """Raise FormatError if a field's data section does not fit its data representation section.
+
+    Args:
+        representation: The bytes of section 5.
+        data: The bytes of section 7.
+        points: The size of the grid.
+    """
+    value_count, template = struct.unpack_from(">IH", representation, _SECTION_HEADER_BYTES)
+    if not value_count:
         return
-    widths_at = (order + 1) * octets * bool(order) + -(-groups * reference_bits // 8)
-    lengths_at = widths_at + -(-groups * width_bits // 8)
-    values_at = lengths_at + -(-groups * length_bits // 8)
-    _require(max(reference_bits, width_bits, length_bits, 8 * octets) <= _WIDEST and order <= 2)
-    if not reference_bits and not len(stored):  # another way to write one
+    stored = np.frombuffer(data, np.uint8)[_SECTION_HEADER_BYTES:]
+    if template in (_COMPLEX, _COMPLEX_WITH_DIFFERENCES):
+        _check_groups(representation, stored, points)
+    elif template == _JPEG_2000 and representation[_BITS_PER_VALUE_OCTET] and bytes(stored[:4]) == _JPEG_START:
+        width, height, precision = struct.unpack_from(">8xII26xB", stored.data)
+        _require(width * height == value_count and precision < 32)
+
+
+def _check_groups(representation: Any, stored: Array, points: int) -> None:
+    value_count, template = struct.unpack_from(">IH", representation, _SECTION_HEADER_BYTES)
+    reference_bits = representation[_BITS_PER_VALUE_OCTET]
+    packing = _ComplexPacking(*struct.unpack_from(">IBBIBIB", representation, 31))
+    difference_order = 0
+    descriptor_bytes = 0
+    if template == _COMPLEX_WITH_DIFFERENCES:
+        difference_order, descriptor_bytes = struct.unpack_from("BB", representation, 47)
+    if not packing.group_count:  # a constant field
         return
-    _require(max(groups, count) <= points and values_at <= len(stored))
-    widths = least_width + _numbers(stored[widths_at:lengths_at], groups, width_bits)
-    lengths = least_length + increment * _numbers(stored[lengths_at:values_at], groups, length_bits)
-    lengths[-1] = last_length
-    _require(widths.max() <= _WIDEST and lengths.sum() == count)
-    _require((widths * lengths).sum() <= 8 * (len(stored) - values_at))
+    _require(max(reference_bits, packing.width_bits, packing.length_bits, 8 * descriptor_bytes) <= _MAX_BITS)
+    _require(difference_order <= 2)
+    if not reference_bits and not len(stored):  # another way to write a constant field
+        return
+
+    # The data is five lists: the first values and the least difference, if there are differences; then each
+    # group's reference value, each group's width, each group's length, and the packed values.
+    references_start = (difference_order + 1) * descriptor_bytes if difference_order else 0
+    widths_start = references_start + _whole_bytes(packing.group_count * reference_bits)
+    lengths_start = widths_start + _whole_bytes(packing.group_count * packing.width_bits)
+    values_start = lengths_start + _whole_bytes(packing.group_count * packing.length_bits)
+    _require(max(packing.group_count, value_count) <= points and values_start <= len(stored))
+
+    widths = _unpack(stored[widths_start:lengths_start], packing.group_count, packing.width_bits)
+    widths += packing.width_reference
+    lengths = _unpack(stored[lengths_start:values_start], packing.group_count, packing.length_bits)
+    lengths = packing.length_reference + packing.length_increment * lengths
+    lengths[-1] = packing.last_length
+    _require(widths.max() <= _MAX_BITS and lengths.sum() == value_count)
+    _require((widths * lengths).sum() <= 8 * (len(stored) - values_start))
 
 
-def _numbers(stored: Array, count: int, bits: int) -> Array:
-    """As floats, whose sums cannot wrap around."""
-    digits, numbers = np.unpackbits(stored, count=count * bits).reshape(count, bits), np.zeros(count)
+def _whole_bytes(bits: int) -> int:
+    return (bits + 7) // 8
+
+
+def _unpack(stored: Array, count: int, bits: int) -> Array:
+    """Return `count` numbers of `bits` bits each. They are floats, whose sums cannot wrap around."""
+    digits = np.unpackbits(stored, count=count * bits).reshape(count, bits)
+    numbers = np.zeros(count)
     for column in digits.T:
         numbers = 2 * numbers + column
     return numbers
 
 
-def _require(holds: object) -> None:
-    if not holds:
+def _require(condition: object) -> None:
+    if not condition:
         raise FormatError("its packed values do not fit their description")

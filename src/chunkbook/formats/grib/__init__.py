@@ -16,8 +16,8 @@ from chunkbook.cf.forecasts import descends, label_attrs
 from chunkbook.codecs.grib import FIELD
 from chunkbook.errors import FormatError
 from chunkbook.formats.georeference import spatial_ref
-from chunkbook.formats.grib.grids import LATITUDE, LONGITUDE, Grid, read_grid
-from chunkbook.formats.grib.messages import Field, read_fields, recognise
+from chunkbook.formats.grib.grids import LATITUDE_ATTRS, LONGITUDE_ATTRS, GribGrid, read_grid
+from chunkbook.formats.grib.messages import RawField, read_fields, recognise
 from chunkbook.formats.grib.naming import IDENTITY, MIXED, Cell, Claim, Traits, group_names, variable_names
 from chunkbook.formats.grib.products import Items, Product, describe
 from chunkbook.model.attrs import Array, Attrs
@@ -34,7 +34,7 @@ _DESCRIBING = threading.Lock()
 
 
 class _Described(NamedTuple):
-    field: Field
+    field: RawField
     product: Product
     traits: Traits
     cell: Cell
@@ -50,7 +50,7 @@ def parse(source: ByteSource) -> FileIndex:
     fields = list(read_fields(source))
     if not fields:
         raise FormatError("it starts like GRIB, but holds no message of edition 1 or 2")
-    by_kind: dict[tuple[str, Grid], list[_Described]] = {}
+    by_kind: dict[tuple[str, GribGrid], list[_Described]] = {}
     with _DESCRIBING:
         for field in fields:
             grid, described = read_grid(field), _Described(field, *describe(field))
@@ -70,7 +70,7 @@ def parse(source: ByteSource) -> FileIndex:
     )
 
 
-def _group(group: str, level_type: str, grid: Grid, fields: list[_Described]) -> dict[str, _Variable]:
+def _group(group: str, level_type: str, grid: GribGrid, fields: list[_Described]) -> dict[str, _Variable]:
     numbered = [one for one in fields if one.traits.members]
     labels = {
         name: _labels(name, frozenset(one.cell[axis] for one in (fields if axis else numbered)))
@@ -148,12 +148,12 @@ def _label_header(group: str, name: str, dims: tuple[str, ...], shape: tuple[int
 
 
 @lru_cache(1024)
-def _grid_headers(group: str, grid: Grid) -> dict[str, tuple[Header, Array | None]]:
+def _grid_headers(group: str, grid: GribGrid) -> dict[str, tuple[Header, Array | None]]:
     found: dict[str, tuple[Header, Array | None]] = {
         name: (Header(_within(group, [name]), values.shape, Layout(values.dtype), attrs), values)
         for name, (attrs, values) in grid.axes.items()
     }
-    for name, attrs in (("latitude", LATITUDE), ("longitude", LONGITUDE)) if grid.has_positions else ():
+    for name, attrs in (("latitude", LATITUDE_ATTRS), ("longitude", LONGITUDE_ATTRS)) if grid.has_positions else ():
         layout = Layout(_FLOAT, grid.shape, (Codec(f"grib-{name}s", grid.shape),))
         found[name] = Header(_within(group, grid.dims), grid.shape, layout, attrs), None
     if grid.crs:
@@ -166,12 +166,12 @@ def _field_header(
     group: str,
     dims: tuple[str, ...],
     shape: tuple[int, ...],
-    grid: Grid,
+    grid: GribGrid,
     all_attrs: frozenset[Items],
     identity: tuple[str, ...],
 ) -> Header:
     others = [name for name in _grid_headers(group, grid) if name not in grid.dims]
-    attrs = {**_shared(all_attrs), "GRIB_gridType": grid.kind, IDENTITY: list(identity)}
+    attrs = {**_shared(all_attrs), "GRIB_gridType": grid.grid_type, IDENTITY: list(identity)}
     if (length := Traits(*identity[4:]).length) not in ("", MIXED):
         attrs["GRIB_interval"] = length
     attrs["coordinates"] = " ".join([*dims, "valid_time", *others])

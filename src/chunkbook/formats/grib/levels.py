@@ -1,12 +1,12 @@
 """A field's level, and the scaled numbers in which GRIB 2 states it."""
 
-from chunkbook.codecs.eccodes import Keys
+from chunkbook.codecs.eccodes import GribKeys
 
 _SIGN = 1 << 31
 _ISOBARIC = 100
 
 
-def scaled(keys: Keys, name: str) -> float | None:
+def scaled(keys: GribKeys, name: str) -> float | None:
     if not keys.has_value(f"scaledValueOf{name}") or keys.size(f"scaledValueOf{name}") != 1:
         return None
     factor = keys.integer(f"scaleFactorOf{name}") if keys.has_value(f"scaleFactorOf{name}") else 0
@@ -18,7 +18,7 @@ def signed(count: int) -> int:
     return _SIGN - count if count >= _SIGN else count
 
 
-def read_level(keys: Keys, is_first: bool) -> tuple[str, float, float | None]:
+def read_level(keys: GribKeys, is_first: bool) -> tuple[str, float, float | None]:
     """The type, the value, and the other side of a layer."""
     if "typeOfLevel" not in keys or "level" not in keys:
         return "", 0.0, None

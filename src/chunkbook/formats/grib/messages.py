@@ -1,200 +1,328 @@
-"""Finding a file's fields from the headers of its messages."""
+"""Finding a file's fields from the headers of its messages, without reading any values.
+
+A GRIB file is a plain sequence of messages, and only each message says where the next one starts. The functions
+that walk through a message are generators: they yield the range that they need and are sent its bytes. That way
+the messages of a remote file can all be walked at once, sharing each round trip.
+"""
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
-from chunkbook.codecs.eccodes import END, HAS_BITMAP, HAS_GRID
+from chunkbook.codecs.eccodes import (
+    DATA,
+    END_MARKER,
+    GRIB1_FLAGS_OCTET,
+    GRIB1_HAS_BITMAP,
+    GRIB1_HAS_GRID,
+    GRID_DEFINITION,
+    IDENTIFICATION,
+    LOCAL_USE,
+    PRODUCT_DEFINITION,
+)
 from chunkbook.errors import FormatError
 from chunkbook.storage.bytesource import ByteSource
 from chunkbook.storage.handle import Range
 
-_START = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
-_LISTED_OFFSET = re.compile(rb'^[\d.]+:(\d{1,18}):|"_offset": *(\d{1,18})', re.MULTILINE)
-_WINDOW, _MARGIN = 512, 256
-"""Most headers fit the window. The margin spans the padding between two messages."""
-_LARGEST_HEADER, _LARGEST_SEARCH = 1 << 22, 1 << 20
-_WORTH_AN_INVENTORY = 1 << 16
-_MAY_FOLLOW = {0: (1,), 1: (2, 3), 2: (3,), 3: (4,), 4: (5,), 5: (6,), 6: (7,), 7: (2, 3, 4)}
-_SHORTEST = {1: 21, 2: 5, 3: 14, 4: 11, 5: 11, 6: 6, 7: 5}
+_MESSAGE_START = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
+_INVENTORY_OFFSET = re.compile(rb'^[\d.]+:(\d{1,18}):|"_offset": *(\d{1,18})', re.MULTILINE)
+"""An offset in a line of wgrib2's inventory, or of ECMWF's."""
+
+_INDICATOR_BYTES = 16
+"""GRIB 2's section 0. In GRIB 1 this also covers the first octets of the product definition."""
+_USUAL_HEADER_BYTES = 512
+_USUAL_PADDING_BYTES = 256
+_MAX_HEADER_BYTES = 1 << 22
+_MAX_SEARCH_BYTES = 1 << 20
+_BYTES_WORTH_AN_INVENTORY = 1 << 16
+
+_GRIB1_INDICATOR_BYTES = 8
+_GRIB1_SHORTEST_SECTION = 28
+_GRIB1_SHORTEST_ENDING = 15
+"""A data section without values, and the end marker."""
+_GRIB1_LARGE_FLAG = 0x800000
+_GRIB1_LARGE_UNIT = 120
+
+_GRIB2_NEXT_SECTIONS = {0: (1,), 1: (2, 3), 2: (3,), 3: (4,), 4: (5,), 5: (6,), 6: (7,), 7: (2, 3, 4)}
+"""The sections that may follow each section. After its data, a message may go on to another field."""
+_GRIB2_SHORTEST_SECTIONS = {1: 21, 2: 5, 3: 14, 4: 11, 5: 11, 6: 6, 7: 5}
 
 
-class Field(NamedTuple):
+class RawField(NamedTuple):
+    """Where one field lies, and the undecoded sections that describe it. Sections that it lacks are empty."""
+
     start: int
-    """Of its message."""
+    """The address of its message."""
     header_length: int
-    """From there to the end of the sections that describe it."""
+    """From `start` to the end of the sections that describe it."""
     length: int
-    """From there to the end of its data."""
+    """From `start` to the end of its data."""
     edition: int
-    discipline: int
-    identification: bytes
-    local: bytes
     grid: bytes
     product: bytes
-    """GRIB 1 has only this section and the grid."""
+    # Only GRIB 2 has the rest.
+    discipline: int = 0
+    identification: bytes = b""
+    local_use: bytes = b""
 
 
-class _Message(NamedTuple):
-    fields: list[Field]
+class _GribMessage(NamedTuple):
+    fields: list[RawField]
     end: int
 
 
-_Walk: TypeAlias = Generator[Range, bytes, _Message]
-"""It asks for the bytes that it needs, so that many walks can share each round trip."""
+_Walk: TypeAlias = Generator[Range, bytes, _GribMessage]
 
 
 def recognise(source: ByteSource) -> bool:
+    """Return whether the file starts with a GRIB message, perhaps after the header of a bulletin."""
     if source.head.startswith(b"GRIB"):
         return True
-    if found := _START.search(source.head):  # after a bulletin's header, or by chance
-        with suppress(FormatError):
-            return bool(_walk_one(source, found.start()))
-    return False
+    match = _MESSAGE_START.search(source.head)
+    if not match:
+        return False
+    try:
+        _read_message(source, match.start())
+    except FormatError:
+        return False  # those bytes are there by chance
+    return True
 
 
-def read_fields(source: ByteSource) -> Iterator[Field]:
-    walked: dict[int, _Message] | None = None
-    end = 0
-    while (start := _next_start(source, end)) is not None:
-        fields, end = (walked or {}).get(start) or _walk_one(source, start)
-        yield from fields
-        if source.is_remote and walked is None and len(source.head) < end < source.size - _WORTH_AN_INVENTORY:
-            walked = _walk_all(source, [offset for offset in _listed_offsets(source) if end <= offset < source.size])
+def read_fields(source: ByteSource) -> Iterator[RawField]:
+    """Yield all fields of a file in order. Raises FormatError if a message is damaged or cut short."""
+    prefetched: dict[int, _GribMessage] = {}
+    may_use_inventory = source.is_remote
+    start = _next_message_start(source, 0)
+    while start is not None:
+        message = prefetched[start] if start in prefetched else _read_message(source, start)
+        yield from message.fields
+        if may_use_inventory and len(source.head) < message.end < source.size - _BYTES_WORTH_AN_INVENTORY:
+            may_use_inventory = False
+            later = [offset for offset in _inventory_offsets(source) if message.end <= offset < source.size]
+            prefetched = _read_messages_together(source, later)
+        start = _next_message_start(source, message.end)
 
 
-def _next_start(source: ByteSource, end: int) -> int | None:
-    """Anything may lie between messages, but the remains of one mean that a field would be lost."""
-    at, length, is_bufr = end, _MARGIN // 2, False
-    while at < source.size:
-        block = source.read(at, min(length, source.size - at))
-        found = _START.search(block)
-        between, is_last = block[: found.start()] if found else block, at + len(block) == source.size
-        is_bufr |= b"BUFR" in between
-        # A file that was written over a longer one ends in such remains, and has lost nothing.
-        is_suspect = found or (is_last and _fills_the_rest(source, end))
-        if is_suspect and between.rstrip(b"\0\r\n\3").endswith(END) and not is_bufr:
-            raise FormatError(f"damaged: what follows byte {end:,} ends like a GRIB message but does not start as one")
-        if found:
-            return at + found.start()
-        if is_last:
+def _next_message_start(source: ByteSource, previous_end: int) -> int | None:
+    """Return where the next message starts, or None at the end of the file.
+
+    Anything may lie between two messages. But the remains of a message mean that a field would be lost.
+    """
+    offset = previous_end
+    length = _USUAL_PADDING_BYTES // 2
+    has_seen_bufr = False  # whose messages end as GRIB's do, and may be mixed with them
+    while offset < source.size:
+        block = source.read(offset, min(length, source.size - offset))
+        match = _MESSAGE_START.search(block)
+        skipped = block[: match.start()] if match else block
+        is_last_block = offset + len(block) == source.size
+        has_seen_bufr = has_seen_bufr or b"BUFR" in skipped
+
+        # A file that was written over a longer one also ends in such remains, but has lost nothing.
+        may_be_lost_message = match or (is_last_block and _states_length_of_the_rest(source, previous_end))
+        if may_be_lost_message and not has_seen_bufr and skipped.rstrip(b"\0\r\n\3").endswith(END_MARKER):
+            raise FormatError(
+                f"damaged: what follows byte {previous_end:,} ends like a GRIB message but does not start as one"
+            )
+        if match:
+            return offset + match.start()
+        if is_last_block:
             if b"GRIB" in block[-7:] or block in (b"G", b"GR", b"GRI"):
                 raise FormatError("truncated: it ends inside the start of a GRIB message")
-            break
-        at, length = at + length - 16, min(length * 8, _LARGEST_SEARCH)
+            return None
+        offset += length - _INDICATOR_BYTES  # blocks overlap, so that no start is cut in two
+        length = min(length * 8, _MAX_SEARCH_BYTES)
     return None
 
 
-def _fills_the_rest(source: ByteSource, start: int) -> bool:
-    first = source.read(start, min(16, source.size - start))
-    return source.size - start in (int.from_bytes(first[4:7]), int.from_bytes(first[8:16]))
+def _states_length_of_the_rest(source: ByteSource, start: int) -> bool:
+    """Return whether the bytes at `start` hold, where either edition would, the distance to the end of the file."""
+    indicator = source.read(start, min(_INDICATOR_BYTES, source.size - start))
+    return source.size - start in (_grib1_length(indicator), _grib2_length(indicator))
 
 
-def _listed_offsets(source: ByteSource) -> list[int]:
-    """From wgrib2's inventory or ECMWF's. They only say where to look: the messages themselves are believed."""
+def _grib1_length(indicator: bytes) -> int:
+    return int.from_bytes(indicator[4:7])
+
+
+def _grib2_length(indicator: bytes) -> int:
+    return int.from_bytes(indicator[8:16])
+
+
+def _inventory_offsets(source: ByteSource) -> list[int]:
+    """Return the offsets in an inventory beside the file. They only say where to look, and are not believed."""
     url = urlsplit(source.location)
     stem = re.sub(r"\.gri?b[12]?$", "", url.path)
     for path in dict.fromkeys([f"{url.path}.idx", f"{stem}.index", f"{stem}.idx"]):
-        if listed := _LISTED_OFFSET.findall(source.sidecar(url._replace(path=path).geturl()) or b""):
-            return sorted({int(text or json) for text, json in listed})
+        inventory = source.sidecar(url._replace(path=path).geturl())
+        matches = _INVENTORY_OFFSET.findall(inventory or b"")
+        if matches:
+            return sorted({int(wgrib2 or ecmwf) for wgrib2, ecmwf in matches})
     return []
 
 
-def _walk_one(source: ByteSource, start: int) -> _Message:
-    walk = _walk(start, source.size)
+def _read_message(source: ByteSource, start: int) -> _GribMessage:
+    walk = _walk_message(start, source.size)
     try:
         wanted = next(walk)
         while True:
             wanted = walk.send(source.read(*wanted))
-    except StopIteration as stop:
-        return stop.value
+    except StopIteration as finished:
+        return finished.value
 
 
-def _walk_all(source: ByteSource, starts: list[int]) -> dict[int, _Message]:
-    """The messages that do start at these offsets."""
-    lows = [max(start - _MARGIN, 0) for start in starts]
-    source.read_many([(low, min(_MARGIN + _WINDOW, source.size - low)) for low in lows])
-    walks = {start: _walk(start, source.size) for start in starts if start + 16 <= source.size}
-    wanted, messages = {start: next(walk) for start, walk in walks.items()}, {}
+def _read_messages_together(source: ByteSource, starts: list[int]) -> dict[int, _GribMessage]:
+    """Walk the messages at these offsets side by side. Offsets where no sound message starts are left out."""
+    # The bytes before each start hold the end of the message before it.
+    firsts = [max(start - _USUAL_PADDING_BYTES, 0) for start in starts]
+    guess = _USUAL_PADDING_BYTES + _USUAL_HEADER_BYTES
+    source.read_many([(first, min(guess, source.size - first)) for first in firsts])
+
+    walks = {start: _walk_message(start, source.size) for start in starts if start + _INDICATOR_BYTES <= source.size}
+    wanted = {start: next(walk) for start, walk in walks.items()}
+    messages = {}
     while wanted:
-        answers, wanted = zip(wanted, source.read_many(list(wanted.values())), strict=True), {}
-        for start, data in answers:
+        answers = dict(zip(wanted, source.read_many(list(wanted.values())), strict=True))
+        wanted = {}
+        for start, data in answers.items():
             try:
                 wanted[start] = walks[start].send(data)
-            except StopIteration as stop:
-                messages[start] = stop.value
+            except StopIteration as finished:
+                messages[start] = finished.value
             except FormatError:
                 continue  # a stale entry; true damage is met again on the way through the file
     return messages
 
 
-class _Window:
-    def __init__(self, start: int, size: int) -> None:
-        self._start, self._size, self._at, self._data = start, size, 0, b""
+class _MessageBuffer:
+    """The last bytes that were fetched for one message. It asks for more than is needed, to ask less often."""
 
-    def take(self, offset: int, length: int, ahead: int = _WINDOW) -> Generator[Range, bytes, bytes]:
-        if offset + length > self._size:
-            raise FormatError(f"truncated: the GRIB message at byte {self._start:,} runs past the end of the file")
-        if length > _LARGEST_HEADER:
-            raise _damaged(self._start, f"has a header of {length:,} bytes")
-        if not self._at <= offset <= self._at + len(self._data) - length:
-            wanted = ahead if length <= 16 else length + ahead
-            self._at, self._data = offset, (yield offset, min(wanted, self._size - offset))
-        return self._data[offset - self._at : offset - self._at + length]
+    def __init__(self, message_start: int, file_size: int) -> None:
+        self._message_start = message_start
+        self._file_size = file_size
+        self._offset = 0
+        self._data = b""
+
+    def take(self, offset: int, length: int, read_ahead: int = _USUAL_HEADER_BYTES) -> Generator[Range, bytes, bytes]:
+        """Return these bytes of the file, after asking for them if they are not at hand."""
+        if offset + length > self._file_size:
+            raise FormatError(
+                f"truncated: the GRIB message at byte {self._message_start:,} runs past the end of the file"
+            )
+        if length > _MAX_HEADER_BYTES:
+            raise _damaged(self._message_start, f"has a header of {length:,} bytes")
+        if not self._offset <= offset <= self._offset + len(self._data) - length:
+            wanted = read_ahead if length <= _INDICATOR_BYTES else length + read_ahead
+            self._data = yield offset, min(wanted, self._file_size - offset)
+            self._offset = offset
+        position = offset - self._offset
+        return self._data[position : position + length]
 
 
-def _damaged(start: int, how: str) -> FormatError:
-    return FormatError(f"damaged: the GRIB message at byte {start:,} {how}")
+def _damaged(start: int, fault: str) -> FormatError:
+    return FormatError(f"damaged: the GRIB message at byte {start:,} {fault}")
 
 
-def _walk(start: int, size: int) -> _Walk:
-    window = _Window(start, size)
-    first = yield from window.take(start, 16)
-    if not _START.match(first):
+def _walk_message(start: int, file_size: int) -> _Walk:
+    buffer = _MessageBuffer(start, file_size)
+    indicator = yield from buffer.take(start, _INDICATOR_BYTES)
+    if not _MESSAGE_START.match(indicator):
         raise _damaged(start, "is not of edition 1 or 2")
-    message = yield from (_walk_grib1 if first[7] == 1 else _walk_grib2)(window, start, first)
-    if (yield from window.take(message.end - 4, 4, _MARGIN)) != END:
+    edition = indicator[7]
+    walk_sections = _walk_grib1 if edition == 1 else _walk_grib2
+    message = yield from walk_sections(buffer, start, indicator)
+    ending = yield from buffer.take(message.end - len(END_MARKER), len(END_MARKER), _USUAL_PADDING_BYTES)
+    if ending != END_MARKER:
         raise _damaged(start, "does not end where it says")
     return message
 
 
-def _walk_grib1(window: _Window, start: int, first: bytes) -> _Walk:
-    total, at, grid = int.from_bytes(first[4:7]), start + 8, b""
-    product = yield from window.take(at, int.from_bytes(first[8:11]))
-    at += len(product)
-    if first[15] & HAS_GRID:
-        grid = yield from window.take(at, int.from_bytes((yield from window.take(at, 3))))
-        at += len(grid)
-    if len(product) < 28 or (first[15] & HAS_GRID and len(grid) < 28):
+def _walk_grib1(buffer: _MessageBuffer, start: int, indicator: bytes) -> _Walk:
+    """A message has a product definition, perhaps a grid and a bitmap, and its data. Each starts with its length."""
+    flags = indicator[_GRIB1_INDICATOR_BYTES + GRIB1_FLAGS_OCTET]
+    offset = start + _GRIB1_INDICATOR_BYTES
+    product = yield from buffer.take(offset, int.from_bytes(indicator[8:11]))
+    offset += len(product)
+    grid = b""
+    if flags & GRIB1_HAS_GRID:
+        grid_length = yield from _grib1_section_length(buffer, offset)
+        grid = yield from buffer.take(offset, grid_length)
+        offset += len(grid)
+    if len(product) < _GRIB1_SHORTEST_SECTION or (flags & GRIB1_HAS_GRID and len(grid) < _GRIB1_SHORTEST_SECTION):
         raise _damaged(start, "has a section that is too short")
-    if grid and grid[3] and not (32 < grid[4] < 255 and grid[4] - 1 + 4 * grid[3] <= len(grid)):
+    if grid and not _has_room_for_coefficients(grid):
         raise _damaged(start, "lists coefficients of levels that it has no room for")
-    header_length = at - start
-    if total & 0x800000:  # beyond 8 MB, ECMWF counts in 120s and puts the excess in the data's length
-        if first[15] & HAS_BITMAP:
-            at += int.from_bytes((yield from window.take(at, 3)))
-        if (excess := int.from_bytes((yield from window.take(at, 3)))) < 120:
-            total = (total & 0x7FFFFF) * 120 - excess + 4
-    if start + total < at + 15:
+    header_length = offset - start
+
+    length = _grib1_length(indicator)
+    if length & _GRIB1_LARGE_FLAG:
+        # Beyond 8 MB, ECMWF counts in units of 120 bytes, and puts the excess in place of the data's length.
+        if flags & GRIB1_HAS_BITMAP:
+            offset += yield from _grib1_section_length(buffer, offset)
+        excess = yield from _grib1_section_length(buffer, offset)
+        if excess < _GRIB1_LARGE_UNIT:
+            length = (length - _GRIB1_LARGE_FLAG) * _GRIB1_LARGE_UNIT - excess + len(END_MARKER)
+    if start + length < offset + _GRIB1_SHORTEST_ENDING:
         raise _damaged(start, "is shorter than its sections")
-    return _Message([Field(start, header_length, total, 1, 0, b"", b"", grid, product)], start + total)
+    field = RawField(start, header_length, length, edition=1, grid=grid, product=product)
+    return _GribMessage([field], start + length)
 
 
-def _walk_grib2(window: _Window, start: int, first: bytes) -> _Walk:
-    end, at, last = start + int.from_bytes(first[8:16]), start + 16, 0
-    fields, sections, header_length = [], {2: b""}, 0
-    while at < end - 4:
-        head = yield from window.take(at, 5)
-        length, number = int.from_bytes(head[:4]), head[4]
-        if number not in _MAY_FOLLOW[last] or not _SHORTEST[number] <= length <= end - 4 - at:
+def _grib1_section_length(buffer: _MessageBuffer, offset: int) -> Generator[Range, bytes, int]:
+    octets = yield from buffer.take(offset, 3)
+    return int.from_bytes(octets)
+
+
+def grib1_coefficient_span(grid: bytes) -> tuple[int, int]:
+    """Return where the coefficients of model levels start and end in a GRIB 1 grid section. Both are 0 for none."""
+    count = grid[3] if grid else 0
+    if not count:
+        return 0, 0
+    start = grid[4] - 1  # the section counts its octets from 1
+    return start, start + 4 * count
+
+
+def _has_room_for_coefficients(grid: bytes) -> bool:
+    start, end = grib1_coefficient_span(grid)
+    # They come after the 32 octets that every grid has, and a place of 255 says that there are none.
+    return start == end or (32 <= start < 254 and end <= len(grid))
+
+
+def _walk_grib2(buffer: _MessageBuffer, start: int, indicator: bytes) -> _Walk:
+    """Each section starts with its length and its number. One that is not repeated holds for the next field too."""
+    end = start + _grib2_length(indicator)
+    sections_end = end - len(END_MARKER)
+    offset = start + _INDICATOR_BYTES
+    sections = {LOCAL_USE: b""}
+    header_length = 0
+    previous_number = 0
+    fields = []
+    while offset < sections_end:
+        section_start = yield from buffer.take(offset, 5)
+        length = int.from_bytes(section_start[:4])
+        number = section_start[4]
+        may_follow = number in _GRIB2_NEXT_SECTIONS[previous_number]
+        if not may_follow or not _GRIB2_SHORTEST_SECTIONS[number] <= length <= sections_end - offset:
             raise _damaged(start, "has sections that do not add up")
-        if number <= 4:
-            sections[number], header_length = (yield from window.take(at, length)), at + length - start
-        at, last = at + length, number
-        if number == 7:
-            fields.append(Field(start, header_length, at - start, 2, first[6], *[sections[n] for n in (1, 2, 3, 4)]))
-    if last != 7:
+        if number <= PRODUCT_DEFINITION:
+            sections[number] = yield from buffer.take(offset, length)
+            header_length = offset + length - start
+        offset += length
+        previous_number = number
+        if number == DATA:
+            field = RawField(
+                start=start,
+                header_length=header_length,
+                length=offset - start,
+                edition=2,
+                grid=sections[GRID_DEFINITION],
+                product=sections[PRODUCT_DEFINITION],
+                discipline=indicator[6],
+                identification=sections[IDENTIFICATION],
+                local_use=sections[LOCAL_USE],
+            )
+            fields.append(field)
+    if previous_number != DATA:
         raise _damaged(start, "ends without its data")
-    return _Message(fields, end)
+    return _GribMessage(fields, end)

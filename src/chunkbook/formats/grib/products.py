@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkbook.codecs.eccodes import Keys, blank_grib1, blank_grib2, opened
+from chunkbook.codecs.eccodes import GribKeys, blank_grib1, blank_grib2, open_message
 from chunkbook.errors import FormatError
 from chunkbook.formats.grib.levels import read_level, scaled, signed
-from chunkbook.formats.grib.messages import Field
+from chunkbook.formats.grib.messages import RawField
 from chunkbook.formats.grib.naming import Cell, Traits
 
 _EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
@@ -70,7 +70,7 @@ class Product(NamedTuple):
     """What cfgrib gives as global attributes."""
 
 
-def describe(field: Field) -> tuple[Product, Traits, Cell]:
+def describe(field: RawField) -> tuple[Product, Traits, Cell]:
     product, time, forecast, number = (_grib1 if field.edition == 1 else _grib2)(field)
     start = _after(_after(time, product.start), forecast)
     end, traits = _after(start, product.length), product.traits
@@ -79,7 +79,7 @@ def describe(field: Field) -> tuple[Product, Traits, Cell]:
     return product, traits, (number, (time - _EPOCH) // _SECOND, (end - time) // _SECOND, product.level)
 
 
-def _grib1(field: Field) -> tuple[Product, datetime, Span, int]:
+def _grib1(field: RawField) -> tuple[Product, datetime, Span, int]:
     section = bytearray(field.product)
     time = _date((section[24] - 1) * 100 + section[12], *section[13:17])
     unit = section[17]
@@ -89,7 +89,7 @@ def _grib1(field: Field) -> tuple[Product, datetime, Span, int]:
     return product, time, Span(), product.number or 0
 
 
-def _grib2(field: Field) -> tuple[Product, datetime, Span, int]:
+def _grib2(field: RawField) -> tuple[Product, datetime, Span, int]:
     first, section = field.identification, bytearray(field.product)
     time, forecast, number = _date(int.from_bytes(first[12:14]), *first[14:19]), Span(), 0
     template = int.from_bytes(section[7:9])
@@ -102,7 +102,7 @@ def _grib2(field: Field) -> tuple[Product, datetime, Span, int]:
         section[at : at + 7] = _SOME_DATE
     if at := _MEMBER.get(template):
         number, section[at] = section[at], 0
-    sections = {1: first[:12] + _SOME_DATE + first[19:], 2: field.local, 3: field.grid, 4: bytes(section)}
+    sections = {1: first[:12] + _SOME_DATE + first[19:], 2: field.local_use, 3: field.grid, 4: bytes(section)}
     product = _product(blank_grib2(field.discipline, sections), None)
     return product, time, forecast, number or product.number or 0
 
@@ -139,7 +139,7 @@ def _word(number: float) -> str:
 
 @lru_cache(16384)
 def _product(message: bytes, grib1_unit: int | None) -> Product:
-    with opened(message) as keys:
+    with open_message(message) as keys:
         is_first = grib1_unit is not None
         attrs = _parameter_attrs(keys)
         codes = ("table2Version", "indicatorOfParameter") if is_first else _GRIB2_CODES
@@ -172,7 +172,7 @@ def _product(message: bytes, grib1_unit: int | None) -> Product:
         )
 
 
-def _parameter_attrs(keys: Keys) -> dict[str, Any]:
+def _parameter_attrs(keys: GribKeys) -> dict[str, Any]:
     number, name = keys.integer("paramId"), keys.text("cfVarName", "unknown")
     parameter = number, name, *[keys.text(key) for key in ("edition", "centre", "subCentre", "tablesVersion")]
     if not number or parameter not in _WORDING:
@@ -189,7 +189,7 @@ def _parameter_attrs(keys: Keys) -> dict[str, Any]:
     return attrs
 
 
-def _qualifiers(keys: Keys, is_first: bool) -> list[str]:
+def _qualifiers(keys: GribKeys, is_first: bool) -> list[str]:
     """What makes a field another quantity, although ecCodes gives it the same name."""
     words = [kind] if (kind := keys.text("dataType")) in _STATISTICS else []
     if not is_first and "derivedForecast" in keys:
@@ -205,7 +205,7 @@ def _qualifiers(keys: Keys, is_first: bool) -> list[str]:
     return words + [word + _word(value) for key, word in _SCALED.items() if (value := scaled(keys, key)) is not None]
 
 
-def _has_no_steps(keys: Keys) -> bool:
+def _has_no_steps(keys: GribKeys) -> bool:
     """ecCodes has none for climatologies and many statistics of a series of runs, although it reads their values."""
     try:
         keys.integer("endStep")
@@ -214,7 +214,7 @@ def _has_no_steps(keys: Keys) -> bool:
     return False
 
 
-def _grib1_interval(keys: Keys, unit: int) -> tuple[Span, Span]:
+def _grib1_interval(keys: GribKeys, unit: int) -> tuple[Span, Span]:
     if _has_no_steps(keys):
         kind, first, second = map(keys.integer, ("timeRangeIndicator", "P1", "P2"))
         start, end = {_AVERAGE_BEFORE: (-first, -second), _AVERAGE_AROUND: (-first, second)}.get(kind, (0, 0))
@@ -223,7 +223,7 @@ def _grib1_interval(keys: Keys, unit: int) -> tuple[Span, Span]:
     return _span(start, unit, _GRIB1_SECONDS), _span(end - start, unit, _GRIB1_SECONDS)
 
 
-def _grib2_interval(keys: Keys) -> tuple[Span, Span]:
+def _grib2_interval(keys: GribKeys) -> tuple[Span, Span]:
     if "forecastTime" not in keys:
         return Span(), Span()
     start = _span(keys.integer("forecastTime"), keys.integer("indicatorOfUnitOfTimeRange"), _SECONDS)
