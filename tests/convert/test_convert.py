@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import h5py
@@ -21,6 +22,8 @@ from obstore.store import S3Store
 import chunkbook
 from chunkbook.codecs.chain import ChunkDecoder
 
+from support import readers
+from support.exported import in_gdal
 from support.helpers import CORPUS, cli, day, needs_corpus, write, write_all
 from support.tiff_files import GRID, image, write_tiff
 
@@ -60,9 +63,8 @@ def test_values_come_back_exactly(recipe, zarr_format, chunks):
     assert stored.metadata.zarr_format == zarr_format
     assert [stored[name].dtype for name in ("mixed", "packed", "single", "count")] == ["f8", "i2", "f4", "i2"]
     assert list(stored["tas"].chunks) == report["variables"]["tas"]["chunks"]
-    assert sorted(os.listdir()) == ["f0.nc", "f2.nc", "f4.nc", "out.zarr"] and ".chunkbook" not in os.listdir(
-        "out.zarr"
-    )
+    assert sorted(os.listdir()) == ["f0.nc", "f2.nc", "f4.nc", "out.zarr"]
+    assert ".chunkbook" not in os.listdir("out.zarr")
 
 
 @both_formats
@@ -108,6 +110,52 @@ def test_corpus(name, zarr_format):
     xr.testing.assert_equal(ours, recipe.to_xarray(mask_and_scale=raw or True))
 
 
+@both_formats
+def test_compounds_and_characters(zarr_format):
+    records = np.array([(1, 2.5, b"ab"), (3, -1, b""), (5, 0, b"c")], np.dtype("u1,>f8,S2", align=True))
+    with h5py.File("a.h5", "w") as file:
+        file["records"], file["letters"] = records, np.array([b"a", b"", b"c"])
+    chunkbook.build("a.h5").convert("out.zarr", zarr_format=zarr_format, chunks=[2])
+    assert zarr.open_array("out.zarr/records")[:].tolist() == records.tolist()
+    assert zarr.open_array("out.zarr/letters")[:].tolist() == [b"a", b"", b"c"]
+
+
+@both_formats
+def test_the_metadata_is_strict_json(zarr_format):
+    attrs = {
+        "plain": {"limit": np.nan, "range": [-np.inf, 1.5], "missing_value": np.nan},
+        "several": {"missing_value": [np.nan, 2]},
+        "infinite": {"missing_value": [np.inf, 2], "_FillValue": 1.0},
+    }
+    with h5py.File("a.h5", "w") as file:
+        file.attrs["limit"] = np.inf
+        for name, own in attrs.items():
+            file.create_dataset(name, data=[1, 2, np.inf, np.nan]).attrs.update(own)
+        file.create_dataset("counts", data=[1, 2, 3, 4]).attrs["_FillValue"] = np.nan
+    (recipe := chunkbook.build("a.h5")).convert("out.zarr", zarr_format=zarr_format)
+    for path in [*Path("out.zarr").rglob("zarr.json"), *Path("out.zarr").rglob(".z*")]:
+        json.loads(path.read_text(), parse_constant=pytest.fail)
+    stored = xr.open_zarr("out.zarr")
+    xr.testing.assert_equal(stored, recipe.to_xarray())
+    np.testing.assert_array_equal(stored.infinite, [np.nan] * 4)
+    assert stored.plain.attrs == {"limit": "NaN", "range": ["-Infinity", 1.5]} and stored.attrs["limit"] == "Infinity"
+
+
+@pytest.mark.parametrize("dtype, extreme", [("u1", 255), ("i2", -32768)])
+def test_real_values_that_gdal_would_mask_are_warned_of(dtype, extreme):
+    values = np.ones((1, 4, 4), dtype)
+    with warnings.catch_warnings(action="error", category=chunkbook.ChunkbookWarning):
+        chunkbook.build(write_tiff("plain.tif", values)).convert("plain.zarr", chunks="y=3")
+        values[0, 3, 3] = extreme
+        chunkbook.build(write_tiff("nodata.tif", values, nodata=extreme)).convert("nodata.zarr")
+        (recipe := chunkbook.build(write_tiff("bright.tif", values))).convert("two.zarr", zarr_format=2)
+    with pytest.warns(chunkbook.ChunkbookWarning, match=f"{extreme} in 'band_data'.*zarr_format=2"):
+        recipe.convert("out.zarr", chunks="y=2", shards="auto")
+    assert_round_trip(recipe)
+    if readers.are_installed:
+        np.testing.assert_array_equal(in_gdal("two.zarr")[0]["band_data"]["values"].ravel(), values.ravel())
+
+
 def test_pack(recipe):
     report = recipe.convert("out.zarr", pack=["int16:0.03:100", "tas=uint8:4:-20", "single=keep"])
     ours, expected = xr.open_zarr("out.zarr"), recipe.to_xarray()
@@ -127,7 +175,7 @@ def test_pack_refuses_an_overflow_and_keeps_nothing(recipe):
 
 def test_nothing_is_replaced_unasked(recipe):
     recipe.convert("out.zarr")
-    with pytest.raises(chunkbook.UsageError, match="--overwrite"):
+    with pytest.raises(chunkbook.UsageError, match="overwrite=True"):
         recipe.convert("out.zarr")
     (smaller := recipe.drop_vars("tas")).convert("out.zarr", overwrite=True)
     assert_round_trip(smaller)

@@ -1,5 +1,6 @@
 """Exports read back through xarray, Icechunk, GDAL, R and pystac."""
 
+import asyncio
 import json
 import os
 import re
@@ -76,10 +77,15 @@ def test_real_oisst():
     for seen in assert_gdal_reads_back(recipe, reports.values()):
         assert seen["sst"]["attrs"]["long_name"] == "Daily sea surface temperature" and seen["/"]["Conventions"]
     sst = recipe.to_xarray().sst
-    for seen in in_r(*[(gdal_name(reports[target]), "sst") for target in ("parquet", "json", "vrt")]):
+    names = [gdal_name(reports[target]) for target in ("parquet", "json", "vrt")]
+    # Through a VRT, terra has the whole map inflated again for each row, so there it reads only a few.
+    rows = dict(zip(names, [range(720), range(720), range(200, 208)], strict=True))
+    for name, seen in zip(names, in_r(*[(name, "sst") for name in names], terra_rows=rows), strict=True):
         np.testing.assert_allclose(seen["stars"]["values"], sst.values.ravel(), rtol=1e-6)
         # terra also masks a value that equals the fill after scaling, and none here does.
-        np.testing.assert_allclose(seen["terra"]["values"], sst.values[..., ::-1, :].ravel(), rtol=1e-6)
+        np.testing.assert_allclose(
+            seen["terra"]["values"], sst.values[..., ::-1, :][..., rows[name], :].ravel(), rtol=1e-6
+        )
         assert [date[:10] for date in seen["terra"]["times"]] == list(sst.time.dt.strftime("%Y-%m-%d").values)
         assert list(map(float, seen["stars"]["times"][1:])) == list(recipe.to_xarray(decode_times=False).time.values)
         assert pyproj.CRS(seen["terra"]["crs"]).is_geographic
@@ -181,7 +187,7 @@ def test_tiffs(kind):
 @pytest.mark.parametrize("kind", ["lzw-predictor", "float-predictor", "packbits"])
 def test_a_codec_that_only_gdal_lacks_is_a_warning(kind):
     recipe = chunkbook.build(tiff_stack(**TIFFS[kind]))
-    with pytest.warns(chunkbook.ChunkbookWarning, match="GDAL and R cannot read band_data.*--reencode"):
+    with pytest.warns(chunkbook.ChunkbookWarning, match="GDAL and R cannot read band_data.*reencode=True"):
         report = recipe.export("a.parquet")
     assert "GDAL" not in report["open"] and not report["reencoded_bytes"]
     assert_xarray_equals(in_xarray(report), recipe)
@@ -288,6 +294,8 @@ def test_compounds_are_refused_and_can_be_dropped():
     with h5py.File("a.h5", "w") as file:
         file["pairs"], file["plain"] = np.zeros(2, "i4,f4"), np.arange(3)
     chunkbook.build("a.h5").save("a.recipe")
+    with pytest.raises(chunkbook.ExportError, match=re.escape("recipe.drop_vars(['pairs'])")):
+        chunkbook.load("a.recipe").export("a.json")
     assert "--drop pairs" in cli("export", "a.recipe", "a.json").stderr
     assert cli("export", "a.recipe", "a.json", "--drop", "pairs").returncode == 0
 
@@ -362,8 +370,32 @@ def test_sources_and_exports_on_s3(bucket, monkeypatch, target):
         np.testing.assert_array_equal(in_gdal(gdal_name(report))[0]["tas"]["values"], day(0, 1, 2).tas)
 
 
+def test_icechunk_keeps_a_buckets_region_and_who_pays(serve, tmp_path):
+    write("bucket/f.nc", day(0))
+    options = {
+        "endpoint": serve(tmp_path).url,
+        "key": "a",
+        "secret": "b",
+        "requester_pays": True,
+        "region": "eu-west-1",
+    }
+    chunkbook.build("s3://bucket/f.nc", storage_options=options).export("a.icechunk")
+    config = icechunk.Repository.fetch_config(icechunk.local_filesystem_storage("a.icechunk"))
+    (container,) = config.virtual_chunk_containers.values()
+    assert (container.store[0].region, container.store[0].requester_pays) == ("eu-west-1", True)
+
+
+def test_icechunk_is_written_from_a_running_event_loop():
+    """As in a notebook."""
+
+    async def cell():
+        return chunkbook.build(write_all([day(0)])).export("a.icechunk")
+
+    xr.testing.assert_equal(in_xarray(asyncio.run(cell())), xr.decode_cf(day(0)))
+
+
 def test_a_remote_export_of_local_files_is_warned_of(bucket):
-    with pytest.warns(chunkbook.ChunkbookWarning, match="files on this computer.*--rewrite"):
+    with pytest.warns(chunkbook.ChunkbookWarning, match="files on this computer.*rewrite="):
         chunkbook.build(write_all([day(0)])).export(f"{bucket.url}/a.json", storage_options=bucket.options)
 
 
@@ -425,7 +457,10 @@ def test_icechunk_gains_a_commit_and_notices_changes():
 def test_a_stale_recipe_is_not_exported(remote, serve, tmp_path):
     recipe = chunkbook.build([f"{serve(tmp_path).url}/" * remote + name for name in write_all([day(0), day(1)])])
     write("f1.nc", day(1, 2))
-    with pytest.raises(chunkbook.SourceError, match=r"f1.nc: has changed"):
+    with pytest.raises(chunkbook.SourceChanged, match=r"f1.nc: has changed"):
+        recipe.export("a.json")
+    os.remove("f0.nc")
+    with pytest.raises(chunkbook.SourceNotFound, match=r"f0.nc"):
         recipe.export("a.json")
 
 

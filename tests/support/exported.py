@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 import chunkbook
+from chunkbook import spelling
 
 from support import readers
 
@@ -25,7 +26,7 @@ def export(recipe, output, **options):
         try:
             return recipe.export(output, **options)
         except (chunkbook.ExportError, chunkbook.ChunkbookWarning) as error:
-            assert "--reencode" in str(error)
+            assert spelling.option("reencode", True) in str(error)
             return recipe.export(output, **{**options, "reencode": True, "overwrite": True})
 
 
@@ -89,9 +90,16 @@ def assert_xarray_equals(theirs, recipe):
                 np.testing.assert_array_equal(other, variable, name)
 
 
-def in_r(*pairs):
-    """For each dataset and variable, the `values`, `crs` and `times` that stars and terra see."""
-    readers.run("Rscript", Path(__file__).with_name("read_with_r.R"), *[item for pair in pairs for item in pair])
+def in_r(*pairs, terra_rows=None):
+    """For each dataset and variable, the `values`, `crs` and `times` that stars and terra see.
+
+    `terra_rows` may give, by the dataset's name, the range of rows from the top that terra is to read.
+    """
+    arguments = []
+    for name, variable in pairs:
+        rows = (terra_rows or {}).get(name, range(0))
+        arguments += [name, variable, rows.start + 1, len(rows)]
+    readers.run("Rscript", Path(__file__).with_name("read_with_r.R"), *arguments)
 
     def seen(stem):
         crs, *times = Path(f"{stem}.txt").read_text().splitlines()

@@ -9,116 +9,167 @@ import numpy as np
 
 from chunkbook.cf import naming
 from chunkbook.convert.compression import parse_codec
-from chunkbook.convert.shapes import STRATEGIES, Kinds, Sizes, axis_kinds
-from chunkbook.convert.storing import Overflow
-from chunkbook.convert.targets import Target, data_variables, make_targets
+from chunkbook.convert.output_arrays import OutputArray, data_variables, output_arrays
+from chunkbook.convert.packing import PackingOverflow
+from chunkbook.convert.report import Advice, ChunkAdvice, CodecAdvice, ReadCost
+from chunkbook.convert.shapes import STRATEGIES, QueryAxes, Sizes, query_axes
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.blocks import stored_edges
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.read.reader import Reader
+from chunkbook.spelling import option
 
-CODECS = ("none", "lz4", "lz4:bitshuffle", "zstd", "zstd:3", "zstd:5", "zstd:bitshuffle", "plain-zstd", "gzip")
-WINDOW_STEPS, WINDOW_SIDE = 30, 256
+_CODECS = ("none", "lz4", "lz4:bitshuffle", "zstd", "zstd:3", "zstd:5", "zstd:bitshuffle", "plain-zstd", "gzip")
+_WINDOW_STEPS = 30
+_WINDOW_SIDE = 256
+_SAMPLE_STEPS = 16
+_SAMPLE_BYTES = 4 << 20
 
-_SAMPLE_STEPS, _SAMPLE_BYTES = 16, 4 << 20
 
+def advise(dataset: Dataset, name: str | None, chunks: Sequence[Sizes], pack: Sequence[str]) -> Advice:
+    """Compare chunk shapes and codecs for one variable. Only three small samples of it are read.
 
-def advise(dataset: Dataset, name: str | None, chunks: Sequence[Sizes], pack: Sequence[str]) -> dict[str, Any]:
-    path = _chosen(dataset, name)
-    variable, rows = dataset.variables[path], []
-    kinds = axis_kinds(dataset, variable)
-    if variable.pieces:
-        is_plain = all(layout.chunks is None for layout in variable.layouts)
-        item = variable.layouts[0].dtype.itemsize if variable.layouts else 1
-        rows.append(_costs("sources", variable, kinds, stored_edges(variable, whole_files=True), item, is_plain))
+    Args:
+        dataset: The dataset.
+        name: The variable's name, or None for the largest data variable.
+        chunks: Chunk sizes to compare, besides the sources' own and those of each strategy.
+        pack: The conversion's option of this name, which decides the stored type.
+    """
+    path = _choose_variable(dataset, name)
+    variable = dataset.variables[path]
+    axes = query_axes(dataset, variable)
+    shapes = [_costs_of_sources(variable, axes)] if variable.pieces else []
     for wanted in (*STRATEGIES, *chunks):
-        target = next(target for target in make_targets(dataset, wanted, None, pack) if target.path == path)
-        edges = [np.arange(0, size + n, n) for size, n in zip(variable.shape, target.chunks, strict=True)]
-        rows.append(_costs(str(wanted), variable, kinds, edges, target.storing.dtype.itemsize, False))
-    try:
-        samples = _samples(dataset, target, kinds)
-    except Overflow as overflow:
-        cause = f"--pack cannot hold the value {overflow.value:g} of {paths.shown(path)!r}"
-        raise UsageError(f"{cause}\nUse a larger scale, an offset or a wider type.") from None
+        array = next(array for array in output_arrays(dataset, wanted, None, pack) if array.path == path)
+        edges = [np.arange(0, size + length, length) for size, length in zip(variable.shape, array.chunks, strict=True)]
+        shapes.append(_costs(str(wanted), variable, axes, edges, array.encoding.dtype.itemsize))
+    samples = _samples(dataset, array, axes)
     return {
         "variable": paths.shown(path),
         "dimensions": list(map(paths.shown, variable.dims)),
         "shape": list(variable.shape),
-        "type": target.storing.dtype.name,
-        "window": _queries(variable, kinds)["window"],
-        "chunks": rows,
+        "type": array.encoding.dtype.name,
+        "window": _query_shape(variable, axes, _WINDOW_STEPS, _WINDOW_SIDE),
+        "chunks": shapes,
         "sample_bytes": sum(sample.nbytes for sample in samples),
-        "codecs": [_measure(codec, samples) for codec in CODECS],
+        "codecs": [_measure(codec, samples) for codec in _CODECS],
     }
 
 
-def _chosen(dataset: Dataset, name: str | None) -> str:
-    arrays = {p: v for p, v in dataset.variables.items() if v.dims and v.nbytes and v.encoding.dtype.kind in "iufc"}
-    found = naming.matching(arrays, [name]) if name else arrays.keys() & data_variables(dataset)
-    if not found:
-        choices = ", ".join(map(paths.shown, arrays)) or "none"
-        raise UsageError(f"the recipe has no array of numbers{f' {name!r}' if name else ''}\nIt has: {choices}.")
-    return max((path for path in arrays if path in found), key=lambda path: arrays[path].nbytes)
+def _choose_variable(dataset: Dataset, name: str | None) -> str:
+    numeric = {
+        path: variable
+        for path, variable in dataset.variables.items()
+        if variable.dims and variable.nbytes and variable.encoding.dtype.kind in "iufc"
+    }
+    wanted = naming.matching(numeric, [name]) if name else data_variables(dataset)
+    candidates = [path for path in numeric if path in wanted]
+    if not candidates:
+        named = f" {name!r}" if name else ""
+        choices = ", ".join(map(paths.shown, numeric)) or "none"
+        raise UsageError(f"the recipe has no array of numbers{named}\nIt has: {choices}.")
+    return max(candidates, key=lambda path: numeric[path].nbytes)
 
 
-def _queries(variable: Variable, kinds: Kinds) -> dict[str, list[int]]:
-    """The shape that each reads, from the first cell."""
+def _query_shape(variable: Variable, axes: QueryAxes, steps: int, side: int) -> list[int]:
+    """Return the shape of up to `steps` steps of `side` by `side` cells. Other axes have a length of 1."""
+    shape = [1] * len(variable.shape)
+    if axes.series is not None:
+        shape[axes.series] = steps
+    for axis in axes.spatial:
+        shape[axis] = side
+    return list(map(min, shape, variable.shape))
 
-    def box(steps: int, side: int) -> list[int]:
-        wanted = [steps if n == kinds.series else side if n in kinds.spatial else 1 for n in range(len(variable.shape))]
-        return list(map(min, wanted, variable.shape))
 
-    everything = max(variable.shape)
-    return {"series": box(everything, 1), "map": box(1, everything), "window": box(WINDOW_STEPS, WINDOW_SIDE)}
+def _costs_of_sources(variable: Variable, axes: QueryAxes) -> ChunkAdvice:
+    edges = stored_edges(variable, whole_files=True)
+    itemsize = variable.layouts[0].dtype.itemsize if variable.layouts else 1
+    is_contiguous = all(layout.chunks is None for layout in variable.layouts)
+    return _costs("sources", variable, axes, edges, itemsize, is_contiguous=is_contiguous)
 
 
 def _costs(
-    name: str, variable: Variable, kinds: Kinds, edges: Sequence[Array], item: int, is_plain: bool
-) -> dict[str, Any]:
-    shape = [int(np.diff(along).max()) for along in edges]
-    row: dict[str, Any] = {"name": name, "shape": shape, "chunk_bytes": prod(shape) * item, "contiguous": is_plain}
-    for query, box in _queries(variable, kinds).items():
-        touched = [int(np.searchsorted(along, length)) for along, length in zip(edges, box, strict=True)]
-        reads, cells = prod(touched), prod(int(along[count]) for along, count in zip(edges, touched, strict=True))
-        if is_plain:  # only the wanted bytes are read, in one range for each unbroken run
-            broken = max((axis for axis, length in enumerate(box) if length < shape[axis]), default=0)
-            reads, cells = prod(box[:broken]) * prod(touched[broken:]), prod(box)
-        row[query] = {"reads": reads, "bytes": cells * item}
-    return row
+    name: str, variable: Variable, axes: QueryAxes, edges: Sequence[Array], itemsize: int, is_contiguous: bool = False
+) -> ChunkAdvice:
+    """Return what three queries from the first cell cost, where chunks or contiguous files have these edges."""
+    chunk = [int(np.diff(along).max()) for along in edges]
+
+    def cost(steps: int, side: int) -> ReadCost:
+        query = _query_shape(variable, axes, steps, side)
+        touched = [int(np.searchsorted(along, length)) for along, length in zip(edges, query, strict=True)]
+        if is_contiguous:  # only the wanted bytes are read, in one range for each unbroken run
+            last_cut = max((axis for axis, length in enumerate(query) if length < chunk[axis]), default=0)
+            return {"reads": prod(query[:last_cut]) * prod(touched[last_cut:]), "bytes": prod(query) * itemsize}
+        cells = prod(int(along[count]) for along, count in zip(edges, touched, strict=True))
+        return {"reads": prod(touched), "bytes": cells * itemsize}
+
+    everything = max(variable.shape)
+    return {
+        "name": name,
+        "shape": chunk,
+        "chunk_bytes": prod(chunk) * itemsize,
+        "contiguous": is_contiguous,
+        "series": cost(steps=everything, side=1),
+        "map": cost(steps=1, side=everything),
+        "window": cost(steps=_WINDOW_STEPS, side=_WINDOW_SIDE),
+    }
 
 
-def _samples(dataset: Dataset, target: Target, kinds: Kinds) -> list[Array]:
-    """Three boxes along the diagonal, as they would be stored."""
-    variable, reader = target.variable, Reader(dataset.sources, dataset.chunks)
-    box = [min(size, _SAMPLE_STEPS) if axis == kinds.series else 1 for axis, size in enumerate(variable.shape)]
-    spread = kinds.spatial or [0]
-    side = int(
-        (_SAMPLE_BYTES / target.storing.dtype.itemsize / (prod(box) if kinds.spatial else 1)) ** (1 / len(spread))
-    )
-    for axis in spread:
-        box[axis] = min(side, variable.shape[axis])
-    corners = {tuple((size - n) * k // 4 for size, n in zip(variable.shape, box, strict=True)) for k in (1, 2, 3)}
+def _sample_shape(array: OutputArray, axes: QueryAxes) -> list[int]:
+    cells = _SAMPLE_BYTES / array.encoding.dtype.itemsize
+    if not axes.spatial:
+        return _query_shape(array.variable, axes, steps=int(cells), side=1)
+    steps = prod(_query_shape(array.variable, axes, _SAMPLE_STEPS, side=1))
+    side = int((cells / steps) ** (1 / len(axes.spatial)))
+    return _query_shape(array.variable, axes, _SAMPLE_STEPS, side)
+
+
+def _samples(dataset: Dataset, array: OutputArray, axes: QueryAxes) -> list[Array]:
+    """Return three boxes along the variable's diagonal, as they would be stored."""
+    variable = array.variable
+    reader = Reader(dataset.sources, dataset.chunks)
+    shape = _sample_shape(array, axes)
+    spare = [size - length for size, length in zip(variable.shape, shape, strict=True)]
+    corners = {tuple(cells * quarters // 4 for cells in spare) for quarters in (1, 2, 3)}
     samples = []
     for corner in sorted(corners):
-        key = [range(first, first + n) for first, n in zip(corner, box, strict=True)]
-        values = reader.outer(variable, key) if variable.values is None else variable.values[np.ix_(*key)]
-        samples.append(np.ascontiguousarray(target.storing.convert(values)[0]))
+        box = [range(first, first + length) for first, length in zip(corner, shape, strict=True)]
+        values = reader.outer(variable, box) if variable.values is None else variable.values[np.ix_(*box)]
+        try:
+            stored, _ = array.encoding.apply(values)
+        except PackingOverflow as overflow:
+            raise UsageError(
+                f"{option('pack')} cannot hold the value {overflow.value:g} of {paths.shown(array.path)!r}\n"
+                "Use a larger scale, an offset or a wider type."
+            ) from None
+        samples.append(np.ascontiguousarray(stored))
     return samples
 
 
-def _measure(name: str, samples: Sequence[Array]) -> dict[str, Any]:
-    codec, plain = parse_codec(name), sum(sample.nbytes for sample in samples)
+def _measure(name: str, samples: Sequence[Array]) -> CodecAdvice:
+    codec = parse_codec(name)
+    nbytes = sum(sample.nbytes for sample in samples)
 
-    def timed(work: Callable[[], list[Any]]) -> tuple[list[Any], float]:
-        """The better of two runs, as the first loads the library."""
-        seconds = []
-        for _ in range(2):
-            start, result = perf_counter(), work()
-            seconds.append(perf_counter() - start)
-        return result, plain / max(min(seconds), 1e-9)
+    def encode() -> list[bytes]:
+        return [bytes(codec.encode(sample.reshape(-1).view(np.uint8), sample.itemsize)) for sample in samples]
 
-    encoded, writing = timed(lambda: [bytes(codec.encode(s.reshape(-1).view(np.uint8), s.itemsize)) for s in samples])
-    _, reading = timed(lambda: [codec.decode(memoryview(data)) for data in encoded])
-    return {"codec": str(codec), "ratio": plain / sum(map(len, encoded)), "write_speed": writing, "read_speed": reading}
+    encoded, encoding_seconds = _timed(encode)
+    _, decoding_seconds = _timed(lambda: [codec.decode(memoryview(data)) for data in encoded])
+    return {
+        "codec": str(codec),
+        "ratio": nbytes / sum(map(len, encoded)),
+        "write_speed": nbytes / encoding_seconds,
+        "read_speed": nbytes / decoding_seconds,
+    }
+
+
+def _timed(work: Callable[[], list[Any]]) -> tuple[list[Any], float]:
+    """Return the result and the seconds of the better of two runs, as the first loads the library."""
+    seconds = []
+    for _ in range(2):
+        start = perf_counter()
+        result = work()
+        seconds.append(perf_counter() - start)
+    return result, max(min(seconds), 1e-9)

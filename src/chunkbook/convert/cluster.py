@@ -1,132 +1,128 @@
 """Copying on a Dask cluster: one task for each block, which it reads, encodes and stores by itself."""
 
 import pickle
-import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook import spelling
 from chunkbook.convert.budget import Budget
-from chunkbook.convert.compression import Compression
-from chunkbook.convert.copying import Box, Copier
-from chunkbook.convert.planning import Plan
-from chunkbook.convert.targets import Target
-from chunkbook.convert.writing import Writer, Written
+from chunkbook.convert.chunk_writer import Written
+from chunkbook.convert.copying import ArrayCopier, Box, CopyJob
 from chunkbook.errors import ChunkbookError
-from chunkbook.model.dataset import Dataset
-from chunkbook.read.reader import Reader
-from chunkbook.storage import access, locations
-from chunkbook.storage.write import scratch
-from chunkbook.storage.write.stores import WORK, Store, open_store
+from chunkbook.storage import access
+from chunkbook.storage.write.refusals import TakenOver
 
-_WORKER_BYTES = 200 * 10**6
-"""What an idle worker is taken to hold."""
-_BEFORE_SPILLING, _USUAL_BYTES = 0.6, 2 * 10**9
-_SHIPPED_ROWS = 1 << 22
-"""A chunk table up to this long goes to the workers. They read a longer one from the recipe."""
-_RUN = f"{WORK}/run"
+_IDLE_WORKER_BYTES = 200 * 10**6
+_FRACTION_BEFORE_SPILLING = 0.6
+_DEFAULT_WORKER_LIMIT = 2 * 10**9
+_MAX_SENT_TABLE_ROWS = 1 << 22
+"""A chunk table up to this long is sent to the workers. They read a longer one from the recipe."""
 
 
-class _Job(NamedTuple):
-    """What all tasks share."""
+class _SharedByTasks(NamedTuple):
+    job: CopyJob
+    storage_access: access.Access
+    is_command_line: bool
 
-    run: bytes
-    store: str
-    access: access.Access
-    readers: list[Reader]
-    targets: Sequence[Target]
-    plans: Sequence[Plan]
-    codec: Compression
-    zarr_format: int
-    temporary: str
 
-    def copier(self, number: int, store: Store) -> Copier:
-        writer = Writer(store, self.targets[number], self.codec, self.zarr_format)
-        return Copier(number, self.targets[number], self.plans[number], self.readers[number], writer, self.temporary)
+class _BlockTask(NamedTuple):
+    array_number: int
+    box: Box
 
 
 def worker_budget(client: Any, limit: int | None) -> Budget:
-    """That of the tightest worker. `limit` is for one worker, and all its threads share it."""
-    workers = client.run_on_scheduler(_worker_sizes) or [(0, 1)]  # a cluster may start workers only for tasks
-    budgets = [
-        Budget(limit or max(int(memory * _BEFORE_SPILLING), 0) or _USUAL_BYTES, _WORKER_BYTES, threads)
-        for memory, threads in workers
-    ]
+    """Return the budget of the tightest worker. `limit` is for one worker, and all its threads share it."""
+    budgets = []
+    for memory, threads in client.run_on_scheduler(_memory_and_threads):
+        own_limit = int(memory * _FRACTION_BEFORE_SPILLING) if memory else _DEFAULT_WORKER_LIMIT
+        budgets.append(Budget(limit or own_limit, _IDLE_WORKER_BYTES, copiers=threads))
+    if not budgets:  # a cluster may start its workers only once there are tasks
+        return Budget(limit or _DEFAULT_WORKER_LIMIT, _IDLE_WORKER_BYTES)
     return min(budgets, key=lambda budget: budget.free)
 
 
-def copy_on_cluster(
-    client: Any,
-    dataset: Dataset,
-    store: Store,
-    targets: Sequence[Target],
-    plans: Sequence[Plan],
-    codec: Compression,
-    zarr_format: int,
-    temporary: str,
-    advance: Callable[[int], None],
-) -> list[Written]:
+def _memory_and_threads(dask_scheduler: Any) -> list[tuple[int | None, int]]:
+    return [(worker.memory_limit, worker.nthreads) for worker in dask_scheduler.workers.values()]
+
+
+def copy_on_cluster(client: Any, job: CopyJob, advance: Callable[[int], None]) -> list[Written]:
+    """Copy all arrays of a job, and return what each came to. `advance` is told the bytes dealt with."""
+    copiers = [ArrayCopier(job, number) for number in range(len(job.arrays))]
+    totals = [Written()] * len(copiers)
+    shared = _send(client, job)
+
+    def run_all(function: Callable[..., Written], tasks: list[_BlockTask]) -> None:
+        for task, written in _results(client, function, tasks, shared, job):
+            totals[task.array_number] = totals[task.array_number].plus(written)
+            advance(copiers[task.array_number].nbytes(task.box))
+
+    in_one_pass = []
+    for number, copier in enumerate(copiers):
+        if job.arrays[number].variable.values is not None:  # they are here already
+            totals[number] = copier.copy(advance)
+            continue
+        remaining = copier.remaining(advance)
+        totals[number] = remaining.written
+        to_write = [_BlockTask(number, box) for box in remaining.to_write]
+        if job.plans[number].first_pass:  # one array at a time, to bound the temporary space
+            run_all(_decode_block, [_BlockTask(number, box) for box in remaining.to_decode])
+            run_all(_write_block, to_write)
+            copier.remove_temporary_files()
+        else:
+            in_one_pass += to_write
+    run_all(_write_block, in_one_pass)
+    return totals
+
+
+def _send(client: Any, job: CopyJob) -> Any:
+    """Return a future of what all tasks share. Unlike scattered data, it is made again if its worker dies."""
+    table = job.chunk_table
+    if len(table) <= _MAX_SENT_TABLE_ROWS:
+        table = table[np.arange(len(table))]
+    loaded = replace(job, sources=list(job.sources), chunk_table=table)
+    shared = _SharedByTasks(loaded, access.current(), spelling.is_command_line())
+    return client.submit(pickle.loads, pickle.dumps(shared), pure=False)
+
+
+def _results(
+    client: Any, function: Callable[..., Written], tasks: list[_BlockTask], shared: Any, job: CopyJob
+) -> Iterator[tuple[_BlockTask, Written]]:
     from distributed import as_completed
 
-    table = dataset.chunks
-    shipped = table[np.arange(len(table))] if len(table) <= _SHIPPED_ROWS else table
-    sources = list(dataset.sources)
-    readers = [Reader(sources, shipped, plan.threads) for plan in plans]
-    run = secrets.token_hex(8).encode()
-    job = _Job(run, store.location, access.current(), readers, targets, plans, codec, zarr_format, temporary)
-    store.put(_RUN, [run])
-    # The result of a task can be made again when its worker dies, unlike scattered data.
-    shared, written = client.submit(pickle.loads, pickle.dumps(job), pure=False), [Written()] * len(targets)
-
-    def run_all(task: Callable[..., Written], blocks: list[tuple[int, Box]]) -> None:
-        futures = client.map(task, blocks, job=shared, pure=False)
-        block_of = dict(zip(futures, blocks, strict=True))
-        try:
-            for future in as_completed(futures, loop=client.loop):
-                number, box = block_of[future]
-                written[number] = written[number].plus(future.result())
-                advance(copiers[number].nbytes(box))
-        finally:
-            client.cancel(futures)
-
-    copiers, single = [job.copier(number, store) for number in range(len(targets))], list[tuple[int, Box]]()
-    for number, copier in enumerate(copiers):
-        if targets[number].variable.values is not None:  # they are here already
-            written[number] = copier.copy(advance)
-            continue
-        written[number], to_gather, to_write = copier.remaining(advance)
-        if plans[number].gather:
-            run_all(_gather, [(number, box) for box in to_gather])
-            run_all(_write, [(number, box) for box in to_write])
-            scratch.remove(copier.temporary)
-        else:
-            single += [(number, box) for box in to_write]
-    run_all(_write, single)
-    return written
+    futures = client.map(function, tasks, shared=shared, pure=False)
+    task_of = dict(zip(futures, tasks, strict=True))
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            yield task_of[future], future.result()
+    except TakenOver:
+        job.store.check_turn()
+        # The turn is still ours, so the worker looked elsewhere. Writing there would leave holes in the store.
+        raise ChunkbookError(
+            f"{job.store.name}: a Dask worker does not see this store\n"
+            "Write to a file system that all workers share, or to an object store."
+        ) from None
+    finally:
+        client.cancel(futures)
 
 
-def _worker_sizes(dask_scheduler: Any) -> list[tuple[int, int]]:
-    return [(worker.memory_limit or 0, worker.nthreads) for worker in dask_scheduler.workers.values()]
+@contextmanager
+def _as_on_the_client(shared: _SharedByTasks) -> Iterator[CopyJob]:
+    with access.using(shared.storage_access), spelling.command_line(shared.is_command_line):
+        yield shared.job
 
 
-def _gather(block: tuple[int, Box], job: _Job) -> Written:
-    with access.using(job.access):
-        job.copier(block[0], _same_store(job)).gather(block[1])
+def _decode_block(task: _BlockTask, shared: _SharedByTasks) -> Written:
+    with _as_on_the_client(shared) as job:
+        job.store.check_turn()
+        ArrayCopier(job, task.array_number).decode_block(task.box)
     return Written()
 
 
-def _write(block: tuple[int, Box], job: _Job) -> Written:
-    with access.using(job.access):
-        return job.copier(block[0], _same_store(job)).write(block[1], lambda amount: None)
-
-
-def _same_store(job: _Job) -> Store:
-    """A worker that wrote to a disk of its own would leave holes that read as missing data."""
-    store = open_store(job.store)
-    if store.get(_RUN) != job.run:
-        raise ChunkbookError(
-            f"{locations.shown(job.store)}: a Dask worker does not see this store\n"
-            "Write to a file system that all workers share, or to an object store."
-        )
-    return store
+def _write_block(task: _BlockTask, shared: _SharedByTasks) -> Written:
+    # A task may outlive its client, so it makes itself known as a writer.
+    with _as_on_the_client(shared) as job, job.store.writing(job.id):
+        return ArrayCopier(job, task.array_number).write_block(task.box, advance=lambda nbytes: None)

@@ -1,117 +1,192 @@
-"""Copying one array block by block, in one pass or through a temporary store."""
+"""Copying one array block by block, in one pass or in two."""
 
 import json
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise, product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from chunkbook.convert.planning import Plan
-from chunkbook.convert.targets import Target
-from chunkbook.convert.writing import Writer, Written
+from chunkbook.convert.chunk_writer import ChunkWriter, Written
+from chunkbook.convert.compression import Compression
+from chunkbook.convert.output_arrays import OutputArray
+from chunkbook.convert.planning import CopyPlan
 from chunkbook.model.attrs import Array
+from chunkbook.model.dataset import ChunkTable
+from chunkbook.model.source import Source
 from chunkbook.parallel.threads import in_threads
 from chunkbook.read.reader import Reader
 from chunkbook.storage.write import scratch
-from chunkbook.storage.write.stores import WORK
+from chunkbook.storage.write.store import PROGRESS, OutputStore
 
-Box = tuple[range, ...]
-Edges = Sequence[Sequence[int]]
+Box: TypeAlias = tuple[range, ...]
+"""The cells of a block along each axis."""
 
 
-class Copier:
-    """Copies the conversion's array of this number. A finished block leaves a mark, and is not done again."""
+@dataclass(frozen=True)
+class CopyJob:
+    """All that is needed to copy any block of a conversion, here or on a Dask worker.
 
-    def __init__(self, number: int, target: Target, plan: Plan, reader: Reader, writer: Writer, temporary: str) -> None:
-        self._variable, self._plan, self._reader, self._writer = target.variable, plan, reader, writer
-        self.temporary, self._marks = os.path.join(temporary, str(number)), f"{WORK}/{number}"
-        self._edges = [[*range(0, size, n), size] for size, n in zip(self._variable.shape, plan.block, strict=True)]
-        self._item = self._variable.encoding.dtype.itemsize
+    Attributes:
+        id: The fingerprint of what is written.
+        store: The store, during this run's turn.
+        sources: The dataset's sources.
+        chunk_table: The dataset's chunk table.
+        arrays: The arrays to write.
+        plans: The plan for each of them.
+        compression: The codec.
+        zarr_format: 2 or 3.
+        temporary: The folder for the files of first passes.
+    """
+
+    id: str
+    store: OutputStore
+    sources: Sequence[Source]
+    chunk_table: ChunkTable
+    arrays: Sequence[OutputArray]
+    plans: Sequence[CopyPlan]
+    compression: Compression
+    zarr_format: int
+    temporary: str
+
+
+class RemainingBlocks(NamedTuple):
+    """What earlier runs have left to do of one array.
+
+    Attributes:
+        written: What they wrote.
+        to_decode: The blocks of the first pass that are still needed.
+        to_write: The blocks that are not in the store yet.
+    """
+
+    written: Written
+    to_decode: list[Box]
+    to_write: list[Box]
+
+
+class ArrayCopier:
+    """Copies the job's array of one number. A finished block leaves a receipt in the store, and is not done again."""
+
+    def __init__(self, job: CopyJob, number: int) -> None:
+        array = job.arrays[number]
+        self._store = job.store
+        self._variable = array.variable
+        self._plan = job.plans[number]
+        self._reader = Reader(job.sources, job.chunk_table, self._plan.threads)
+        self._writer = ChunkWriter(job.store, array, job.compression, job.zarr_format)
+        self._temporary = os.path.join(job.temporary, str(number))
+        self._receipts = f"{PROGRESS}/{number}"
+        self._itemsize = array.variable.encoding.dtype.itemsize
+        self._edges = [
+            [*range(0, size, length), size] for size, length in zip(array.variable.shape, self._plan.block, strict=True)
+        ]
 
     def copy(self, advance: Callable[[int], None]) -> Written:
-        total, to_gather, to_write = self.remaining(advance)
-        for box in to_gather:
-            self.gather(box)
+        """Do all that remains, in this process. `advance` is told the bytes that each pass has dealt with."""
+        total, to_decode, to_write = self.remaining(advance)
+        for box in to_decode:
+            self._store.check_turn()
+            self.decode_block(box)
             advance(self.nbytes(box))
         for box in to_write:
-            total = total.plus(self.write(box, advance))
-        scratch.remove(self.temporary)
+            self._store.check_turn()
+            total = total.plus(self.write_block(box, advance))
+        self.remove_temporary_files()
         return total
 
-    def remaining(self, advance: Callable[[int], None]) -> tuple[Written, list[Box], list[Box]]:
-        """What earlier runs wrote, and the blocks that each pass has yet to do."""
-        store, total, to_gather, to_write = self._writer.store, Written(), [], []
-        done = set(store.names(self._marks))
+    def remaining(self, advance: Callable[[int], None]) -> RemainingBlocks:
+        """Return what is left to do, and tell `advance` of what is done already."""
+        total = Written()
+        to_write = []
+        receipts = set(self._store.names(self._receipts))
         for box in _boxes(self._edges):
-            if _name(box) in done and (mark := store.get(f"{self._marks}/{_name(box)}")):
-                total = total.plus(Written(*json.loads(mark)))
+            receipt = self._store.get(f"{self._receipts}/{_name(box)}") if _name(box) in receipts else None
+            if receipt:
+                total = total.plus(Written(*json.loads(receipt)))
                 advance(self.nbytes(box))
             else:
-                done.discard(_name(box))
                 to_write.append(box)
-        for box in _boxes(self._plan.gather) if self._plan.gather else ():
-            if not scratch.has(self.temporary, _name(box)) and {*map(_name, _boxes(self._edges, box))} - done:
-                to_gather.append(box)
+        if not self._plan.first_pass:
+            return RemainingBlocks(total, [], to_write)
+        unwritten = set(to_write)
+        to_decode = []
+        for box in _boxes(self._plan.first_pass):
+            is_needed = not unwritten.isdisjoint(_boxes(self._edges, touching=box))
+            if is_needed and not scratch.has(self._temporary, _name(box)):
+                to_decode.append(box)
             else:
                 advance(self.nbytes(box))
-        return total, to_gather, to_write
+        return RemainingBlocks(total, to_decode, to_write)
 
-    def write(self, box: Box, advance: Callable[[int], None]) -> Written:
-        written = self._writer.write(self._load(box), [cells.start for cells in box], self._plan.threads, advance)
-        self._writer.store.put(f"{self._marks}/{_name(box)}", [json.dumps(written).encode()])
+    def decode_block(self, box: Box) -> None:
+        """Do one block of the first pass. Its file holds, in turn, what it shares with each block of the second."""
+        values = self._reader.outer(self._variable, box)
+        parts = (_view(values, box, _intersection(box, other)) for other in _boxes(self._edges, touching=box))
+        scratch.write(self._temporary, _name(box), parts)
+
+    def write_block(self, box: Box, advance: Callable[[int], None]) -> Written:
+        """Read one block, store its chunks, and leave its receipt."""
+        written = self._writer.write(self._read(box), [cells.start for cells in box], self._plan.threads, advance)
+        self._store.put(f"{self._receipts}/{_name(box)}", [json.dumps(written).encode()])
         return written
 
     def nbytes(self, box: Box) -> int:
-        return prod(map(len, box)) * self._item
+        """Return the size of a block's values."""
+        return prod(map(len, box)) * self._itemsize
 
-    def gather(self, box: Box) -> None:
-        """One file for each block of the first pass, holding in turn what it shares with each of the second."""
-        values = self._reader.outer(self._variable, box)
-        shares = (_within(values, box, _shared(box, other)) for other in _boxes(self._edges, box))
-        scratch.write(self.temporary, _name(box), shares)
+    def remove_temporary_files(self) -> None:
+        """Remove what the first pass wrote."""
+        scratch.remove(self._temporary)
 
-    def _load(self, box: Box) -> Array:
+    def _read(self, box: Box) -> Array:
         variable = self._variable
         if variable.values is not None:
-            return _within(variable.values, tuple(map(range, variable.shape)), box)
-        if not self._plan.gather:
+            return _view(variable.values, tuple(map(range, variable.shape)), box)
+        if not self._plan.first_pass:
             return self._reader.outer(variable, box)
         values = np.empty([len(cells) for cells in box], variable.encoding.dtype)
 
-        def fetch(gathered: Box) -> None:
-            share = _shared(box, gathered)
-            # The shares before this one, axis by axis: whole on the later axes, and as wide as it on the earlier.
-            before = sum(
-                prod(map(len, share[:axis]))
-                * (share[axis].start - gathered[axis].start)
-                * prod(map(len, gathered[axis + 1 :]))
-                for axis in range(len(box))
-            )
-            scratch.read_into(self.temporary, _name(gathered), before * self._item, _within(values, box, share))
+        def read_part(decoded: Box) -> None:
+            part = _intersection(box, decoded)
+            offset = _cells_before(part, decoded) * self._itemsize
+            scratch.read_into(self._temporary, _name(decoded), offset, _view(values, box, part))
 
-        for _ in in_threads(fetch, _boxes(self._plan.gather, box), self._plan.threads):
-            pass
+        list(in_threads(read_part, _boxes(self._plan.first_pass, touching=box), self._plan.threads))
         return values
 
 
-def _boxes(edges: Edges, touching: Box | None = None) -> Iterator[Box]:
-    if touching is not None:
-        edges = [
-            along[bisect_right(along, cells.start) - 1 : bisect_left(along, cells.stop) + 1]
-            for along, cells in zip(edges, touching, strict=True)
-        ]
-    return product(*[[range(a, b) for a, b in pairwise(along)] for along in edges])
+def _cells_before(part: Box, whole: Box) -> int:
+    """Return the cells of the parts that come before this one, when `whole` is cut by a grid and taken in C order."""
+    total = 0
+    for axis in range(len(whole)):
+        # The parts that are level with this one on the earlier axes, and before it on this axis.
+        on_earlier_axes = prod(map(len, part[:axis]))
+        on_later_axes = prod(map(len, whole[axis + 1 :]))
+        total += on_earlier_axes * (part[axis].start - whole[axis].start) * on_later_axes
+    return total
 
 
-def _shared(a: Box, b: Box) -> Box:
-    return tuple(range(max(x.start, y.start), min(x.stop, y.stop)) for x, y in zip(a, b, strict=True))
+def _boxes(edges: Sequence[Sequence[int]], touching: Box | None = None) -> Iterator[Box]:
+    """Yield the blocks between these edges in C order, or only those that share cells with a box."""
+    per_axis = []
+    for axis, along in enumerate(edges):
+        if touching is not None:
+            cells = touching[axis]
+            along = along[bisect_right(along, cells.start) - 1 : bisect_left(along, cells.stop) + 1]
+        per_axis.append([range(start, stop) for start, stop in pairwise(along)])
+    return product(*per_axis)
 
 
-def _within(values: Array, box: Box, part: Box) -> Array:
+def _intersection(one: Box, other: Box) -> Box:
+    return tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
+
+
+def _view(values: Array, box: Box, part: Box) -> Array:
+    """Return a part of the values, which are those of `box`."""
     key: list[Any] = [
         slice(inner.start - outer.start, inner.stop - outer.start) for outer, inner in zip(box, part, strict=True)
     ]

@@ -1,74 +1,135 @@
-"""What a conversion tells of its plan and its outcome."""
+"""The keys of what `Recipe.convert()` and `Recipe.advise()` return. All values are ones that JSON can hold."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-
-from chunkbook.convert.budget import Budget
-from chunkbook.convert.compression import parse_codec
-from chunkbook.convert.planning import Plan
-from chunkbook.convert.settings import Settings
-from chunkbook.convert.storing import Overflow
-from chunkbook.convert.targets import Target, data_variables
-from chunkbook.convert.writing import Written
-from chunkbook.errors import ChunkbookError
-from chunkbook.model import paths
-from chunkbook.model.dataset import Dataset
-from chunkbook.storage import locations
-from chunkbook.storage.write.stores import Store
+from typing import TypedDict
 
 
-def overflow_error(dataset: Dataset, target: Target, overflow: Overflow) -> ChunkbookError:
-    assert target.storing.pack is not None
-    pack, where = target.storing.pack, ""
-    if target.variable.pieces:
-        pieces = target.variable.pieces.get()
-        inside = np.array(overflow.cell, np.int64) - pieces.start[:, : len(overflow.cell)]
-        row = ((inside >= 0) & (inside < pieces.count[:, : len(overflow.cell)])).all(axis=1).argmax()
-        where = f"{locations.shown(dataset.sources[pieces.source[row]].location)}: "
-    low, high = (count * pack.scale + pack.offset for count in pack.usable)
-    return ChunkbookError(
-        f"{where}{paths.shown(target.path)!r} has the value {overflow.value:g}, "
-        f"and --pack holds only {low:g} to {high:g}\n"
-        "Use a larger scale, an offset or a wider type. Nothing was kept."
-    )
+class ConvertedVariable(TypedDict):
+    """How one variable was stored, or would be.
+
+    Attributes:
+        is_data: Whether it is a data variable, and not a coordinate or the like.
+        type: The stored type, as NumPy names it.
+        unpacked: Whether the sources' scaled values are stored as floats, because Zarr cannot hold their scale.
+        chunks: The shape of a chunk.
+        shards: The shape of a shard, or None if there are no shards.
+        passes: 1, or 2 if the values go through temporary files.
+        decodes: How often each source chunk is decoded, on average.
+        temporary_bytes: The size of its temporary files.
+        stored_bytes: The size of its chunks in the store, or None in a dry run.
+        largest_error: The largest error that `pack` made, or None in a dry run or if it was not packed.
+    """
+
+    is_data: bool
+    type: str
+    unpacked: bool
+    chunks: list[int]
+    shards: list[int] | None
+    passes: int
+    decodes: float
+    temporary_bytes: int
+    stored_bytes: int | None
+    largest_error: float | None
 
 
-def report(
-    dataset: Dataset,
-    store: Store,
-    settings: Settings,
-    targets: Sequence[Target],
-    plans: Sequence[Plan],
-    budget: Budget,
-    written: Sequence[Written] | None,
-) -> dict[str, Any]:
-    data, variables = data_variables(dataset), dict[str, Any]()
-    for number, (target, plan) in enumerate(zip(targets, plans, strict=True)):
-        done = written[number] if written else None
-        variables[paths.shown(target.path)] = {
-            "is_data": target.path in data,
-            "type": target.storing.dtype.name,
-            "unpacked": target.storing.source_attrs is not None and not target.storing.pack,
-            "chunks": list(target.chunks),
-            "shards": target.shards and list(target.shards),
-            "passes": 2 if plan.gather else 1,
-            "decodes": round(plan.decodes, 2),
-            "temporary_bytes": target.variable.nbytes if plan.gather else 0,
-            "stored_bytes": done and done.nbytes,
-            "largest_error": done.error if done and target.storing.pack else None,
-        }
-    return {
-        "store": store.name,
-        "zarr_format": settings.zarr_format,
-        "codec": str(parse_codec(settings.codec)),
-        "dry_run": written is None,
-        "passes": max((variable["passes"] for variable in variables.values()), default=1),
-        "temporary_bytes": max((variable["temporary_bytes"] for variable in variables.values()), default=0),
-        "memory_bytes": min(budget.whole(max((plan.memory for plan in plans), default=0)), budget.limit),
-        "memory_limit": budget.limit,
-        "data_bytes": sum(target.variable.nbytes for target in targets),
-        "stored_bytes": written and sum(done.nbytes for done in written),
-        "variables": variables,
-    }
+class ConversionReport(TypedDict):
+    """The plan of a conversion and, unless it was a dry run, its outcome.
+
+    Attributes:
+        store: The store's path or URL.
+        zarr_format: 2 or 3.
+        codec: The codec with its level, as in "zstd:1".
+        dry_run: Whether nothing was written.
+        passes: The most passes that any variable takes.
+        temporary_bytes: The most temporary space that is used at one time.
+        memory_bytes: The most memory that the process, or one Dask worker, is planned to take.
+        memory_limit: The memory that it was allowed.
+        data_bytes: The size of all values before compression.
+        stored_bytes: The size of all chunks in the store, or None in a dry run.
+        variables: The details of each variable, by its path.
+    """
+
+    store: str
+    zarr_format: int
+    codec: str
+    dry_run: bool
+    passes: int
+    temporary_bytes: int
+    memory_bytes: int
+    memory_limit: int
+    data_bytes: int
+    stored_bytes: int | None
+    variables: dict[str, ConvertedVariable]
+
+
+class ReadCost(TypedDict):
+    """What one query costs.
+
+    Attributes:
+        reads: The number of chunks or byte ranges that it needs.
+        bytes: Their size before compression.
+    """
+
+    reads: int
+    bytes: int
+
+
+class ChunkAdvice(TypedDict):
+    """What reading costs under one chunk shape.
+
+    Attributes:
+        name: "sources" for the files as they are, a strategy, or the sizes that were given.
+        shape: The shape of a chunk.
+        chunk_bytes: Its size before compression.
+        contiguous: Whether the data has no chunks, so that only the wanted bytes are read.
+        series: The cost of all steps of one cell.
+        map: The cost of one step of all cells.
+        window: The cost of the shape in `Advice.window`.
+    """
+
+    name: str
+    shape: list[int]
+    chunk_bytes: int
+    contiguous: bool
+    series: ReadCost
+    map: ReadCost
+    window: ReadCost
+
+
+class CodecAdvice(TypedDict):
+    """How one codec does on samples of the data.
+
+    Attributes:
+        codec: The codec, as the option `codec` takes it.
+        ratio: The size before compression divided by the size after.
+        write_speed: The uncompressed bytes that one core encodes in a second.
+        read_speed: The uncompressed bytes that one core decodes in a second.
+    """
+
+    codec: str
+    ratio: float
+    write_speed: float
+    read_speed: float
+
+
+class Advice(TypedDict):
+    """A comparison of chunk shapes and codecs for one variable.
+
+    Attributes:
+        variable: The variable's path.
+        dimensions: The names of its dimensions.
+        shape: Its length along each.
+        type: The type that it would be stored as.
+        window: The shape of the small query whose cost is given beside those of a series and a map.
+        chunks: The costs under each chunk shape.
+        sample_bytes: The size of the samples that the codecs were measured on.
+        codecs: The measurements of each codec.
+    """
+
+    variable: str
+    dimensions: list[str]
+    shape: list[int]
+    type: str
+    window: list[int]
+    chunks: list[ChunkAdvice]
+    sample_bytes: int
+    codecs: list[CodecAdvice]

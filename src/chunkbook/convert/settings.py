@@ -10,12 +10,32 @@ from chunkbook.convert.compression import parse_codec
 from chunkbook.convert.shapes import Sizes
 from chunkbook.errors import UsageError
 from chunkbook.parallel.clusters import check_workers
+from chunkbook.spelling import option
 from chunkbook.storage import locations
-from chunkbook.storage.write.stores import Store, open_store
+from chunkbook.storage.write.opening import open_store
+from chunkbook.storage.write.store import ZARR, OutputStore
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of a conversion.
+
+    Attributes:
+        chunks: A strategy such as "timeseries", or the chunks' sizes by dimension or by position.
+        shards: "auto", the shards' sizes, or None for no shards.
+        codec: The compression, as in "zstd:3".
+        pack: How to store fractions as integers, each as in "sst=int16:0.01".
+        memory: A bound on the whole process, in bytes or as in "2GB". None works one out.
+        zarr_format: 2 or 3.
+        workers: The number of threads. None works it out.
+        temp_dir: The folder for the temporary files of two passes. None chooses one.
+        overwrite: Whether a store that is there may be replaced.
+        dry_run: Whether only to plan.
+        quiet: Whether to show no progress bar.
+        dask: A Dask client or a scheduler's address, or None to work in this process.
+        inputs: What is read besides the sources, and so must not be written to: the recipe, and its build's inputs.
+    """
+
     chunks: Sizes = "balanced"
     shards: Sizes | None = None
     codec: str = "zstd"
@@ -28,27 +48,24 @@ class Settings:
     dry_run: bool = False
     quiet: bool = False
     dask: Any = None
-    """A client, or a scheduler's address."""
     inputs: Sequence[str] = ()
-    """What is read besides the sources: the recipe itself, and the inputs of its build."""
-
-    def _asdict(self) -> dict[str, Any]:
-        """Return the keyword arguments of `Recipe.convert`, which works out the inputs by itself."""
-        return {name: value for name, value in vars(self).items() if name != "inputs"}
 
 
-def open_output(output: str | os.PathLike[str], settings: Settings) -> Store:
-    """Checks all that can be checked before the inputs are looked at."""
+def open_output(output: str | os.PathLike[str], settings: Settings) -> OutputStore:
+    """Return the store to write, after checking all that can be checked before any source is looked at."""
     parse_codec(settings.codec)
     parse_memory(settings.memory or 0)
-    if settings.zarr_format not in (2, 3) or (settings.shards and settings.zarr_format == 2):
-        raise UsageError("--zarr-format must be 2 or 3, and --shards needs 3")
     check_workers(settings.workers)
-    target = locations.canonical(locations.from_user(output))
-    if not target.rstrip("/").lower().endswith(".zarr"):
+    if settings.zarr_format not in (2, 3):
+        raise UsageError(f"{option('zarr_format')} cannot be {settings.zarr_format!r}\nGive 2 or 3.")
+    if settings.shards and settings.zarr_format == 2:
+        raise UsageError(f"Zarr 2 has no shards\nLeave out {option('shards')}, or give {option('zarr_format', 3)}.")
+    location = locations.canonical(locations.from_user(output))
+    if not location.rstrip("/").lower().endswith(".zarr"):
         raise UsageError(
-            f"{locations.shown(target)}: the name of a store must end in .zarr\nIt comes last, after the inputs."
+            f"{locations.shown(location)}: the name of a store must end in .zarr\nIt comes last, after the inputs."
         )
-    store = open_store(target)
-    store.check(settings.overwrite or settings.dry_run)
+    store = open_store(location, ZARR)
+    store.check_not_read(settings.inputs)
+    store.check_writable(settings.overwrite or settings.dry_run)
     return store

@@ -1,4 +1,4 @@
-"""Chunk and shard shapes: from a strategy, or from sizes."""
+"""The shapes of chunks and shards, from a strategy or from the user's sizes."""
 
 from collections.abc import Mapping, Sequence
 from math import log2, prod
@@ -8,115 +8,184 @@ from chunkbook.cf import naming, times
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.spelling import option
 
 STRATEGIES = ("timeseries", "maps", "balanced")
 Sizes: TypeAlias = str | Mapping[str, int] | Sequence[int]
+"""A strategy, sizes by dimension or sizes by position. Sizes may also be text, as in "time=30" or "30,512,512"."""
 Shape: TypeAlias = tuple[int, ...]
 
-_CHUNK_BYTES, _MAP_BYTES, _SHARD_BYTES = 20 << 20, 32 << 20, 128 << 20
+_WHOLE_AXIS = -1
+_CHUNK_BYTES = 20 << 20
+_MAP_CHUNK_BYTES = 32 << 20
+_SHARD_BYTES = 128 << 20
 
 
-class Kinds(NamedTuple):
-    """A variable's axes by what people select along them."""
+class QueryAxes(NamedTuple):
+    """A variable's axes, by what people select along them.
+
+    Attributes:
+        series: The axis that a time series runs along, or None.
+        spatial: The axes of a map, at most two.
+    """
 
     series: int | None
     spatial: list[int]
 
 
-def axis_kinds(dataset: Dataset, variable: Variable) -> Kinds:
+def query_axes(dataset: Dataset, variable: Variable) -> QueryAxes:
+    """Return a variable's axes. With no time axis, a series runs along the longest one before the last two."""
     labels = {join.dim: join.label for join in dataset.report.joins}
 
     def is_time(dim: str) -> bool:
         label = dataset.variables.get(labels.get(dim) or dim)
         return "time" in paths.leaf(dim).lower() or (label is not None and times.is_time(label.attrs))
 
-    timed = [axis for axis, dim in enumerate(variable.dims) if is_time(dim)]
-    leading = range(len(variable.dims) - 2)
-    series = max(timed or leading, key=lambda axis: variable.shape[axis], default=None)
-    return Kinds(series, [axis for axis in range(len(variable.dims)) if axis != series][-2:])
+    axes = list(range(len(variable.dims)))
+    candidates = [axis for axis in axes if is_time(variable.dims[axis])]
+    if not candidates:
+        candidates = axes[:-2]
+    series = max(candidates, key=lambda axis: variable.shape[axis], default=None)
+    return QueryAxes(series, [axis for axis in axes if axis != series][-2:])
 
 
-def parse_sizes(flag: str, given: Sizes, dataset: Dataset, words: Sequence[str]) -> Sizes:
-    """One of `words`, sizes by dimension, or sizes by position."""
+def parse_sizes(keyword: str, given: Sizes, dataset: Dataset, words: Sequence[str]) -> Sizes:
+    """Check the option `keyword`, and return it as one of `words`, as sizes by dimension or as sizes by position."""
     if isinstance(given, str) and given in words:
         return given
-    remedy = f"Use {', '.join(words)}, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
     try:
-        items = [item.partition("=") for item in given.split(",")] if isinstance(given, str) else []
-        sizes: Mapping[str, int] | Sequence[int]
-        if isinstance(given, Mapping) or (items and all(equals for _, equals, _ in items)):
-            pairs = given.items() if isinstance(given, Mapping) else [(name.strip(), n) for name, _, n in items]
-            sizes = {name: int(n) for name, n in pairs}
-        else:
-            sizes = [int(n) for n in (given.split(",") if isinstance(given, str) else given)]
+        sizes = _as_numbers(given)
     except (ValueError, TypeError):
-        raise UsageError(f"{flag} cannot be {given!r}\n{remedy}") from None
-    if any(n == 0 or n < -1 for n in (sizes.values() if isinstance(sizes, Mapping) else sizes)):
-        raise UsageError(f"{flag} cannot be {given!r}\n{remedy}")
-    known = f"The dimensions are: {', '.join(map(paths.shown, dataset.sizes()))}."
-    if isinstance(sizes, Mapping):
-        if unknown := [name for name in sizes if not naming.matching(dataset.sizes(), [name])]:
-            raise UsageError(f"{flag}: there is no dimension {unknown[0]!r}\n{known}")
+        raise UsageError(
+            f"{option(keyword)} cannot be {given!r}\n"
+            f"Use {', '.join(words)}, or sizes such as time=30,y=512,x=512 (-1 is the whole axis)."
+        ) from None
+    dims = dataset.sizes()
+    known = f"The dimensions are: {', '.join(map(paths.shown, dims))}."
+    if isinstance(sizes, dict):
+        for name in sizes:
+            if not naming.matching(dims, [name]):
+                raise UsageError(f"{option(keyword)}: there is no dimension {name!r}\n{known}")
     elif all(len(variable.dims) != len(sizes) for variable in dataset.variables.values()):
-        raise UsageError(f"{flag}: no variable has {len(sizes)} dimensions\n{known}")
+        raise UsageError(f"{option(keyword)}: no variable has {len(sizes)} dimensions\n{known}")
     return sizes
 
 
-def chunk_shape(dataset: Dataset, variable: Variable, wanted: Sizes, item: int) -> Shape:
+def _as_numbers(given: Sizes) -> dict[str, int] | list[int]:
+    if isinstance(given, Mapping):
+        return {name: _as_size(size) for name, size in given.items()}
+    if not isinstance(given, str):
+        return [_as_size(size) for size in given]
+    items = given.split(",")
+    if not all("=" in item for item in items):
+        return [_as_size(item) for item in items]
+    pairs = [item.split("=", 1) for item in items]
+    return {name.strip(): _as_size(size) for name, size in pairs}
+
+
+def _as_size(given: str | int) -> int:
+    size = int(given)
+    if size < 1 and size != _WHOLE_AXIS:
+        raise ValueError(size)
+    return size
+
+
+def chunk_shape(dataset: Dataset, variable: Variable, wanted: Sizes, itemsize: int) -> Shape:
+    """Return a variable's chunk shape for what `parse_sizes` returned. If sizes do not apply, it is 'balanced'."""
     shape = [max(length, 1) for length in variable.shape]
-    if not isinstance(wanted, str):
-        if sizes := _sizes(variable, wanted, shape):
-            return tuple(map(min, sizes, shape))
-        wanted = "balanced"
-    series, spatial = axis_kinds(dataset, variable)
-    cells = max((_MAP_BYTES if wanted == "maps" else _CHUNK_BYTES) // item, 1)
-    chunks, steps, area = [1] * len(shape), 1, prod(shape[axis] for axis in spatial)
-    if series is not None and (wanted == "timeseries" or len(shape) == 1):
-        steps = min(shape[series], cells)
-    elif series is not None and wanted == "balanced":
-        # As many reads for a series as for a map.
-        steps = min(max(round(shape[series] / (shape[series] * area / cells) ** 0.5), 1), shape[series], cells)
-    side = cells // steps
-    for n, axis in enumerate(sorted(spatial, key=shape.__getitem__) if area > side else ()):
-        chunks[axis] = min(2 ** int(log2(max(side ** (1 / (len(spatial) - n)), 1))), shape[axis])
-        side = chunks[axis] if chunks[axis] < shape[axis] else side // chunks[axis]  # square, where there is room
-    for axis in spatial if area <= cells // steps else ():
-        chunks[axis] = shape[axis]
-    if series is not None:
-        chunks[series] = steps
+    if isinstance(wanted, str):
+        return _by_strategy(wanted, shape, query_axes(dataset, variable), itemsize)
+    sizes = _by_sizes(variable, wanted, whole=shape, unnamed=shape)
+    if sizes is None:
+        return _by_strategy("balanced", shape, query_axes(dataset, variable), itemsize)
+    return tuple(map(min, sizes, shape))
+
+
+def _by_strategy(strategy: str, shape: Sequence[int], axes: QueryAxes, itemsize: int) -> Shape:
+    cells = max((_MAP_CHUNK_BYTES if strategy == "maps" else _CHUNK_BYTES) // itemsize, 1)
+    map_shape = [shape[axis] for axis in axes.spatial]
+    chunks = [1] * len(shape)
+    steps = 1
+    if axes.series is not None:
+        length = shape[axes.series]
+        if strategy == "timeseries" or len(shape) == 1:
+            steps = min(length, cells)
+        elif strategy == "balanced":
+            # A series and a map take as many reads if each takes the square root of the number of chunks.
+            reads = (length * prod(map_shape) / cells) ** 0.5
+            steps = min(max(round(length / reads), 1), length, cells)
+        chunks[axes.series] = steps
+    for axis, side in zip(axes.spatial, _tile_shape(map_shape, cells // steps), strict=True):
+        chunks[axis] = side
     return tuple(chunks)
 
 
-def shard_shape(variable: Variable, chunks: Shape, wanted: Sizes, item: int) -> Shape | None:
+def _tile_shape(map_shape: list[int], cells: int) -> list[int]:
+    """Return the whole map if it has at most `cells` cells, or else a tile that is square where there is room."""
+    if prod(map_shape) <= cells:
+        return map_shape
+    if len(map_shape) == 1:
+        return [_power_of_two_below(cells)]
+    short, long = sorted(map_shape)
+    side = _power_of_two_below(cells**0.5)
+    tile = [side, side] if side < short else [short, min(_power_of_two_below(cells // short), long)]
+    return tile if map_shape[0] <= map_shape[1] else tile[::-1]
+
+
+def _power_of_two_below(limit: float) -> int:
+    return int(2 ** int(log2(max(limit, 1))))
+
+
+def shard_shape(variable: Variable, chunks: Shape, wanted: Sizes, itemsize: int) -> Shape | None:
+    """Return a variable's shard shape for what `parse_sizes` returned, or None if a shard would be one chunk."""
     whole = [-(-max(length, 1) // chunk) * chunk for length, chunk in zip(variable.shape, chunks, strict=True)]
     if isinstance(wanted, str):
-        shards = list(chunks)
-        while growing := [
-            n for n in range(len(shards)) if shards[n] < whole[n] and 2 * prod(shards) * item <= _SHARD_BYTES
-        ]:
-            axis = min(reversed(growing), key=lambda n: shards[n] // chunks[n])
-            shards[axis] = min(2 * shards[axis], whole[axis])
+        shards = _automatic_shards(chunks, whole, itemsize)
     else:
-        sizes = _sizes(variable, wanted, whole, default=chunks) or list(chunks)
-        shards = [
-            limit if size >= length else size for size, length, limit in zip(sizes, variable.shape, whole, strict=True)
-        ]
+        shards = _by_sizes(variable, wanted, whole=whole, unnamed=chunks) or list(chunks)
+        for axis, length in enumerate(variable.shape):
+            if shards[axis] >= length:
+                shards[axis] = whole[axis]
     for dim, shard, chunk in zip(variable.dims, shards, chunks, strict=True):
         if shard % chunk:
             raise UsageError(
-                f"--shards: {paths.shown(dim)}={shard} is not a multiple of its chunks of {chunk}\nChange either."
+                f"{option('shards')}: {paths.shown(dim)}={shard} is not a multiple of its chunks of {chunk}\n"
+                "Change either."
             )
     return None if tuple(shards) == chunks else tuple(shards)
 
 
-def _sizes(
-    variable: Variable, wanted: Mapping[str, int] | Sequence[int], whole: Sequence[int], default: Shape | None = None
+def _automatic_shards(chunks: Shape, whole: Sequence[int], itemsize: int) -> list[int]:
+    """Double the axis that has the fewest chunks, the last one first, for as long as there is room."""
+    shards = list(chunks)
+    while 2 * prod(shards) * itemsize <= _SHARD_BYTES:
+        can_grow = [axis for axis in reversed(range(len(shards))) if shards[axis] < whole[axis]]
+        if not can_grow:
+            break
+        axis = min(can_grow, key=lambda axis: shards[axis] // chunks[axis])
+        shards[axis] = min(2 * shards[axis], whole[axis])
+    return shards
+
+
+def _by_sizes(
+    variable: Variable, wanted: Mapping[str, int] | Sequence[int], whole: Sequence[int], unnamed: Sequence[int]
 ) -> list[int] | None:
-    """None if the sizes say nothing of this variable."""
+    """Return a size for each axis, or None if the sizes say nothing of this variable."""
+    given: list[int | None] = []
     if isinstance(wanted, Mapping):
-        given = [next((n for name, n in wanted.items() if paths.matches(dim, name)), None) for dim in variable.dims]
-    else:
-        given = list(wanted) if len(wanted) == len(variable.dims) else []
+        given = [_size_of(dim, wanted) for dim in variable.dims]
+    elif len(wanted) == len(variable.dims):
+        given = list(wanted)
     if not any(given):
         return None
-    return [whole[axis] if n == -1 else n or (default or whole)[axis] for axis, n in enumerate(given)]
+    sizes = []
+    for axis, size in enumerate(given):
+        if size is None:
+            sizes.append(unnamed[axis])
+        else:
+            sizes.append(whole[axis] if size == _WHOLE_AXIS else size)
+    return sizes
+
+
+def _size_of(dim: str, sizes: Mapping[str, int]) -> int | None:
+    return next((size for name, size in sizes.items() if paths.matches(dim, name)), None)

@@ -1,8 +1,7 @@
-"""Outputs that appear whole or not at all."""
+"""Single files that appear whole or not at all."""
 
 import io
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -10,113 +9,107 @@ from typing import Any, BinaryIO
 
 from chunkbook.errors import ChunkbookError, UsageError
 from chunkbook.storage.locations import is_object, is_url, shown
+from chunkbook.storage.write import temporaries
+from chunkbook.storage.write.local_turns import lock_beside
+from chunkbook.storage.write.refusals import already_exists, check_parent_exists, disk_errors
 
-_held = ContextVar[tuple[str, dict[str, Any] | None]]("held", default=("", None))
-"""The object that `locked` is guarding, and the version that it found."""
+_expected_version = ContextVar[tuple[str, dict[str, Any] | None]]("expected_version", default=("", None))
+"""The URL of the object that `locked` is guarding, and the version that it had then."""
 
 
 def check_writable(path: str, overwrite: bool) -> None:
-    """Fail before the work rather than after it."""
+    """Raise UsageError if a file cannot be written to this path or URL, so that no work is done in vain."""
     if is_object(path):
         from chunkbook.storage.remote import objects
 
         if not overwrite and objects.version(path) is not None:
-            raise _exists(path)
+            raise already_exists(path)
         return
     if is_url(path):
         raise UsageError(f"{path}: cannot write to this URL\nWrite to a local file, or an s3://, gs:// or az:// URL.")
     if os.path.isdir(path):
         raise UsageError(f"{shown(path)}: is a folder\nGive the name of a file.")
-    if not os.path.isdir(os.path.dirname(path)):
-        raise UsageError(f"{shown(path)}: its folder does not exist\nCreate the folder, or write elsewhere.")
+    check_parent_exists(path)
     if not overwrite and os.path.exists(path):
-        raise _exists(path)
+        raise already_exists(path)
 
 
 @contextmanager
 def write_atomically(path: str, overwrite: bool) -> Iterator[BinaryIO]:
+    """Yield a file to write, which appears at this path or URL only when the block ends without an error.
+
+    The temporary files that killed writers of the same path have left behind are removed first.
+    """
     check_writable(path, overwrite)
     if is_object(path):
-        yield (buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        yield buffer
         _upload(path, buffer.getvalue(), overwrite)
         return
-    temporary = _beside(path, f"{secrets.token_hex(4)}.tmp")
+    temporaries.remove_abandoned(path)
+    temporary = temporaries.new_name(path)
     try:
-        with open(temporary, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if overwrite:
-            with suppress(FileNotFoundError):
-                os.chmod(temporary, os.stat(path).st_mode)
-            os.replace(temporary, path)
-        else:
-            _publish_new(temporary, path)
-    except OSError as error:
-        raise _unwritable(path, error) from error
+        with disk_errors(path):
+            with open(temporary, "xb") as file:
+                yield file
+            publish_file(temporary, path, overwrite)
     finally:
         with suppress(OSError):
             os.unlink(temporary)
 
 
+def publish_file(finished: str, path: str, overwrite: bool) -> None:
+    """Give a finished local file its final path or URL in one step. The caller removes whatever stays of it."""
+    if is_object(path):
+        with open(finished, "rb") as file:
+            _upload(path, file.read(), overwrite)
+        return
+    with open(finished, "r+b") as file:
+        os.fsync(file.fileno())
+    if overwrite:
+        with suppress(FileNotFoundError):
+            os.chmod(finished, os.stat(path).st_mode)
+        os.replace(finished, path)
+        return
+    try:
+        os.link(finished, path)  # unlike a rename, this fails if someone else got there first
+    except FileExistsError:
+        raise already_exists(path) from None
+    except OSError:  # the file system has no hard links
+        check_writable(path, overwrite=False)
+        os.replace(finished, path)
+
+
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    """Make those who rewrite `path` take turns. The system frees the lock of a killed process.
+    """Make the processes that read and then rewrite a file take turns, so that none undoes another's change.
 
-    An object store has no locks. There, the later of two writers is refused.
+    On a disk, a later process waits. In an object store, the one that comes to write second is refused.
     """
-    from filelock import FileLock
-
     check_writable(path, overwrite=True)
-    if is_object(path):
-        from chunkbook.storage.remote import objects
-
-        token = _held.set((path, objects.version(path)))
-        try:
+    if not is_object(path):
+        with lock_beside(path, wait=True):
             yield
-        finally:
-            _held.reset(token)
         return
-    lock = FileLock(_beside(path, "lock"))
-    try:
-        lock.acquire()
-    except OSError as error:
-        raise _unwritable(path, error) from error
+    from chunkbook.storage.remote import objects
+
+    token = _expected_version.set((path, objects.version(path)))
     try:
         yield
     finally:
-        lock.release()
+        _expected_version.reset(token)
 
 
 def _upload(url: str, data: bytes, overwrite: bool) -> None:
     from chunkbook.storage.remote import objects
 
-    held, version = _held.get()
-    if objects.put(url, data, version if held == url and version else "overwrite" if overwrite else "create"):
+    locked_url, version = _expected_version.get()
+    if locked_url == url and version:
+        is_written = objects.put(url, data, version)
+    else:
+        is_written = objects.put(url, data, "overwrite" if overwrite else "create")
+    if is_written:
         return
-    raise ChunkbookError(f"{url}: was replaced meanwhile\nRun the command again.") if overwrite else _exists(url)
-
-
-def _publish_new(temporary: str, path: str) -> None:
-    try:
-        os.link(temporary, path)  # unlike a rename, this fails if someone else got there first
-    except FileExistsError:
-        raise _exists(path) from None
-    except OSError:  # the file system has no hard links
-        check_writable(path, overwrite=False)
-        os.replace(temporary, path)
-
-
-def _beside(path: str, ending: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name}.{ending}")
-
-
-def _exists(path: str) -> ChunkbookError:
-    return UsageError(f"{shown(path)}: already exists\nReplace it with --overwrite, or choose another name.")
-
-
-def _unwritable(path: str, error: OSError) -> ChunkbookError:
-    return ChunkbookError(
-        f"{shown(path)}: cannot be written ({error.strerror})\nCheck the folder's permissions and free space."
-    )
+    if overwrite:
+        raise ChunkbookError(f"{url}: was replaced meanwhile\nRun the command again.")
+    raise already_exists(url)

@@ -1,0 +1,98 @@
+"""What a conversion tells its caller: the report, a warning, or why packing failed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chunkbook.convert.budget import Budget
+from chunkbook.convert.chunk_writer import Written
+from chunkbook.convert.copying import CopyJob
+from chunkbook.convert.output_arrays import OutputArray, data_variables
+from chunkbook.convert.packing import PackingOverflow
+from chunkbook.convert.planning import CopyPlan
+from chunkbook.convert.report import ConversionReport, ConvertedVariable
+from chunkbook.errors import ChunkbookError
+from chunkbook.model import paths
+from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.layout import Packing
+from chunkbook.spelling import option
+from chunkbook.storage import locations
+
+
+def make_report(dataset: Dataset, job: CopyJob, budget: Budget, written: Sequence[Written] | None) -> ConversionReport:
+    """Return the report of a job. `written` has what each array came to, or is None for a dry run."""
+    data_paths = set(data_variables(dataset))
+    variables = {}
+    for number, array in enumerate(job.arrays):
+        outcome = None if written is None else written[number]
+        variables[paths.shown(array.path)] = _describe(array, job.plans[number], outcome, array.path in data_paths)
+    peak = max((plan.memory for plan in job.plans), default=0)
+    return {
+        "store": job.store.name,
+        "zarr_format": job.zarr_format,
+        "codec": str(job.compression),
+        "dry_run": written is None,
+        "passes": max((variable["passes"] for variable in variables.values()), default=1),
+        "temporary_bytes": max((variable["temporary_bytes"] for variable in variables.values()), default=0),
+        "memory_bytes": min(budget.limit_for(peak), budget.limit),
+        "memory_limit": budget.limit,
+        "data_bytes": sum(array.variable.nbytes for array in job.arrays),
+        "stored_bytes": None if written is None else sum(outcome.nbytes for outcome in written),
+        "variables": variables,
+    }
+
+
+def _describe(array: OutputArray, plan: CopyPlan, written: Written | None, is_data: bool) -> ConvertedVariable:
+    encoding = array.encoding
+    scale_is_undone = encoding.unpack_by is not None and Packing(encoding.unpack_by).is_scaled
+    return {
+        "is_data": is_data,
+        "type": encoding.dtype.name,
+        "unpacked": scale_is_undone and not encoding.packing,
+        "chunks": list(array.chunks),
+        "shards": list(array.shards) if array.shards else None,
+        "passes": 2 if plan.first_pass else 1,
+        "decodes": round(plan.decodes, 2),
+        "temporary_bytes": array.variable.nbytes if plan.first_pass else 0,
+        "stored_bytes": written.nbytes if written else None,
+        "largest_error": written.error if written and encoding.packing else None,
+    }
+
+
+def false_nodata_warning(job: CopyJob, written: Sequence[Written]) -> str:
+    """Return a warning of the real values that GDAL will mask, or '' if there are none."""
+    masked = [
+        f"{array.spec(job.compression).default_value} in {paths.shown(array.path)!r}"
+        for array, outcome in zip(job.arrays, written, strict=True)
+        if outcome.has_false_nodata
+    ]
+    if not masked:
+        return ""
+    return (
+        f"{job.store.name}: GDAL and R will take real values for missing ones: {', '.join(masked)}. Zarr 3 must have "
+        f"a fill value, and the sources name none. xarray is not affected; for GDAL, give {option('zarr_format', 2)}"
+    )
+
+
+def overflow_error(dataset: Dataset, job: CopyJob, overflow: PackingOverflow) -> ChunkbookError:
+    """Return the error for a value that the asked packing cannot hold, with the name of its file."""
+    array = next(array for array in job.arrays if array.path == overflow.path)
+    packing = array.encoding.packing
+    assert packing is not None
+    lowest, highest = (integer * packing.scale + packing.offset for integer in packing.usable_range)
+    cause = (
+        f"{paths.shown(array.path)!r} has the value {overflow.value:g}, "
+        f"and {option('pack')} holds only {lowest:g} to {highest:g}"
+    )
+    if array.variable.pieces:
+        source = dataset.sources[_source_of(array.variable, overflow.cell)]
+        cause = f"{locations.shown(source.location)}: {cause}"
+    return ChunkbookError(f"{cause}\nUse a larger scale, an offset or a wider type.")
+
+
+def _source_of(variable: Variable, cell: Sequence[int]) -> int:
+    assert variable.pieces is not None
+    pieces = variable.pieces.get()
+    from_start = np.array(cell, np.int64) - pieces.start[:, : len(cell)]
+    has_cell = ((from_start >= 0) & (from_start < pieces.count[:, : len(cell)])).all(axis=1)
+    return int(pieces.source[has_cell.argmax()])

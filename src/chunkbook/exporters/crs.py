@@ -1,0 +1,88 @@
+"""The coordinate reference system that a variable's x and y are in."""
+
+import warnings
+from functools import lru_cache
+from typing import Any
+
+from chunkbook.cf.roles import referred
+from chunkbook.model.attrs import Attrs, is_number, text
+from chunkbook.model.dataset import Dataset
+from chunkbook.zarr_view.attributes import python_attrs
+from chunkbook.zarr_view.axes import axis_of
+
+_METRES = {"", "m", "meter", "meters", "metre", "metres"}
+_KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
+_RADIANS = {"rad", "radian", "radians"}
+
+
+def crs_of(dataset: Dataset, path: str) -> Any:
+    """Return the pyproj CRS of a variable, in the units that its x and y have, or None."""
+    mapping = _grid_mapping(dataset, path)
+    parameters = python_attrs(
+        {name: value for name, value in mapping.items() if isinstance(value, str) or is_number(value)}
+    )
+    if not parameters:
+        return None
+    crs = _from_cf(tuple((name, _hashable(value)) for name, value in parameters.items()))
+    units = _horizontal_units(dataset, path)
+    is_in_metres = crs is not None and crs.is_projected and crs.axis_info[0].unit_name == "metre"
+    if not is_in_metres or units <= _METRES:
+        return crs
+    # CF's parameters give a CRS in metres, which kilometres or a satellite's scan angles are not in.
+    if units <= _KILOMETRES:
+        return _with_unit(crs, "kilometre", metres=1000.0)
+    height = parameters.get("perspective_point_height")
+    if units <= _RADIANS and isinstance(height, int | float):
+        return _with_unit(crs, "scan radian", metres=height)
+    return None
+
+
+def units_other_than_metres(dataset: Dataset) -> str:
+    """Return the units of some variable's x and y, if its grid mapping is likely to be in others, or ''."""
+    for path in dataset.variables:
+        mapping = _grid_mapping(dataset, path)
+        if not mapping or "kilomet" in text(mapping, "crs_wkt").lower():
+            continue
+        units = _horizontal_units(dataset, path) & (_KILOMETRES | _RADIANS)
+        if units:
+            return min(units)
+    return ""
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _grid_mapping(dataset: Dataset, path: str) -> Attrs:
+    found = referred(path, dataset.variables[path].attrs, "grid_mapping", dataset.variables)
+    return dataset.variables[found[0]].attrs if found else {}
+
+
+def _horizontal_units(dataset: Dataset, path: str) -> set[str]:
+    coordinates = [dataset.variables[dim].attrs for dim in dataset.variables[path].dims if dim in dataset.variables]
+    return {text(attrs, "units").lower() for attrs in coordinates if axis_of(attrs) in ("x", "y")}
+
+
+@lru_cache(64)
+def _with_unit(crs: Any, name: str, metres: float) -> Any:
+    import pyproj
+
+    document = crs.to_json_dict()
+    projected = document.get("source_crs", document)
+    if "coordinate_system" not in projected:
+        return None
+    projected.pop("id", None)
+    for axis in projected["coordinate_system"]["axis"]:
+        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
+    return pyproj.CRS.from_json_dict(document)
+
+
+@lru_cache(64)
+def _from_cf(parameters: tuple[tuple[str, Any], ...]) -> Any:
+    import pyproj
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return pyproj.CRS.from_cf(dict(parameters))
+    except (pyproj.exceptions.CRSError, KeyError, TypeError, ValueError):
+        return None

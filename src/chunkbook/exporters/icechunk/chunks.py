@@ -1,0 +1,138 @@
+"""Filling a session of an Icechunk repository: metadata, virtual references, and chunks that are stored in it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from chunkbook.exporters.addresses import protocol_of
+from chunkbook.exporters.context import ExportContext
+from chunkbook.exporters.icechunk.storage import is_version_1, library, url_of
+from chunkbook.model.attrs import Array
+from chunkbook.model.source import Stamp
+from chunkbook.parallel.threads import cores, in_threads
+from chunkbook.storage import locations
+from chunkbook.zarr_view import ArraySpec, ReaderSupport, VirtualArray, metadata_documents, virtual_arrays
+from chunkbook.zarr_view.metadata import document_bytes
+from chunkbook.zarr_view.references import REENCODED, ChunkBatch
+
+
+def plan(context: ExportContext) -> list[VirtualArray]:
+    """Return the arrays for all variables. Raises NeedsReencoding if they do not fit."""
+    urls = [address if locations.is_url(address) else "" for address in context.addresses.published]
+    unreachable = {"Icechunk cannot refer to a URL with a query": np.array(["?" in url for url in urls], bool)}
+    # A mere verdict must not import Icechunk, which is slow and may be missing.
+    if context.request.target == "icechunk" and is_version_1():
+        reason = "Icechunk 1 drops the port from a URL; Icechunk 2, for Python 3.12 or later, does not"
+        unreachable[reason] = np.array([urlsplit(url).port is not None for url in urls], bool)
+    dataset = context.dataset
+    return virtual_arrays(
+        dataset, dataset.variables, ReaderSupport(), reencode=context.request.reencode, unreachable=unreachable
+    )
+
+
+class SessionWriter:
+    """Replaces all that the Zarr store of a writable session holds."""
+
+    def __init__(self, context: ExportContext, store: Any) -> None:
+        self._context = context
+        self._store = store
+        self._urls = [url_of(address) for address in context.addresses.published]
+        now = datetime.now(UTC).timestamp()
+        pairs = zip(self._urls, context.addresses.stamps, strict=True)
+        self._checksums = [_checksum_argument(url, stamp, now) for url, stamp in pairs]
+
+    def write(self, arrays: Sequence[VirtualArray]) -> None:
+        """Write the dataset's groups and these arrays."""
+        documents = metadata_documents(self._context.dataset.groups, [array.spec for array in arrays], zarr_format=3)
+        parents_first = sorted(documents, key=lambda key: key.count("/"))
+        _run(lambda: self._store.delete_dir(""))
+        self._put_all((key, document_bytes(documents[key])) for key in parents_first)
+        for array in arrays:
+            for batch in array.batches(self._context.request.reencode):
+                self._write_batch(array, batch)
+
+    def _write_batch(self, array: VirtualArray, batch: ChunkBatch) -> None:
+        in_sources = np.flatnonzero(batch.source >= 0)
+        is_inline = self._context.addresses.is_inline[batch.source[in_sources]]
+        to_read = np.union1d(np.flatnonzero(batch.source == REENCODED), in_sources[is_inline])
+        self._set_references(array, batch, in_sources[~is_inline])
+        for value, which in array.constants(batch):
+            if not _is_default(value, array.spec):
+                data = array.encode(value)
+                self._put_all((key, data) for key in _chunk_keys(array, batch.first + np.flatnonzero(which)))
+        nbytes = self._store_anew(array, batch.first + to_read)
+        if not array.is_always_encoded and (batch.source == REENCODED).any():
+            self._context.log.count_reencoded(array.path, nbytes)
+        self._context.advance(array.grid.variable.nbytes * (len(batch.source) - len(to_read)) // array.chunk_count)
+
+    def _set_references(self, array: VirtualArray, batch: ChunkBatch, rows: Array) -> None:
+        reference = library().VirtualChunkSpec
+        positions = array.positions(batch.first + rows).tolist()
+        sources = batch.source[rows]
+        offsets = batch.offset[rows] + self._context.addresses.starts[sources]
+        columns = zip(positions, sources.tolist(), offsets.tolist(), batch.length[rows].tolist(), strict=True)
+        references = [
+            reference(position, self._urls[source], offset, length, **self._checksums[source])
+            for position, source, offset, length in columns
+        ]
+        if references:  # each lies in a container, but the check would not decode its escapes as readers do
+            self._store.set_virtual_refs(array.path, references, validate_containers=False)
+        self._context.log.references += len(references)
+
+    def _store_anew(self, array: VirtualArray, numbers: Array) -> int:
+        """Read, encode and store the chunks of these numbers. Return their size."""
+
+        def store_chunk(chunk: tuple[int, str]) -> int:
+            number, key = chunk
+            data = array.reencode(number)
+            self._put_all([(key, data)])
+            return len(data)
+
+        total = 0
+        chunks = zip(numbers.tolist(), _chunk_keys(array, numbers), strict=True)
+        for nbytes in in_threads(store_chunk, chunks, cores()):
+            total += nbytes
+            self._context.advance(array.grid.variable.nbytes // array.chunk_count)
+        return total
+
+    def _put_all(self, items: Iterable[tuple[str, bytes]]) -> None:
+        from zarr.buffer import cpu
+
+        async def put() -> None:
+            for key, data in items:
+                await self._store.set(key, cpu.Buffer.from_bytes(data))
+
+        _run(put)
+
+
+def _run(function: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """A Zarr store is asynchronous. It is run on a thread of its own, as a notebook's already has an event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(lambda: asyncio.run(function())).result()
+
+
+def _chunk_keys(array: VirtualArray, numbers: Array) -> list[str]:
+    return [array.spec.chunk_key(position, zarr_format=3) for position in array.positions(numbers).tolist()]
+
+
+def _is_default(value: Array, spec: ArraySpec) -> bool:
+    """Return whether a chunk of this value can be left out."""
+    if spec.default_value is None:
+        return not value.item()
+    return np.array_equal(value, spec.default_value, equal_nan=value.dtype.kind in "fc")
+
+
+def _checksum_argument(url: str, stamp: Stamp, now: float) -> dict[str, Any]:
+    """Return how Icechunk is to notice that a file has changed, as an argument of `VirtualChunkSpec`."""
+    protocol = protocol_of(url)
+    if stamp.etag and protocol not in ("http", "file"):  # it sends an ETag without quotes, which only buckets accept
+        return {"etag_checksum": stamp.etag}
+    seconds = stamp.modified // 10**9 if stamp.modified else int(now)
+    if protocol == "file":  # it compares whole seconds with a local file's exact time
+        seconds += 1
+    return {"last_updated_at_checksum": datetime.fromtimestamp(seconds, UTC)}
