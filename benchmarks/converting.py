@@ -19,7 +19,9 @@ import zarr
 from workloads import workload
 
 CHUNKS = {"time": 200, "zlev": 1, "lat": 128, "lon": 128}
-MUST, AIM, RUNS = 2, 4, 3
+MUST = 2
+AIM = 4
+RUNS = 3
 LEVEL = int(os.environ.get("LEVEL", 1))
 BUDGET = 300 * 10**6
 
@@ -65,59 +67,74 @@ CONTENDERS = {
 }
 
 
-def measured(*arguments):
-    """Run Python, and return what it prints last and its peak resident memory."""
+def measured(module, *arguments):
+    """Run a module in a new Python. Return the words that it prints, and its peak resident memory in bytes."""
     script = """import atexit, re, runpy, sys
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
 del sys.argv[0]
 runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)"""
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    *printed, peak = subprocess.run(
-        command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE
-    ).stdout.split()
-    return printed[-1:], int(peak) * 1024
+    command = [sys.executable, "-c", script, module, *map(str, arguments)]
+    done = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE)
+    *printed, peak_kilobytes = done.stdout.split()
+    return printed, int(peak_kilobytes) * 1024
 
 
 def compare(scratch):
-    folder, met = workload("oisst", 200), True
-    for stored in ("float32", "int16"):
-        print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd {LEVEL}")
-        outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(CONTENDERS)}
+    """Print the times for unpacked and for packed values, and return whether both meet the floor."""
+    folder = workload("oisst", 200)
+    return all([compare_one(folder, stored, scratch) for stored in ("float32", "int16")])
 
-        def run(name, stored=stored, outputs=outputs):
-            shutil.rmtree(outputs[name], ignore_errors=True)
-            printed, peak = measured("converting", name, stored, folder, outputs[name])
-            return float(printed[0]), peak
 
-        runs = {name: [run(name)] for name in CONTENDERS}
-        best = min(runs.keys() - {"chunkbook"}, key=runs.get)
-        for name in [best, "chunkbook"] * (RUNS - 1):
-            runs[name].append(run(name))
-        seconds = {name: median(time for time, _ in results) for name, results in runs.items()}
-        for name in sorted(runs, key=seconds.get):
-            print(f"  {name:38}{seconds[name]:7.2f} s{max(peak for _, peak in runs[name]) / 1e6:8,.0f} MB")
-            window = {"lat": slice(500, 720), "lon": slice(100, 300)}
-            xr.testing.assert_equal(*(xr.open_zarr(outputs[n], chunks=None).isel(window) for n in (name, "chunkbook")))
-        ratio = min(time for name, time in seconds.items() if name != "chunkbook") / seconds["chunkbook"]
-        met &= ratio >= MUST
-        print(f"  {ratio:.1f}x the fastest peer; must {MUST}x ({'met' if ratio >= MUST else 'MISSED'}), aim {AIM}x")
-        print("  values agree", flush=True)
-    return met
+def compare_one(folder, stored, scratch):
+    print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd {LEVEL}")
+    outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(CONTENDERS)}
+    times = {name: [] for name in CONTENDERS}
+    peaks = dict.fromkeys(CONTENDERS, 0)
+
+    def run(name):
+        shutil.rmtree(outputs[name], ignore_errors=True)
+        printed, peak = measured("converting", name, stored, folder, outputs[name])
+        times[name].append(float(printed[-1]))
+        peaks[name] = max(peaks[name], peak)
+
+    for name in CONTENDERS:
+        run(name)
+    peers = CONTENDERS.keys() - {"chunkbook"}
+    fastest_peer = min(peers, key=times.get)
+    for _ in range(RUNS - 1):  # only the two that count are repeated
+        run(fastest_peer)
+        run("chunkbook")
+
+    seconds = {name: median(runs) for name, runs in times.items()}
+    for name in sorted(seconds, key=seconds.get):
+        print(f"  {name:38}{seconds[name]:7.2f} s{peaks[name] / 1e6:8,.0f} MB")
+        xr.testing.assert_equal(window_of(outputs[name]), window_of(outputs["chunkbook"]))
+    ratio = min(seconds[name] for name in peers) / seconds["chunkbook"]
+    print(f"  {ratio:.1f}x the fastest peer; must {MUST}x ({'met' if ratio >= MUST else 'MISSED'}), aim {AIM}x")
+    print("  values agree", flush=True)
+    return ratio >= MUST
+
+
+def window_of(store):
+    return xr.open_zarr(store, chunks=None).isel(lat=slice(500, 720), lon=slice(100, 300))
 
 
 def check_memory(scratch):
-    folder, output = workload("geotiff", 400), Path(scratch, "bounded.zarr")
+    """Convert far more than the budget, and return whether the process kept within it."""
+    folder = workload("geotiff", 400)
+    output = Path(scratch, "bounded.zarr")
     start = time.perf_counter()
     _, peak = measured("chunkbook", "convert", folder, output, "--chunks", "timeseries", "--memory", BUDGET, "--quiet")
-    seconds, stored = time.perf_counter() - start, zarr.open_array(output / "band_data")
+    seconds = time.perf_counter() - start
+    stored = zarr.open_array(output / "band_data")
     for step, path in list(enumerate(sorted(folder.glob("*.tif"))))[::133]:
         with rasterio.open(path) as tiff:
             np.testing.assert_array_equal(stored[step], tiff.read(1))
     print(f"\nmemory: 400 geotiff files, {stored.nbytes / 1e6:,.0f} MB of values, to time-series chunks")
     print(
-        f"  {seconds:.1f} s for the whole command; peak {peak / 1e6:.0f} MB under --memory {BUDGET / 1e6:.0f}MB", end=""
+        f"  {seconds:.1f} s for the whole command; peak {peak / 1e6:.0f} MB under --memory {BUDGET / 1e6:.0f}MB "
+        f"({'met' if peak < BUDGET else 'MISSED'}); values agree"
     )
-    print(f" ({'met' if peak < BUDGET else 'MISSED'}); values agree")
     return peak < BUDGET
 
 

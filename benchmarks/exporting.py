@@ -11,10 +11,12 @@ REFERENCES = 10**6
 
 
 def by_chunkbook(folder, ending):
-    import chunkbook.interop.exports  # noqa: F401
     import pandas  # noqa: F401 (pyarrow imports it on first use)
 
-    recipe, output = synthetic(REFERENCES, folder), f"{mkdtemp(dir=folder)}/a.{ending}"
+    import chunkbook.exporters  # noqa: F401
+
+    recipe = synthetic(REFERENCES, folder)
+    output = f"{mkdtemp(dir=folder)}/a.{ending}"
     return lambda: recipe.export(output, quiet=True)["output"]
 
 
@@ -25,14 +27,20 @@ def by_virtualizarr(folder):
     from virtualizarr.manifests import ChunkManifest, ManifestArray
     from virtualizarr.manifests.utils import create_v3_array_metadata
 
-    dataset, output = synthetic(REFERENCES, folder)._dataset, f"{mkdtemp(dir=folder)}/a.parquet"
+    dataset = synthetic(REFERENCES, folder)._dataset
+    output = f"{mkdtemp(dir=folder)}/a.parquet"
     offsets, lengths, _ = dataset.chunks[np.arange(REFERENCES)].T.astype("u8").reshape(3, FILES, -1)
     paths = np.full(offsets.shape, Path(dataset.sources[0].location).as_uri(), np.dtypes.StringDType())
     codecs = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "numcodecs.zlib", "configuration": {}}]
     metadata = create_v3_array_metadata(dataset.variables["/sst"].shape, np.dtype("i2"), (1, CHUNK), codecs=codecs)
     array = ManifestArray(metadata, ChunkManifest.from_arrays(paths=paths, offsets=offsets, lengths=lengths))
     virtual = xr.Dataset({"sst": (("time", "x"), array)})
-    return lambda: virtual.vz.to_kerchunk(output, format="parquet", record_size=10_000) or output
+
+    def write():
+        virtual.vz.to_kerchunk(output, format="parquet", record_size=10_000)
+        return output
+
+    return write
 
 
 def compare(scratch):
@@ -44,7 +52,8 @@ def compare(scratch):
     runs = in_turns({**jobs, "VirtualiZarr, parquet": (by_virtualizarr, scratch)})
     for name, run in runs.items():
         print(f"  {name:24}{run.seconds:7.2f} s, {run.megabytes:,.0f} MB")
-    ours, theirs = runs["chunkbook, parquet"], runs["VirtualiZarr, parquet"]
+    ours = runs["chunkbook, parquet"]
+    theirs = runs["VirtualiZarr, parquet"]
     tables = [pq.read_table(f"{run.result}/sst/refs.57.parq", columns=["offset", "size"]) for run in (ours, theirs)]
     assert tables[0].to_pydict() == tables[1].to_pydict()
     expected = synthetic(REFERENCES, scratch).to_xarray().sst[5678]
