@@ -22,6 +22,7 @@ EDITS = {
     "repeats": lambda d: d.isel(time=[5, 0, 0, 1, 2], lat=np.arange(5) > 2),
     "nothing": lambda d: d.isel(time=slice(3, 3)),
     "drop": lambda d: d.drop_vars(["pr", "height"]),
+    "drop all data": lambda d: d.drop_vars(["pr", "tas"]),
     "rename": lambda d: d.rename({"lat": "y", "height": "z"}).rename(tas="t"),
     "attrs": lambda d: d.assign_attrs({"a": "text"}, b=2, c=[1.5, 2]),
 }
@@ -62,7 +63,8 @@ def test_a_selection_sheds_the_other_files(recipe):
 @pytest.mark.parametrize(
     "edit",
     [lambda r: r.isel(depth=0), lambda r: r.isel(time=6), lambda r: r.isel(time=0.5), lambda r: r.sel(lat=1),
-     lambda r: r.drop_vars("x"), lambda r: r.rename(tas="pr"), lambda r: r.assign_attrs(a={})],
+     lambda r: r.drop_vars("x"), lambda r: r.rename(tas="pr"), lambda r: r.assign_attrs(a={}),
+     lambda r: r.drop_vars("lat").rename(height="lat")],
 )  # fmt: skip
 def test_wrong_edits(recipe, edit):
     with pytest.raises(chunkbook.UsageError):

@@ -1,129 +1,191 @@
-"""Selecting cells by position, and shedding the sources and chunks that no piece uses."""
+"""Selecting cells by position, and dropping the sources and chunks that are then no longer used."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from chunkbook.cf import naming
-from chunkbook.edit.rasters import regridded
+from chunkbook.edit.geotransform import follow_selection
+from chunkbook.edit.lookup import find_dims
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.blocks import preferred_blocks
-from chunkbook.model.dataset import Dataset, Variable
+from chunkbook.model.dataset import ChunkTable, Dataset, Variable
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.pieces import concat_pieces
+from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
 
-Picked = int | range | Array
+Positions: TypeAlias = int | range | Array
+"""The cells that are picked along one dimension. A single number removes the dimension."""
 
 
 def isel(dataset: Dataset, indexers: Mapping[str, Any]) -> Dataset:
-    sizes, picked = dataset.sizes(), dict[str, Picked]()
+    """Select by position. Each indexer is a number, a slice, a list or a mask, and acts on its own dimension."""
+    sizes = dataset.sizes()
+    picked = {}
     for name, indexer in indexers.items():
-        if not (dims := naming.matching(sizes, [name])):
-            raise UsageError(f"there is no dimension {name!r}\nThe recipe has: {', '.join(map(paths.shown, sizes))}.")
-        picked |= {dim: _positions(name, indexer, sizes[dim]) for dim in dims}
-    gone = {dim for dim, cells in picked.items() if isinstance(cells, int)}
-    variables = {path: _cut(variable, picked) for path, variable in dataset.variables.items()}
-    variables, groups = regridded(dataset.variables, variables, picked), dict(dataset.groups)
-    # A coordinate that loses its dimension stays a coordinate, as in xarray.
-    for dim in sorted(gone & variables.keys()):
-        attrs = groups[paths.parent(dim)]
-        groups[paths.parent(dim)] = {**attrs, "coordinates": f"{text(attrs, 'coordinates')} {paths.leaf(dim)}".strip()}
-    report = dataset.report._replace(joins=tuple(join for join in dataset.report.joins if join.dim not in gone))
-    return compact(replace(dataset, groups=groups, variables=variables, report=report))
+        for dim in find_dims(name, sizes):
+            if dim in picked:
+                raise selected_twice(dim)
+            picked[dim] = _positions(name, plain_indexer(name, indexer, dim), sizes[dim])
+    return compact(select(dataset, picked))
 
 
-def _positions(name: str, indexer: Any, size: int) -> Picked:
+def selected_twice(dim: str) -> UsageError:
+    """Return the error for two indexers that act on one dimension."""
+    return UsageError(f"{paths.shown(dim)!r} is selected twice\nMake one selection after the other.")
+
+
+def plain_indexer(name: str, indexer: Any, dim: str) -> Any:
+    """Return an indexer for `dim` without its xarray wrapping, if it has any.
+
+    xarray takes a DataArray along another dimension as a list of points, and gives the result that dimension. A
+    recipe cannot record that, and selecting along each dimension by itself would give other values.
+    """
+    if not hasattr(indexer, "dims"):
+        return indexer
+    if tuple(indexer.dims) not in ((), (paths.leaf(dim),)):
+        along = ", ".join(map(str, indexer.dims))
+        raise UsageError(
+            f"a recipe cannot select points: the indexer for {name!r} is a DataArray along {along}\n"
+            "Select the points from recipe.to_xarray(), which reads only their chunks. "
+            "To keep every combination of them in the recipe, pass each indexer's .values."
+        )
+    return indexer.values
+
+
+def _positions(name: str, indexer: Any, size: int) -> Positions:
     try:
         if isinstance(indexer, slice):
             picked = range(size)[indexer]
-            # A step longer than the axis need not fit in int64.
-            return picked if len(picked) > 1 else range(picked.start, picked.start + len(picked))
+            if len(picked) <= 1:  # its step may be longer than the axis, and need not fit in int64
+                return range(picked.start, picked.start + len(picked))
+            return picked
         cells = np.asarray(indexer)
-        if cells.ndim > 1 or (cells.size and cells.dtype.kind not in "iub") or (cells.dtype == bool and not cells.ndim):
+        if cells.shape == (0,):
+            return range(0)
+        is_mask = cells.dtype == bool and cells.ndim == 1
+        is_numbers = cells.dtype.kind in "iu" and cells.ndim <= 1
+        if not (is_mask or is_numbers):
             raise TypeError("use a whole number, a slice or a list")
-        cells = np.arange(size)[cells if cells.size else []]
+        cells = np.arange(size)[cells]
     except (TypeError, ValueError, IndexError) as error:
         raise UsageError(f"cannot select {name}={indexer!r} by position: {error}") from None
     return cells if cells.ndim else int(cells)
 
 
-def _cut(variable: Variable, picked: Mapping[str, Picked]) -> Variable:
-    along = {axis: picked[dim] for axis, dim in enumerate(variable.dims) if dim in picked}
-    if not along:
+def select(dataset: Dataset, picked: Mapping[str, Positions]) -> Dataset:
+    """Keep only these positions of some dimensions, given by their paths. All the sources stay in the dataset."""
+    removed_dims = {dim for dim, cells in picked.items() if isinstance(cells, int)}
+    variables = {path: _select_from_variable(variable, picked) for path, variable in dataset.variables.items()}
+    variables = follow_selection(dataset.variables, variables, picked)
+    joins = tuple(join for join in dataset.report.joins if join.dim not in removed_dims)
+    selected = replace(dataset, variables=variables, report=dataset.report._replace(joins=joins))
+    # A coordinate that loses its dimension stays a coordinate, as in xarray.
+    return listed_as_coordinates(selected, sorted(removed_dims & variables.keys()))
+
+
+def listed_as_coordinates(dataset: Dataset, variable_paths: Iterable[str]) -> Dataset:
+    """Name each variable in its group's `coordinates` attribute, which is how xarray stores a loose coordinate."""
+    groups = dict(dataset.groups)
+    for path in variable_paths:
+        group = paths.parent(path)
+        name = paths.leaf(path)
+        names = text(groups[group], "coordinates").split()
+        if name not in names:
+            groups[group] = {**groups[group], "coordinates": " ".join([*names, name])}
+    return replace(dataset, groups=groups)
+
+
+def _select_from_variable(variable: Variable, picked: Mapping[str, Positions]) -> Variable:
+    cells_by_axis: dict[int, range | Array] = {}
+    kept_axes = []
+    removed_axes = []
+    for axis, dim in enumerate(variable.dims):
+        cells = picked.get(dim)
+        if isinstance(cells, int):
+            cells_by_axis[axis] = range(cells, cells + 1)
+            removed_axes.append(axis)
+            continue
+        if cells is not None:
+            cells_by_axis[axis] = cells
+        kept_axes.append(axis)
+    if not cells_by_axis:
         return variable
-    dropped = [axis for axis, cells in along.items() if isinstance(cells, int)]
-    kept = [axis for axis in range(len(variable.dims)) if axis not in dropped]
-    dims = tuple(variable.dims[axis] for axis in kept)
-    shape = tuple(len(along[axis]) if axis in along else variable.shape[axis] for axis in kept)  # type: ignore[arg-type]
+
+    dims = tuple(variable.dims[axis] for axis in kept_axes)
+    shape = tuple(len(cells_by_axis[axis]) if axis in cells_by_axis else variable.shape[axis] for axis in kept_axes)
     if variable.pieces is None:
         values = np.asarray(variable.values)
-        for axis, cells in along.items():
-            values = values.take(np.array(cells, np.int64).reshape(-1), axis)
+        for axis, cells in cells_by_axis.items():
+            values = values.take(np.array(cells, np.int64), axis)
         return replace(variable, dims=dims, shape=shape, values=values.reshape(shape))
 
     pieces = variable.pieces.get()
-    for axis, cells in along.items():
-        pieces = concat_pieces([pieces.window(axis, run, at) for at, run in _runs(cells)])
-    axes = [*kept, *dropped, *range(len(variable.dims), pieces.rank)]
-    pieces, used = pieces.with_axes(axes).with_used(variable.layouts)
-    pieces = pieces.take(np.lexsort(pieces.start.T[::-1]))
-    layouts = tuple(layout.with_axes(axes) for layout in used)
+    for axis, cells in cells_by_axis.items():
+        pieces = pieces.select(axis, cells)
+    # Pieces keep an axis that is selected away, since the source still has it. Such axes come last.
+    axes = [*kept_axes, *removed_axes, *range(len(variable.dims), pieces.rank)]
+    return with_pieces(replace(variable, dims=dims, shape=shape), pieces.with_axes(axes), axes)
+
+
+def with_pieces(variable: Variable, pieces: Pieces, axes: Sequence[int | None]) -> Variable:
+    """Give a variable, which has its new shape already, its new pieces and all that follows from them.
+
+    `axes` is how the pieces' axes were rearranged, as in `Pieces.with_axes`. The layouts are rearranged alike.
+    """
+    pieces, used_layouts = pieces.in_order().with_used(variable.layouts)
+    layouts = tuple(layout.with_axes(axes) for layout in used_layouts)
     return replace(
         variable,
-        dims=dims,
-        shape=shape,
         pieces=Lazy(pieces),
         layouts=layouts,
-        has_gaps=pieces.cells() < prod(shape),
-        blocks=preferred_blocks(shape, layouts, pieces),
+        has_gaps=pieces.cells() < prod(variable.shape),
+        blocks=preferred_blocks(variable.shape, layouts, pieces),
     )
-
-
-def _runs(cells: Picked) -> Iterator[tuple[int, range]]:
-    """Evenly spaced stretches, each with its place in the selection."""
-    if not isinstance(cells, np.ndarray) or not cells.size:
-        yield (
-            0,
-            range(cells, cells + 1) if isinstance(cells, int) else cells if isinstance(cells, range) else range(0),
-        )
-        return
-    numbers, at = cells.tolist(), 0
-    while at < len(numbers):
-        step, end = numbers[min(at + 1, len(numbers) - 1)] - numbers[at] or 1, at + 1
-        while end < len(numbers) and numbers[end] - numbers[end - 1] == step:
-            end += 1
-        yield at, range(numbers[at], numbers[end - 1] + step, step)
-        at = end
 
 
 def compact(dataset: Dataset) -> Dataset:
+    """Return the dataset with only the sources and the rows of the chunk table that some piece uses."""
     all_pieces = {path: variable.pieces.get() for path, variable in dataset.variables.items() if variable.pieces}
-    source, base, rows = (
-        np.concatenate([np.empty(0, np.int64), *[getattr(pieces, column) for pieces in all_pieces.values()]])
-        for column in ("source", "base", "rows")
-    )
-    old_sources, numbers, renumbered = (
-        list(dataset.sources),
-        dict[Source, int](),
-        np.zeros(len(dataset.sources), np.int64),
-    )
-    for old in np.unique(source).tolist():
-        renumbered[old] = numbers.setdefault(old_sources[old], len(numbers))
-    firsts, which = np.unique(base[rows > 0], return_index=True)
-    lengths = rows[rows > 0][which]
-    moved = np.cumsum(lengths) - lengths
-    table = dataset.chunks[np.arange(lengths.sum()) + np.repeat(firsts - moved, lengths)]
+    sources, new_source_numbers = _used_sources(dataset.sources, _column(all_pieces, "source"))
+    table, old_first_rows, new_first_rows = _used_chunk_rows(dataset.chunks, all_pieces)
 
     variables = dict(dataset.variables)
     for path, pieces in all_pieces.items():
-        base, tabled = pieces.base.copy(), pieces.rows > 0
-        base[tabled] = moved[np.searchsorted(firsts, base[tabled])]
-        pieces = pieces._replace(source=renumbered[pieces.source], base=base)
-        variables[path] = replace(variables[path], pieces=Lazy(pieces))
-    return replace(dataset, variables=variables, sources=list(numbers), chunks=table)
+        is_chunked = pieces.rows > 0
+        base = pieces.base.copy()
+        base[is_chunked] = new_first_rows[np.searchsorted(old_first_rows, base[is_chunked])]
+        renumbered = pieces._replace(source=new_source_numbers[pieces.source], base=base)
+        variables[path] = replace(variables[path], pieces=Lazy(renumbered))
+    return replace(dataset, variables=variables, sources=sources, chunks=table)
+
+
+def _column(all_pieces: Mapping[str, Pieces], name: str) -> Array:
+    """Return one column of the pieces of all variables."""
+    columns = [getattr(pieces, name) for pieces in all_pieces.values()]
+    return np.concatenate(columns) if columns else np.empty(0, np.int64)
+
+
+def _used_sources(sources: Sequence[Source], used_numbers: Array) -> tuple[list[Source], Array]:
+    """Return the sources that are used, each only once, and the new number for each old one."""
+    old_sources = list(sources)
+    numbers: dict[Source, int] = {}
+    new_numbers = np.zeros(len(old_sources), np.int64)
+    for old in np.unique(used_numbers).tolist():
+        new_numbers[old] = numbers.setdefault(old_sources[old], len(numbers))
+    return list(numbers), new_numbers
+
+
+def _used_chunk_rows(table: ChunkTable, all_pieces: Mapping[str, Pieces]) -> tuple[Array, Array, Array]:
+    """Return the table of the source arrays that are used, and the first row of each array before and after."""
+    row_counts = _column(all_pieces, "rows")
+    is_chunked = row_counts > 0
+    old_first_rows, one_piece_of_each = np.unique(_column(all_pieces, "base")[is_chunked], return_index=True)
+    lengths = row_counts[is_chunked][one_piece_of_each]
+    new_first_rows = np.cumsum(lengths) - lengths
+    old_rows = np.arange(lengths.sum()) + np.repeat(old_first_rows - new_first_rows, lengths)
+    return table[old_rows], old_first_rows, new_first_rows

@@ -1,76 +1,91 @@
-"""From labels to positions, by xarray's rules; and indexers as JSON, so that an update can repeat them."""
+"""Turning the labels of `sel` into positions. xarray does the looking up, so its rules hold."""
 
 from collections.abc import Mapping
-from datetime import timedelta
-from typing import Any
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chunkbook.cf import naming
+from chunkbook.edit.cutting import plain_indexer, selected_twice
+from chunkbook.edit.json_values import date_fields, dump_indexer, load_indexer
+from chunkbook.edit.lookup import decoded_labels, visible_dims
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
+from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset
-from chunkbook.read.reader import Reader
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+__all__ = ["dump_indexer", "load_indexer", "positions"]
 
 
 def positions(dataset: Dataset, indexers: Mapping[str, Any], method: str | None, tolerance: Any) -> dict[str, Any]:
-    import xarray as xr
+    """Return the indexers for `isel` that pick these labels.
 
+    Each name is that of a variable with one dimension, or of a dimension without labels, which goes by position.
+    `method` and `tolerance` are xarray's, and do not apply to slices.
+    """
+    dim_of = {path: dims[0] for path, dims in visible_dims(dataset).items() if len(dims) == 1}
     found = {}
-    coordinates = [path for path, variable in dataset.variables.items() if len(variable.dims) == 1]
     for name, indexer in indexers.items():
-        if not (matches := naming.matching(coordinates, [name])):
-            if not naming.matching(dataset.sizes(), [name]):
-                choices = ", ".join(map(paths.shown, dataset.sizes()))
-                raise UsageError(f"there is no coordinate {name!r}\nThe recipe's dimensions are: {choices}.")
-            found[name] = indexer  # a dimension without a coordinate is labelled by position
-        for path in sorted(matches):
-            variable = dataset.variables[path]
-            indexer = indexer.values if isinstance(indexer, xr.DataArray | xr.Variable) else indexer
-            values = Reader(dataset.sources, dataset.chunks).whole(variable)
-            cells = xr.Dataset(
-                {"cell": ("label", np.arange(len(values)))}, {"label": ("label", values, variable.attrs)}
-            )
-            how = {} if isinstance(indexer, slice) else {"method": method, "tolerance": tolerance}
+        for dim, path in _labelled_dims(dataset, name, dim_of):
+            if dim in found:
+                raise selected_twice(dim)
+            wanted = plain_indexer(name, indexer, dim)
+            if path is None:
+                found[dim] = wanted
+                continue
+            labels = decoded_labels(dataset, path)
             try:
-                found[variable.dims[0]] = xr.decode_cf(cells).sel(label=indexer, **how)["cell"].values
-            except (LookupError, ValueError, TypeError) as error:
-                hint = "Check the coordinate's values, or use method='nearest'."
-                raise UsageError(f"cannot select {name}={indexer!r}: {error}\n{hint}") from None
+                found[dim] = _look_up(labels, wanted, method, tolerance)
+            except Exception as error:  # pandas has classes of its own, as for a list among repeated labels
+                raise UsageError(f"cannot select {name}={wanted!r}: {error}\n{_advice(labels)}") from None
     return found
 
 
-def dump_indexer(indexer: Any) -> Any:
-    if isinstance(indexer, slice):
-        return {"slice": [dump_indexer(part) for part in (indexer.start, indexer.stop, indexer.step)]}
-    if isinstance(indexer, timedelta | np.timedelta64):
-        return {"nanoseconds": int(np.timedelta64(indexer, "ns").astype(np.int64))}
-    if isinstance(indexer, np.datetime64):
-        return {"datetime": str(indexer)}
-    if hasattr(indexer, "isoformat"):  # a date of any calendar
-        return indexer.isoformat() if hasattr(indexer, "calendar") else {"datetime": indexer.isoformat()}
-    if isinstance(indexer, float | np.floating) and not np.isfinite(indexer):
-        return {"float": str(indexer)}
-    if indexer is None or isinstance(indexer, str | int | float):
-        return indexer
-    values = np.asarray(indexer)
-    if values.ndim:
-        return [dump_indexer(item) for item in values]
-    return dump_indexer(values[()] if values.dtype.kind in "mMO" else values.item())
+def _labelled_dims(dataset: Dataset, name: str, dim_of: Mapping[str, str]) -> list[tuple[str, str | None]]:
+    """Return each dimension that a name selects along, with the variable that has its labels, or None."""
+    dims = dataset.sizes()
+    variable_by_dim: dict[str, str | None] = {}
+    for path in sorted(naming.matching(dim_of, [name]), key=len):  # of two along one dimension, the outermost
+        variable_by_dim.setdefault(dim_of[path], path)
+    if not variable_by_dim:
+        variable_by_dim = dict.fromkeys(naming.matching(dims, [name]))
+    if not variable_by_dim:
+        choices = ", ".join(map(paths.shown, dims))
+        raise UsageError(f"there is no coordinate {name!r}\nThe recipe's dimensions are: {choices}.")
+    return list(variable_by_dim.items())
 
 
-def load_indexer(spec: Any) -> Any:
-    if isinstance(spec, list):
-        return [load_indexer(item) for item in spec]
-    if not isinstance(spec, dict):
-        return spec
-    ((kind, value),) = spec.items()
-    if kind == "slice":
-        return slice(*map(load_indexer, value))
-    return (
-        np.timedelta64(value, "ns")
-        if kind == "nanoseconds"
-        else np.datetime64(value)
-        if kind == "datetime"
-        else float(value)
-    )
+def _look_up(labels: "xr.Variable", wanted: Any, method: str | None, tolerance: Any) -> Array:
+    import xarray as xr
+
+    cells = xr.DataArray(np.arange(labels.size), coords={"label": labels}, dims="label")
+    wanted = _like_labels(wanted, labels.values)
+    if isinstance(wanted, slice):
+        return cells.sel(label=wanted).values
+    return cells.sel(label=wanted, method=method, tolerance=tolerance).values
+
+
+def _like_labels(wanted: Any, labels: Array) -> Any:
+    """Return dates in the calendar of the labels, and text as bytes if they are. A stored edit has neither."""
+    if isinstance(wanted, slice):
+        return slice(_like_labels(wanted.start, labels), _like_labels(wanted.stop, labels), wanted.step)
+    if isinstance(wanted, list):
+        return [_like_labels(item, labels) for item in wanted]
+    example: Any = labels[0] if labels.size else None
+    if isinstance(example, bytes) and isinstance(wanted, str):
+        return wanted.encode(errors="surrogateescape")
+    has_no_calendar = isinstance(wanted, date | np.datetime64) or getattr(wanted, "calendar", None) == ""
+    if has_no_calendar and hasattr(example, "calendar"):
+        iso = np.datetime_as_string(wanted, "us") if isinstance(wanted, np.datetime64) else wanted.isoformat()
+        return type(example)(*date_fields(str(iso)))
+    return wanted
+
+
+def _advice(labels: "xr.Variable") -> str:
+    if labels.dtype.kind == "m":
+        return "Check the coordinate's values, and give a duration with its unit, as in '6h'."
+    return "Check the coordinate's values, or use method='nearest'."
