@@ -349,19 +349,18 @@ def test_a_file_that_is_out_of_reach_is_never_a_gap(archive, serve, tmp_path, fa
     ours = recipe.to_xarray(cache=False)
     failing(server, "sst.20200106.nc", fault)
     for read in (ours.tas[4:7].load, lambda: recipe.isel(time=slice(4, 7)).convert("cut.zarr")):
-        with pytest.raises(chunkbook.SourceError) as caught:
+        with pytest.raises(chunkbook.SourceUnavailable) as caught:
             read()
         assert caught.value.location == f"{server.url}/{name_of(5)}"
-        assert not isinstance(caught.value, chunkbook.SourceNotFound)
-        assert isinstance(caught.value, chunkbook.SourceUnavailable) or fault != 500
-    assert list(recipe.verify()) == [f"{server.url}/{name_of(5)}"] or fault == "login"
+    assert list(recipe.verify()) == [f"{server.url}/{name_of(5)}"]
     failing(server, "sst.20200106.nc", None)
     xr.testing.assert_equal(ours.tas[4:7], archive.tas[4:7])
 
 
-def test_an_end_that_is_out_of_reach_does_not_shorten_the_series(archive, serve, tmp_path):
+@pytest.mark.parametrize("fault", [500, 401, "login"])
+def test_an_end_that_is_out_of_reach_does_not_shorten_the_series(archive, serve, tmp_path, fault):
     server = serve(tmp_path)
-    failing(server, "sst.20200209.nc", 500)
+    failing(server, "sst.20200209.nc", fault)
     options = {"range": DAYS, "lazy": True, "on_error": "skip", "storage_options": {"retries": 0}}
     with pytest.raises(chunkbook.SourceUnavailable, match="20200209"):
         chunkbook.build(f"{server.url}/{TEMPLATE}", **options)

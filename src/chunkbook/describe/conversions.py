@@ -1,12 +1,14 @@
 """The reports of `convert` and `advise` as text for a terminal."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from chunkbook.describe.formatting import Row, joined, size, table, titled_table
-from chunkbook.describe.text import Facts
 from chunkbook.spelling import option
 from chunkbook.terminal import counted
+
+Facts: TypeAlias = Mapping[str, Any]
+"""A report, or a part of one, in JSON values."""
 
 
 class PrintableReport(dict[str, Any]):
@@ -20,9 +22,6 @@ class PrintableReport(dict[str, Any]):
         return self._render(self)
 
     __repr__ = __str__
-
-
-Report = PrintableReport
 
 
 def conversion(facts: Facts) -> str:

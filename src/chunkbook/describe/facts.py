@@ -1,7 +1,7 @@
 """Describing a dataset in plain values, from its recipe alone. No source is read."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -57,10 +57,6 @@ def recipe_info(dataset: Dataset, size: int | None, exports: dict[str, str] | No
         "notes": list(report.notes),
         "exports": exports,
     }
-
-
-facts: Callable[..., Any] = recipe_info
-"""The same function, for callers that treat its result as an untyped dict."""
 
 
 def _describe_sources(sources: Sequence[Source]) -> SourcesInfo:

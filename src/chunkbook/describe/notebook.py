@@ -1,8 +1,7 @@
 """A recipe's description as HTML for a notebook. All text that comes from the user's files is escaped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
-from typing import Any, cast
 
 from chunkbook.describe.formatting import Row
 from chunkbook.describe.info_types import Info
@@ -14,9 +13,8 @@ _CELL_STYLE = "text-align:left;padding:1px 16px 1px 0;vertical-align:top;"
 _NAME_STYLE = _CELL_STYLE + "font-family:monospace"
 
 
-def notebook_view(facts: Mapping[str, Any]) -> str:
+def notebook_view(info: Info) -> str:
     """Return what `Recipe.info()` gives as HTML. The structure and whatever is missing show; the rest is folded."""
-    info = cast(Info, facts)
     global_attrs = [(name, str(value)) for name, value in info["attributes"].get("/", {}).items()]
     html = f"<p><b>chunkbook.Recipe</b>: {escape(headline(info))}</p>"
     for section in [*sections(info), InfoSection("Attributes", global_attrs)]:

@@ -1,10 +1,10 @@
 """A recipe's description as text for a terminal: the short summary of a build, and the whole of `info`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, cast
 
 from chunkbook import spelling
 from chunkbook.describe import sections
+from chunkbook.describe.conversions import Facts
 from chunkbook.describe.formatting import Row, joined, list_names, size, table, titled_table
 from chunkbook.describe.info_types import Info
 from chunkbook.describe.sections import InfoSection
@@ -14,18 +14,14 @@ from chunkbook.terminal import counted
 
 __all__ = ["Facts", "info", "joined", "left_out", "size", "summary", "table"]
 
-Facts: TypeAlias = Mapping[str, Any]
-"""Any report in JSON values."""
-
 _MAX_ROWS = 10
 """How many rows of a long table are shown."""
 
 
-def info(facts: Facts) -> str:
+def info(facts: Info) -> str:
     """Return the whole description of a recipe, from what `Recipe.info()` gives."""
-    described = cast(Info, facts)
-    lines = [sections.headline(described)]
-    for section in sections.sections(described):
+    lines = [sections.headline(facts)]
+    for section in sections.sections(facts):
         lines += _section_lines(section)
     return joined(lines)
 
