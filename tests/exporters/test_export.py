@@ -371,14 +371,14 @@ def test_sources_and_exports_on_s3(bucket, monkeypatch, target):
 
 
 def test_icechunk_keeps_a_buckets_region_and_who_pays(serve, tmp_path):
+    def only_in_its_region(request, name, nth):
+        is_right = "/eu-west-1/" in request.headers.get("Authorization", "")
+        return None if is_right else (301, {"x-amz-bucket-region": "eu-west-1"})
+
     write("bucket/f.nc", day(0))
-    options = {
-        "endpoint": serve(tmp_path).url,
-        "key": "a",
-        "secret": "b",
-        "requester_pays": True,
-        "region": "eu-west-1",
-    }
+    server = serve(tmp_path)
+    server.fault = only_in_its_region
+    options = {"endpoint": server.url, "access_key_id": "a", "secret_access_key": "b", "requester_pays": True}
     chunkbook.build("s3://bucket/f.nc", storage_options=options).export("a.icechunk")
     config = icechunk.Repository.fetch_config(icechunk.local_filesystem_storage("a.icechunk"))
     (container,) = config.virtual_chunk_containers.values()

@@ -10,8 +10,7 @@ from chunkbook.errors import ExportError
 from chunkbook.exporters.addresses import protocol_of
 from chunkbook.extras import require
 from chunkbook.spelling import option
-from chunkbook.storage import access, locations
-from chunkbook.storage.remote.credentials import S3_KEYS, cloud_config, s3_settings
+from chunkbook.storage import locations
 
 
 def library() -> Any:
@@ -28,11 +27,11 @@ def repository_storage(location: str) -> Any:
     """Return Icechunk's storage for a path or an s3:// URL, with the credentials that are in force."""
     if not locations.is_url(location):
         return library().local_filesystem_storage(location)
+    from chunkbook.storage.remote.credentials import s3_keys  # too slow to import for local work
+
     arguments = _s3_storage_arguments(location)
-    config = cloud_config("s3", access.current().options_for(location))
-    keys = {key: config[key] for key in S3_KEYS if key in config}
-    if keys and "anonymous" not in arguments:
-        arguments |= {"from_env": None, **keys}
+    if "anonymous" not in arguments:
+        arguments |= {"from_env": None, **s3_keys(location)}
     return library().s3_storage(**arguments)
 
 
@@ -45,6 +44,8 @@ def _s3_storage_arguments(url: str) -> dict[str, Any]:
 
 def _s3_options(url: str) -> dict[str, Any]:
     """Return how a bucket is reached. It holds no secret, so it can be saved in a repository."""
+    from chunkbook.storage.remote.credentials import s3_settings
+
     settings = s3_settings(url)
     # With no region, Icechunk would ask a metadata address for one.
     options: dict[str, Any] = {"region": settings.region or "us-east-1", "anonymous": settings.anonymous}
@@ -119,7 +120,7 @@ def opening_lines(output: str, prefixes: list[str], has_groups: bool) -> str:
 def _credentials_code(prefix: str) -> str:
     protocol = protocol_of(prefix)
     if protocol == "s3":
-        source = "anonymous" if s3_settings(prefix).anonymous else "from_env"
+        source = "anonymous" if _s3_options(prefix)["anonymous"] else "from_env"
         return f"icechunk.Credentials.S3(icechunk.s3_{source}_credentials())"
     if protocol == "gs":
         return "icechunk.Credentials.Gcs(icechunk.gcs_credentials(anonymous=True))"
