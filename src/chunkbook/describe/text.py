@@ -4,15 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from chunkbook import spelling
 from chunkbook.describe import sections
-from chunkbook.describe.conversions import Facts
 from chunkbook.describe.formatting import Row, joined, list_names, size, table, titled_table
 from chunkbook.describe.info_types import Info
 from chunkbook.describe.sections import InfoSection
 from chunkbook.model import paths
 from chunkbook.storage import locations
 from chunkbook.terminal import counted
-
-__all__ = ["Facts", "info", "joined", "left_out", "size", "summary", "table"]
 
 _MAX_ROWS = 10
 """How many rows of a long table are shown."""
