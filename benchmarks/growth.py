@@ -1,4 +1,7 @@
-"""The whole OISST archive, ten times that, and recipes of very many references."""
+"""How building and opening grow: the whole OISST archive, ten times that, and recipes of very many references.
+
+A job is run in a process of its own, so it does its own imports. See measuring.py.
+"""
 
 import os
 from datetime import date, timedelta
@@ -12,88 +15,125 @@ from workloads import FIRST_DAY, workload
 
 DAYS = 16_337
 TEMPLATE = "oisst-avhrr-v02r01.{time:%Y%m%d}.nc"
-FILES, CHUNK = 10_000, 10
+SAMPLED_DAY = 9_999
+
+SYNTHETIC_SOURCES = 10_000
+CELLS_PER_CHUNK = 10
+REAL_CHUNKS = 1000
 
 
-def building(inputs, output, *flags):
+def building(inputs, output, *settings):
+    """The job of building and saving a recipe. Each setting is KEYWORD=VALUE."""
     import chunkbook.api
 
-    options = dict(flag.split("=", 1) for flag in flags)
-    options |= {"workers": int(options["workers"])} if "workers" in options else {}
+    options = dict(setting.split("=", 1) for setting in settings)
+    if "workers" in options:
+        options["workers"] = int(options["workers"])
+    if "lazy" in options:
+        options["lazy"] = options["lazy"] == "yes"
     return lambda: chunkbook.build(inputs, quiet=True, **options).save(output, overwrite=True)
 
 
 def first_read(path):
-    """Opening, and one chunk."""
-    open_it = opener(path)
+    """The job of opening a recipe, and reading one value from its middle step."""
+    open_recipe = opener(path)
     if "://" in path:
-        import chunkbook.storage.remote  # noqa: F401
+        import chunkbook.storage.remote.files  # noqa: F401
 
-    return lambda: float((sst := open_it().sst)[(len(sst) // 2, *[0] * (sst.ndim - 1))])
+    def read():
+        sst = open_recipe().sst
+        middle_step = sst[len(sst) // 2]
+        first_cell = (0,) * middle_step.ndim
+        return float(middle_step[first_cell])
+
+    return read
 
 
 def check_archive(scratch):
+    """Build and open a recipe of as many files as OISST has. Return whether every floor is met."""
     import xarray as xr
 
-    folder, recipe = workload("oisst-small", DAYS), Path(scratch, "archive.recipe")
+    folder = workload("oisst-small", DAYS)
+    recipe = Path(scratch, "archive.recipe")
     print(f"\narchive: {DAYS:,} oisst-small files")
-    run = once(building, folder, recipe, "workers=1")
-    print(f"  built in {run.seconds:.2f} s in one process, {once(building, folder, recipe).seconds:.2f} s by default")
-    ours = xr.open_dataset(recipe)
-    for day in (0, 9_999, DAYS - 1):
+    one_process = once(building, folder, recipe, "workers=1")
+    by_default = once(building, folder, recipe)
+    print(f"  built in {one_process.seconds:.2f} s in one process, {by_default.seconds:.2f} s by default")
+    dataset = xr.open_dataset(recipe)
+    for day in (0, SAMPLED_DAY, DAYS - 1):
         expected = xr.load_dataset(folder / TEMPLATE.format(time=FIRST_DAY + timedelta(day)))
-        xr.testing.assert_equal(ours.isel(time=[day]), expected)
-    met = [
-        judged("recipe", recipe.stat().st_size / 1000, 1000, 400, " KB", at_most=True),
-        judged("peak memory", run.megabytes, 500, None, " MB", at_most=True),
-    ]
-    peer = peers_stores(workload("oisst", 200), scratch)["Icechunk"]
-    runs = in_turns({"ours": (opening, recipe), "peer": (opening, peer)}, runs=7)
-    print(f"  opens in {runs['ours'].seconds:.4f} s; Icechunk opens 200 files in {runs['peer'].seconds:.4f} s")
-    met.append(judged("opening", runs["peer"].seconds / runs["ours"].seconds, 1, 3))
+        xr.testing.assert_equal(dataset.isel(time=[day]), expected)
+
+    is_small = judged("recipe", recipe.stat().st_size / 1000, must=1000, aim=400, unit=" KB", at_most=True)
+    is_lean = judged("peak memory", one_process.megabytes, must=500, unit=" MB", at_most=True)
+    opens_quickly = compare_opening(recipe, scratch)
+    report_builds_over_http(folder, recipe, expected_day=dataset.isel(time=[SAMPLED_DAY]).load())
+    return is_small and is_lean and opens_quickly
+
+
+def compare_opening(recipe, scratch):
+    icechunk = peers_stores(workload("oisst", 200), scratch)["Icechunk"]
+    runs = in_turns({"ours": (opening, recipe), "Icechunk": (opening, icechunk)}, runs=7)
+    print(f"  opens in {runs['ours'].seconds:.4f} s; Icechunk opens 200 files in {runs['Icechunk'].seconds:.4f} s")
+    return judged("opening", runs["Icechunk"].seconds / runs["ours"].seconds, must=1, aim=3)
+
+
+def report_builds_over_http(folder, recipe, expected_day):
+    import xarray as xr
+
+    all_days = f"range=time={FIRST_DAY}/{FIRST_DAY + timedelta(DAYS - 1)}/1D"
     with served(folder) as url:
-        days = f"range=time={FIRST_DAY}/{FIRST_DAY + timedelta(DAYS - 1)}/1D"
-        for label, flags in (("in full", ()), ("with --lazy", ("lazy=yes",))):
-            before, run = counts(url)[0], once(building, f"{url}/{TEMPLATE}", recipe, days, *flags)
-            requests = counts(url)[0] - before
+        for label, laziness in (("in full", "lazy=no"), ("with --lazy", "lazy=yes")):
+            requests_before, _ = counts(url)
+            run = once(building, f"{url}/{TEMPLATE}", recipe, all_days, laziness)
+            requests_after, _ = counts(url)
+            requests = requests_after - requests_before
             print(f"  over HTTP {label}: {run.seconds:.2f} s, {requests:,} requests, {run.megabytes:.0f} MB")
-            xr.testing.assert_equal(xr.open_dataset(recipe).isel(time=[9_999]), ours.isel(time=[9_999]))
-    return all(met)
+            xr.testing.assert_equal(xr.open_dataset(recipe).isel(time=[SAMPLED_DAY]), expected_day)
 
 
 def check_files(scratch):
-    """Each file is linked under ten dates, and the time comes from the name."""
-    originals, per_file = sorted(workload("oisst-small", DAYS).glob("*.nc")), []
+    """Return whether ten times the files take about ten times as long.
+
+    Each real file is linked under up to ten dates, and the time comes from the name.
+    """
+    originals = sorted(workload("oisst-small", DAYS).glob("*.nc"))
     print("\nfiles: growth with their number")
+    seconds_per_file = []
     for count in (DAYS, 10 * DAYS):
-        (folder := Path(scratch, f"links-{count}")).mkdir()
+        folder = Path(scratch, f"links-{count}")
+        folder.mkdir()
         for n in range(count):
             os.link(originals[n % DAYS], folder / f"{date(1700, 1, 1) + timedelta(n):%Y%m%d}.nc")
-        run = once(building, folder, recipe := folder.with_suffix(".recipe"), "coord=time=%Y%m%d.nc", "workers=1")
+        recipe = folder.with_suffix(".recipe")
+        run = once(building, folder, recipe, "coord=time=%Y%m%d.nc", "workers=1")
         runs = in_turns({"open": (opening, recipe), "read": (first_read, recipe)})
         print(
             f"  {count:>7,} files: {run.seconds:.1f} s, {run.megabytes:,.0f} MB, a recipe of {recipe.stat().st_size:,} "
             f"bytes; opens in {runs['open'].seconds:.3f} s, with one chunk in {runs['read'].seconds:.3f} s"
         )
-        per_file.append(run.seconds / count)
-    return judged("time per file at ten times the files", per_file[1] / per_file[0], 1.5, at_most=True)
+        seconds_per_file.append(run.seconds / count)
+    with_few, with_many = seconds_per_file
+    return judged("time per file at ten times the files", with_many / with_few, must=1.5, at_most=True)
 
 
-class Table:
-    """A chunk table that is computed. Every source is one small file, whose chunks recur at random."""
+class ComputedChunkTable:
+    """A chunk table of any length that takes no memory. Its rows are those of a few real chunks, in a random order."""
 
-    def __init__(self, count, chunks):
-        self.count, self.chunks = count, chunks
+    def __init__(self, row_count, real_rows):
+        self.row_count = row_count
+        self.real_rows = real_rows
 
     def __len__(self):
-        return self.count
+        return self.row_count
 
     def __getitem__(self, rows):
-        return self.chunks[(rows * 2654435761 >> 7) % len(self.chunks)]
+        scrambled = (rows * 2654435761) >> 7  # Knuth's multiplicative hash, so that the table does not compress away
+        return self.real_rows[scrambled % len(self.real_rows)]
 
 
-def synthetic(references, folder):
-    """A recipe of FILES sources, made without them."""
+def synthetic_recipe(reference_count, folder):
+    """Return a recipe with this many chunks. Its sources, one for each step, are all the same small file."""
     from dataclasses import replace
 
     import h5py
@@ -101,43 +141,73 @@ def synthetic(references, folder):
     import chunkbook
     from chunkbook.model.lazy import Lazy
 
-    per_file, path = int(references) // FILES, Path(folder, "chunks.h5")
+    path = Path(folder, "chunks.h5")
     if not path.exists():
+        values = np.random.default_rng(0).integers(0, 99, (1, REAL_CHUNKS * CELLS_PER_CHUNK), "i2")
         with h5py.File(path, "w") as file:
-            values = np.random.default_rng(0).integers(0, 99, (1, 1000 * CHUNK), "i2")
-            file.create_dataset("sst", data=values, chunks=(1, CHUNK), compression="gzip")
-    one = chunkbook.build(path)._dataset
-    variable = one.variables["/sst"]
-    pieces, shape = variable.pieces.get().take([0] * FILES), (FILES, per_file * CHUNK)
-    pieces.source[:] = pieces.start[:, 0] = np.arange(FILES)
-    pieces.base[:], pieces.rows[:], pieces.count[:, 1] = pieces.source * per_file, per_file, shape[1]
-    blocks = (((1, FILES),), ((shape[1], 1),))
-    variable = replace(variable, dims=("/time", "/x"), shape=shape, pieces=Lazy(pieces), blocks=blocks)
-    table = Table(FILES * per_file, one.chunks)
-    return chunkbook.Recipe(replace(one, variables={"/sst": variable}, sources=[*one.sources] * FILES, chunks=table))
+            file.create_dataset("sst", data=values, chunks=(1, CELLS_PER_CHUNK), compression="gzip")
+    one_file = chunkbook.build(path)._dataset
+    variable = one_file.variables["/sst"]
+
+    steps = np.arange(SYNTHETIC_SOURCES)
+    chunks_per_source = reference_count // SYNTHETIC_SOURCES
+    cells_per_source = chunks_per_source * CELLS_PER_CHUNK
+    pieces = variable.pieces.get().take(np.zeros_like(steps))  # a copy of the file's one piece for each step
+    pieces.source[:] = steps
+    pieces.start[:, 0] = steps
+    pieces.count[:, 1] = cells_per_source
+    pieces.base[:] = steps * chunks_per_source
+    pieces.rows[:] = chunks_per_source
+    variable = replace(
+        variable,
+        dims=("/time", "/x"),
+        shape=(SYNTHETIC_SOURCES, cells_per_source),
+        pieces=Lazy(pieces),
+        blocks=(((1, SYNTHETIC_SOURCES),), ((cells_per_source, 1),)),
+    )
+    dataset = replace(
+        one_file,
+        variables={"/sst": variable},
+        sources=list(one_file.sources) * SYNTHETIC_SOURCES,
+        chunks=ComputedChunkTable(SYNTHETIC_SOURCES * chunks_per_source, one_file.chunks),
+    )
+    return chunkbook.Recipe(dataset)
 
 
-def saving(references, output):
-    recipe = synthetic(references, Path(output).parent)
+def saving(reference_count, output):
+    """The job of saving a synthetic recipe."""
+    recipe = synthetic_recipe(int(reference_count), Path(output).parent)
     return lambda: recipe.save(output)
 
 
 def check_references(scratch):
-    print(f"\nreferences: growth with their number, in {FILES:,} sources")
-    (folder := Path(scratch, "references")).mkdir()
-    reads = []
+    """Return whether one chunk costs about the same in a recipe of ten times the references."""
+    print(f"\nreferences: growth with their number, in {SYNTHETIC_SOURCES:,} sources")
+    folder = Path(scratch, "references")
+    folder.mkdir()
     with served(folder) as url:
-        for count in (10**6, 10**7, 10**8):
-            recipe, remote = folder / f"{count}.recipe", f"{url}/{count}.recipe"
-            saved, before = once(saving, count, recipe), counts(url)
-            runs = in_turns({"open": (opening, recipe), "read": (first_read, recipe), "far": (first_read, remote)}, 5)
-            requests, nbytes = ((now - then) / 5 for now, then in zip(counts(url), before, strict=True))
-            assert runs["read"].result == runs["far"].result
-            print(
-                f"  {count:>11,}: saved in {saved.seconds:.1f} s with {saved.megabytes:.0f} MB, "
-                f"{recipe.stat().st_size / 1e6:.0f} MB on disk; opens in {runs['open'].seconds:.3f} s, with one chunk "
-                f"in {runs['read'].seconds:.3f} s; over HTTP {runs['far'].seconds:.3f} s, {requests:.0f} requests, "
-                f"{nbytes / 1e6:.2f} MB"
-            )
-            reads.append(runs["read"].seconds)
-    return judged("opening and one chunk at ten times the references", reads[2] / reads[1], 2, at_most=True)
+        seconds = {count: time_first_read(count, folder, url) for count in (10**6, 10**7, 10**8)}
+    growth = seconds[10**8] / seconds[10**7]
+    return judged("opening and one chunk at ten times the references", growth, must=2, at_most=True)
+
+
+def time_first_read(reference_count, folder, folder_url, rounds=5):
+    """Print what a recipe of this many references costs. Return the seconds to open it and read one chunk."""
+    recipe = folder / f"{reference_count}.recipe"
+    saved = once(saving, reference_count, recipe)
+    jobs = {
+        "open": (opening, recipe),
+        "read": (first_read, recipe),
+        "remote read": (first_read, f"{folder_url}/{recipe.name}"),
+    }
+    traffic_before = counts(folder_url)
+    runs = in_turns(jobs, rounds)
+    requests, bytes_served = np.subtract(counts(folder_url), traffic_before) / rounds
+    assert runs["read"].result == runs["remote read"].result
+    print(
+        f"  {reference_count:>11,}: saved in {saved.seconds:.1f} s with {saved.megabytes:.0f} MB, "
+        f"{recipe.stat().st_size / 1e6:.0f} MB on disk; opens in {runs['open'].seconds:.3f} s, with one chunk "
+        f"in {runs['read'].seconds:.3f} s; over HTTP {runs['remote read'].seconds:.3f} s, {requests:.0f} requests, "
+        f"{bytes_served / 1e6:.2f} MB"
+    )
+    return runs["read"].seconds

@@ -13,6 +13,7 @@ import chunkbook
 from chunkbook import importers
 from chunkbook.storage import access
 
+from support.emulators import public_bucket
 from support.helpers import assert_selections_match, day, opened, refusal, saved, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -220,27 +221,24 @@ def test_a_link_to_an_unmounted_disk_is_not_taken_for_an_absent_key(version, con
     assert f"a.zarr/{key}: is a link to something that is not there" in error.cause
 
 
-@pytest.mark.parametrize("fault", [500, "drop"])
+@pytest.mark.parametrize("fault", [500, 401, 403, "login", "drop"])
 @pytest.mark.parametrize("key", ["/tas/1.0.0", "/tas/.zattrs", "/tas/.zarray", ".zarr/"])
 def test_a_key_that_is_out_of_reach_is_not_taken_for_an_absent_one(serve, tmp_path, key, fault):
     packed_store()
     server = serve(tmp_path)
     server.fault = lambda request, *_: fault if request.path.endswith(key) else None
     with access.adding({"retries": 0}):
-        assert type(error_of(f"{server.url}/a.zarr")) is chunkbook.SourceUnavailable
+        assert isinstance(error_of(f"{server.url}/a.zarr"), chunkbook.SourceUnavailable)
 
 
-def test_a_bucket_that_anyone_may_read_and_nobody_list(bucket, monkeypatch):
-    def refuse_to_list(folder, depth):
-        raise chunkbook.SourceUnavailable(folder, "the server answered HTTP 403")
-
-    array = store(version=2, fill_value=-1)
-    zarr.consolidate_metadata("a.zarr")
-    for path in filter(Path.is_file, Path("a.zarr").rglob("*")):
-        bucket.store.put(path.as_posix(), path)
-    monkeypatch.setattr("chunkbook.storage.trees.keys_below", refuse_to_list)
-    recipe = chunkbook.build(f"{bucket.url}/a.zarr", storage_options=bucket.options)
+def test_a_bucket_that_anyone_may_read_and_nobody_list(s3):
+    array = store(name="public/a.zarr", version=2, fill_value=-1)
+    zarr.consolidate_metadata("public/a.zarr")
+    options = {"endpoint": s3["endpoint"], "anonymous": True}
+    recipe = chunkbook.build(f"s3://{public_bucket(s3, 'public')}/a.zarr", storage_options=options)
     np.testing.assert_array_equal(recipe.to_xarray().v.fillna(-1), array[...])
+    only_metadata = public_bucket(s3, "public", readable="a.zarr/.z*")
+    assert "HTTP 403" in refusal(f"s3://{only_metadata}/a.zarr", storage_options=options)
 
 
 def test_nested_keys_that_the_metadata_does_not_declare_are_refused():

@@ -125,6 +125,19 @@ def check_pieces(variable: Variable, bounds: PieceBounds, pieces: Pieces, steps:
     require(pieces.base.min() >= lowest_base, "a piece has no address")
     _check_coverage(variable, pieces, steps)
     _check_addresses(variable, pieces, bounds.chunk_rows)
+    if variable.encoding.unpack and variable.encoding.time_units:
+        for number in np.unique(pieces.layout[pieces.base != DEFERRED]).tolist():
+            is_exact = _counts_whole_ticks(variable.layouts[number].time_units, variable.encoding)
+            require(is_exact, f"a piece's times cannot be converted to {variable.encoding.time_units!r}")
+
+
+def _counts_whole_ticks(time_units: str | None, encoding: Encoding) -> bool:
+    """Return whether a source's unit, and its epoch, are whole numbers in a variable's time units."""
+    if time_units is None:
+        return False
+    source = times.parse_units(time_units, encoding.calendar)
+    target = times.parse_units(encoding.time_units, encoding.calendar)
+    return source.tick % target.tick == 0 and (source.epoch - target.epoch) % target.tick == 0
 
 
 # The next two checks work in floats, which do not wrap around as integers do. They are exact for all that passes.
