@@ -137,9 +137,9 @@ def race(process, first, second, step, rng):
         ("disk", "icechunk", False),
         ("bucket", "zarr", False),
         ("bucket", "json", True),
-        ("bucket", "icechunk", False),
         ("bucket, from elsewhere", "zarr", True),
         ("bucket, from elsewhere", "parquet", False),
+        ("bucket, from elsewhere", "icechunk", False),
     ],
 )
 def test_one_writer_wins_whole(place, machine, ending, overwrite):

@@ -1,9 +1,8 @@
 """Creating or opening an Icechunk repository, and committing an export to it."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from chunkbook.errors import ExportError, UsageError
 from chunkbook.exporters.context import ExportContext
@@ -21,6 +20,19 @@ _COMMIT_METADATA = {"exported_by": "chunkbook"}
 _CHUNKS_PER_MANIFEST = 100_000
 
 
+class _PendingCommit(NamedTuple):
+    """An export that is written, but that no reader sees yet."""
+
+    repository: Any
+    session: Any
+    message: str
+
+    def commit(self) -> str:
+        """Save the repository's configuration and commit. Return the snapshot's id."""
+        self.repository.save_config()
+        return str(self.session.commit(self.message, metadata=_COMMIT_METADATA))
+
+
 def check_output(output: str) -> None:
     """Raise if Icechunk is not installed, or if something other than a repository is there."""
     storage.library()
@@ -36,9 +48,9 @@ def write(context: ExportContext) -> None:
     in_files = [address for address, inline in zip(addresses.published, addresses.is_inline, strict=True) if not inline]
     prefixes = storage.container_prefixes(map(storage.url_of, in_files))
     arrays = plan(context)
+    write_to = _write_to_bucket if locations.is_url(output) else _write_to_disk
     try:
-        with _repository(output, context.request.overwrite) as repository:
-            snapshot = _commit(context, repository, arrays, prefixes)
+        snapshot = write_to(context, arrays, prefixes)
     except (icechunk.IcechunkError, icechunk.ConflictError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise ExportError(f"{locations.shown(output)}: Icechunk cannot write it ({reason})\nTry again.") from error
@@ -48,22 +60,40 @@ def write(context: ExportContext) -> None:
     log.notes.append("GDAL and R cannot open Icechunk; export .parquet or .vrt for them")
 
 
-@contextmanager
-def _repository(output: str, overwrite: bool) -> Iterator[Any]:
-    """Yield the repository to commit to. A new local one appears only if the block ends without an error."""
-    create = storage.library().Repository.create
-    exists = open_store(output, _REPOSITORY).exists
-    if locations.is_url(output):
-        # Here Icechunk itself refuses the later of two commits, and nothing that the loser wrote is ever read.
-        yield _open(output, overwrite) if exists() else create(storage.repository_storage(output))
-        return
-    with local_turn(output) as work:  # on a disk it does not
-        if exists():
-            yield _open(output, overwrite)
+def _write_to_disk(context: ExportContext, arrays: Sequence[VirtualArray], prefixes: list[str]) -> str:
+    """Return the new snapshot's id. A new repository appears only once it has the commit."""
+    output = context.request.output
+    with local_turn(output) as work:
+        if open_store(output, _REPOSITORY).exists():
+            return _fill_session(context, _open(output, context.request.overwrite), arrays, prefixes).commit()
+        staged = os.path.join(work, "new")
+        snapshot = _fill_session(context, _create(staged), arrays, prefixes).commit()
+        publish_folder(staged, output, work)
+        return snapshot
+
+
+def _write_to_bucket(context: ExportContext, arrays: Sequence[VirtualArray], prefixes: list[str]) -> str:
+    """Return the new snapshot's id.
+
+    Icechunk refuses the later of two commits, but the loser's configuration could still replace the winner's and
+    leave its references without containers. So writers take turns here too.
+    """
+    from chunkbook.storage.write.bucket_turns import bucket_turn_beside
+
+    output = context.request.output
+    with bucket_turn_beside(output) as turn:
+        if open_store(output, _REPOSITORY).exists():
+            repository = _open(output, context.request.overwrite)
         else:
-            staged = os.path.join(work, "new")
-            yield create(storage.repository_storage(staged))
-            publish_folder(staged, output, work)
+            with turn.replacing():
+                repository = _create(output)
+        pending = _fill_session(context, repository, arrays, prefixes)  # new chunks have random names, and harm nobody
+        with turn.replacing():
+            return pending.commit()
+
+
+def _create(location: str) -> Any:
+    return storage.library().Repository.create(storage.repository_storage(location))
 
 
 def _open(output: str, overwrite: bool) -> Any:
@@ -79,7 +109,9 @@ def _open(output: str, overwrite: bool) -> Any:
     return repository
 
 
-def _commit(context: ExportContext, repository: Any, arrays: Sequence[VirtualArray], prefixes: list[str]) -> str:
+def _fill_session(
+    context: ExportContext, repository: Any, arrays: Sequence[VirtualArray], prefixes: list[str]
+) -> _PendingCommit:
     config = repository.config
     for prefix in prefixes:
         config.set_virtual_chunk_container(storage.container(prefix))
@@ -87,8 +119,7 @@ def _commit(context: ExportContext, repository: Any, arrays: Sequence[VirtualArr
     repository = repository.reopen(config=config)
     session = repository.writable_session("main")
     SessionWriter(context, session.store).write(arrays)
-    repository.save_config()
-    return str(session.commit(f"Export {len(context.addresses.sources):,} sources", metadata=_COMMIT_METADATA))
+    return _PendingCommit(repository, session, f"Export {len(context.addresses.sources):,} sources")
 
 
 def _manifest_config(arrays: Sequence[VirtualArray]) -> Any:

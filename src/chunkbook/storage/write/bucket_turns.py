@@ -26,7 +26,7 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -34,7 +34,7 @@ from typing import Literal, NamedTuple
 from filelock import lock_descriptor
 
 from chunkbook.errors import ChunkbookError, SourceError
-from chunkbook.storage import locations
+from chunkbook.storage import locations, trees
 from chunkbook.storage.remote import objects
 from chunkbook.storage.write.refusals import TakenOver, bucket_errors, disk_errors
 from chunkbook.terminal import printable
@@ -118,6 +118,11 @@ def bucket_turn(output: str, folder: str, job: str | None = None) -> Iterator[Bu
         # Two came at the same moment, and both may have stepped back.
         time.sleep(random.SystemRandom().uniform(0, _LONGEST_PAUSE_SECONDS))
     raise _refusal(output, folder, rivals[0])
+
+
+def bucket_turn_beside(output: str) -> AbstractContextManager[BucketTurn]:
+    """Like `bucket_turn`, for an output that cannot hold the notices itself. They go to `.NAME.chunkbook/`."""
+    return bucket_turn(output, trees.below(trees.above(output), f".{locations.file_name(output)}.chunkbook"))
 
 
 def _end_other_turns(output: str, folder: str, job: str | None) -> None:

@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chunkbook.parallel.threads import in_threads
-from chunkbook.storage import locations, trees
+from chunkbook.storage import locations
 from chunkbook.storage.write.atomic import check_writable, publish_file
 from chunkbook.storage.write.folder_store import FolderStore
 from chunkbook.storage.write.local_turns import local_turn, publish_folder
 from chunkbook.storage.write.refusals import already_exists, bucket_errors, disk_errors
-from chunkbook.storage.write.store import PROGRESS, StoreKind
+from chunkbook.storage.write.store import StoreKind
 
 _UPLOAD_THREADS = 8
 _STAGED_NAME = "new"
@@ -69,10 +69,9 @@ def staged_files(output: str, overwrite: bool) -> Iterator[str]:
             yield os.path.join(work, _STAGED_NAME)
             _publish_files(work, output, overwrite)
         return
-    from chunkbook.storage.write.bucket_turns import bucket_turn
+    from chunkbook.storage.write.bucket_turns import bucket_turn_beside
 
-    notices = trees.below(trees.above(output), f".{locations.file_name(output)}{PROGRESS}")
-    with bucket_turn(output, notices) as turn, disk_errors(output), tempfile.TemporaryDirectory() as work:
+    with bucket_turn_beside(output) as turn, disk_errors(output), tempfile.TemporaryDirectory() as work:
         check_writable(output, overwrite)
         yield os.path.join(work, _STAGED_NAME)
         with turn.replacing(), bucket_errors(output):
