@@ -7,7 +7,7 @@ A *fragment* is one variable as one part has it.
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from chunkbook.cf.roles import Roles
 from chunkbook.model.attrs import Array, Attrs
@@ -44,9 +44,29 @@ class Fragments:
         return list(dict.fromkeys(self.headers))
 
     @cached_property
+    def numbers_by_header(self) -> dict[Header, list[int]]:
+        """The numbers of the fragments that have each header."""
+        if len(self.distinct_headers) == 1:
+            return {self.headers[0]: list(range(len(self.headers)))}
+        numbers: dict[Header, list[int]] = {}
+        for number, header in enumerate(self.headers):
+            numbers.setdefault(header, []).append(number)
+        return numbers
+
+    @cached_property
+    def in_recipes(self) -> list[Variable]:
+        """The fragments that are variables of recipes, and not arrays of files."""
+        return [storage for storage in self.storage if isinstance(storage, Variable)]
+
+    @cached_property
     def is_in_memory(self) -> bool:
         """Whether the values of every fragment are in memory. The recipe then stores them, and no references."""
-        return not any([values is None for values in self.values])
+        return all(values is not None for values in self.values)
+
+    def loaded_values(self) -> list[Array]:
+        """Return the stored values of each fragment, all of which must be in memory."""
+        assert self.is_in_memory
+        return cast(list[Array], self.values)
 
     def identities(self) -> list[tuple[Header, int]]:
         """Return a key for each fragment. Fragments in memory that have equal keys have the very same values.

@@ -18,7 +18,7 @@ from chunkbook.combine.time_units import common_calendar, common_time_encoding, 
 from chunkbook.errors import BuildError, FormatError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, is_number
-from chunkbook.model.dataset import Encoding, Variable
+from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, PACKING_ATTRS, Layout, value_dtype
 from chunkbook.spelling import option
@@ -172,9 +172,7 @@ def _layouts(fragments: Fragments) -> list[Layout]:
 def _is_stored_one_way(collection: Collection, fragments: Fragments) -> bool:
     """Return whether there is nothing to reconcile, as for most variables of most series."""
     headers = fragments.distinct_headers
-    if len(headers) > 1 or headers[0].packings:
-        return False
-    if any(isinstance(storage, Variable) for storage in fragments.storage):
+    if len(headers) > 1 or headers[0].packings or fragments.in_recipes:
         return False
     # A time and its bounds are converted together, so one may have to change for the other's sake.
     bounds = collection.roles.bounds
@@ -183,7 +181,7 @@ def _is_stored_one_way(collection: Collection, fragments: Fragments) -> bool:
 
 def _can_keep_packing(fragments: Fragments) -> bool:
     """Return whether one set of packing attributes decodes the stored values of every file."""
-    if any(isinstance(storage, Variable) and storage.encoding.unpack for storage in fragments.storage):
+    if any(variable.encoding.unpack for variable in fragments.in_recipes):
         return False  # a recipe whose own files are packed differently
     packings = {layout.packing for layout in _layouts(fragments)}
     if len(packings) == 1 and (len(_dtypes(fragments)) == 1 or _suits_any_type(fragments.headers[0])):
@@ -208,7 +206,7 @@ def _differs_only_in_unused_fill_values(fragments: Fragments) -> bool:
                 return False
             if is_number(value):
                 fill_values.append(value)
-    cells = np.concatenate([values.ravel() for values in fragments.values if values is not None])
+    cells = np.concatenate([values.ravel() for values in fragments.loaded_values()])
     return not any(np.isin(cells, fill_value).any() for fill_value in fill_values)
 
 

@@ -128,6 +128,8 @@ def require_same(
         describe: Gives the words for what one header has.
         remedy: What to do. The default is to leave the odd files out.
     """
+    if len(fragments.distinct_headers) == 1:
+        return
     keys = {header: key(header) for header in fragments.distinct_headers}
     if len(set(keys.values()) - {None}) < 2:
         return

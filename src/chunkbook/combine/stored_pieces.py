@@ -15,7 +15,7 @@ from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import NOWHERE, Header, Strided
 from chunkbook.model.layout import Layout, chunk_grid, native
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
+from chunkbook.model.pieces import Pieces, concat_pieces
 
 _LENGTH_COLUMN = 1
 """Of the chunk table. A chunk that was never written has the length 0."""
@@ -73,14 +73,10 @@ def stored_pieces(
     lacks. If the fragments are in memory, each is one piece that refers to no source.
     """
     rank = _piece_rank(fragments, dims)
-    numbers_by_header: dict[Header, list[int]] = {}
-    for number, header in enumerate(fragments.headers):
-        numbers_by_header.setdefault(header, []).append(number)
-
     layout_numbers: dict[Layout, int] = {}
     all_pieces = []
     fragment_numbers = []
-    for header, numbers in numbers_by_header.items():
+    for header, numbers in fragments.numbers_by_header.items():
         for batch in _batches(collection, fragments, header, numbers):
             pieces, layouts = _with_dims(batch, header, dims, rank)
             if encoding.time_units:
@@ -128,8 +124,7 @@ def _piece_rank(fragments: Fragments, dims: Sequence[str]) -> int:
     """Return how many axes the pieces need. Those of a recipe may have further ones, which a selection removed."""
     if fragments.is_in_memory:
         return len(dims)
-    recipes = [storage for storage in fragments.storage if isinstance(storage, Variable)]
-    removed = [variable.pieces.get().rank - len(variable.dims) for variable in recipes if variable.pieces]
+    removed = [variable.pieces.get().rank - len(variable.dims) for variable in fragments.in_recipes if variable.pieces]
     return len(dims) + max(removed, default=0)
 
 
@@ -163,8 +158,9 @@ def _batches(collection: Collection, fragments: Fragments, header: Header, numbe
 
 def _whole_arrays(count: int, shape: Sequence[int]) -> Pieces:
     """Return `count` pieces that each cover a whole array of this shape. Their other columns are 0."""
-    columns = [np.zeros((count, *column.shape[1:]), np.int64) for column in no_pieces(len(shape))]
-    pieces = Pieces(*columns)
+    source, layout, base, rows = np.zeros((4, count), np.int64)
+    start, counts, origin, step, strides = np.zeros((5, count, len(shape)), np.int64)
+    pieces = Pieces(source, layout, base, rows, start, counts, origin, step, strides)
     pieces.count[:] = shape
     pieces.step[:] = 1
     return pieces

@@ -11,7 +11,7 @@ from chunkbook.combine.collection import Collection, Fragments
 from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, require_same
 from chunkbook.errors import BuildError, FormatError, Problem
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array, text
+from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
@@ -117,12 +117,10 @@ def _greatest_common_divisor(variables: Sequence[Fragments], encoding: Encoding)
     """Return that of all times of these variables, as `encoding` counts them."""
     divisor = 0
     for fragments in variables:
-        arrays_by_header: dict[Header, list[Array]] = {}
-        for header, values in zip(fragments.headers, fragments.values, strict=True):
-            assert values is not None
-            arrays_by_header.setdefault(header, []).append(values.ravel())
-        for header, arrays in arrays_by_header.items():
-            counts = from_stored(np.concatenate(arrays), with_time_units(header.layout, header), encoding)
+        arrays = fragments.loaded_values()
+        for header, numbers in fragments.numbers_by_header.items():
+            stored = np.concatenate([arrays[number].ravel() for number in numbers])
+            counts = from_stored(stored, with_time_units(header.layout, header), encoding)
             divisor = int(np.gcd.reduce(counts[counts != times.NOT_A_TIME], initial=divisor))
     return divisor
 

@@ -25,13 +25,13 @@ class Draft:
 
     def having_read(self, paths: Iterable[str]) -> "Draft":
         """Return the draft with the labels of these variables."""
-        collection = self.collection
-        labels = dict(self.labels)
+        draft = self
         for path in paths:
-            if path not in labels:
-                collection = with_values(collection, path)
-                labels[path] = read_labels(collection, path)
-        return replace(self, collection=collection, labels=labels)
+            if path not in draft.labels:
+                collection = with_values(draft.collection, path)
+                labels = {**draft.labels, path: read_labels(collection, path)}
+                draft = replace(draft, collection=collection, labels=labels)
+        return draft
 
     def having_read_coordinate(self, dim: str) -> "Draft":
         """Return the draft with the labels of a dimension's own coordinate."""

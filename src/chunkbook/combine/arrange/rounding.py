@@ -80,10 +80,8 @@ def converted_time_tolerance(
     cells: Array, fragment_of_cell: Array, fragments: Fragments, encoding: Encoding
 ) -> Tolerance:
     """Return the tolerance of times that were converted to `encoding`. Each is as exact as its file stored it."""
-    noise = []
-    for header, stored in zip(fragments.headers, fragments.values, strict=True):
-        assert stored is not None
-        noise.append(_stored_time_noise(header, stored.ravel(), encoding))
+    pairs = zip(fragments.headers, fragments.loaded_values(), strict=True)
+    noise = [_stored_time_noise(header, stored.ravel(), encoding) for header, stored in pairs]
     limit = _MAX_TIME_NOISE * _spacing(cells, fragment_of_cell)
     return Tolerance(np.concatenate(noise), limit, whole_numbers_are_exact=False)
 

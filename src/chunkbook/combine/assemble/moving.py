@@ -22,7 +22,10 @@ def moved_pieces(
         if axis.is_unmoved:
             continue
         placement_of_fragment = axis.placement_of_part[fragments.parts]
-        fragment_lacks_dim = np.array([axis.dim not in header.dims for header in fragments.headers])
+        fragment_lacks_dim = np.zeros(len(fragments.parts), bool)
+        for header, with_header in fragments.numbers_by_header.items():
+            if axis.dim not in header.dims:
+                fragment_lacks_dim[with_header] = True
         numbers = result.fragment_numbers()
         pieces = move_along(
             result.pieces,

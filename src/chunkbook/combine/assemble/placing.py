@@ -104,8 +104,8 @@ def _most_precise_fragment(fragments: Fragments) -> int:
         return 0
     widest = max(header.layout.dtype.itemsize for header in fragments.distinct_headers)
     contents: dict[int, str | bytes] = {}
-    for number, (header, values) in enumerate(zip(fragments.headers, fragments.values, strict=True)):
-        if values is not None and header.layout.dtype.itemsize == widest:
+    for number, (header, values) in enumerate(zip(fragments.headers, fragments.loaded_values(), strict=True)):
+        if header.layout.dtype.itemsize == widest:
             contents[number] = repr(values.tolist()) if values.dtype.hasobject else values.tobytes()
     usual = most_common(contents.values())
     return next(number for number, content in contents.items() if content == usual)

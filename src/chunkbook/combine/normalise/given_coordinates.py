@@ -119,7 +119,7 @@ def _with_labels_of_variable(collection: Collection, dim: str, name: str, origin
 
     collection = with_values(collection, path)
     fragments = collection.variables[path]
-    arrays = [values for values in fragments.values if values is not None]
+    arrays = fragments.loaded_values()
     if arrays[0].dtype.kind not in "iuf":
         return with_labels(collection, dim, [_strings(values) for values in arrays])
     # Numbers keep their units and packing, but not the variable's ties to others.

@@ -56,7 +56,9 @@ def _with_inline_values(collection: Collection) -> Collection:
     A recipe cannot refer to those, and it stores a variable either as values or as references, never as both.
     """
     for path, fragments in collection.variables.items():
+        if fragments.is_in_memory:
+            continue
         pairs = zip(fragments.values, fragments.storage, strict=True)
-        if not fragments.is_in_memory and any([values is not None and storage is None for values, storage in pairs]):
+        if any([values is not None and storage is None for values, storage in pairs]):
             collection = with_values(collection, path)
     return collection

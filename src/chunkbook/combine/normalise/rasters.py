@@ -40,8 +40,7 @@ def require_same_band_order(collection: Collection) -> None:
         return
     names_in: dict[int, list[str]] = {}
     numbers_by_name: dict[str, dict[int, int]] = {}
-    for part, values in zip(descriptions.parts, descriptions.values, strict=True):
-        assert values is not None
+    for part, values in zip(descriptions.parts, descriptions.loaded_values(), strict=True):
         names_in[part] = values.ravel().tolist()
         for number, name in enumerate(names_in[part]):
             if name:
