@@ -11,10 +11,9 @@ import chunkbook
 from chunkbook import spelling
 from chunkbook.combine import combine
 from chunkbook.model.options import Options
-from chunkbook.scan.choose import Chooser
-from chunkbook.scan.indexing import Indexer
 
 from support.helpers import LAT, LON, cli, day, opened, refusal, write, write_all
+from support.parts import indexed
 
 
 def absolute(*names):
@@ -29,8 +28,7 @@ def problems_of(files, **options):
 
 def combined(files, established, **options):
     """Combine as an update does, whose recipe already has the `established` files."""
-    parts = [Indexer(Chooser(Options()), {}).index(location) for location in absolute(*files)]
-    return combine(parts, [], Options(on_error="skip", **options), frozenset(absolute(*established))).dataset
+    return combine(indexed(files), [], Options(on_error="skip", **options), frozenset(absolute(*established))).dataset
 
 
 def with_time(dataset, **attrs):
