@@ -10,17 +10,6 @@ from chunkbook.model import paths
 from chunkbook.model.index import Header
 from chunkbook.spelling import option
 
-__all__ = [
-    "OddFiles",
-    "Problem",
-    "leave_out_advice",
-    "most_common",
-    "odd_files",
-    "require_same",
-    "usual_kinds",
-    "warp_advice",
-]
-
 Kind = TypeVar("Kind", bound=Hashable)
 
 
