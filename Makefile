@@ -6,8 +6,11 @@ TOOLS = build/tools
 CONDA = micromamba create --yes --quiet --channel conda-forge --prefix
 # The newest Python for which the tests' reference libraries have wheels.
 NEWEST ?= 3.14
+LOWEST = build/venv-lowest
+WITH_SERVERS = PATH="$(CURDIR)/$(TOOLS)/bin:$(CURDIR)/build/azurite/node_modules/.bin:$$PATH"
+PYTEST_FLAGS = -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint pytest test-newest fuzz installs format bench s3 readers clean
+.PHONY: demo test lint pytest test-newest test-lowest fuzz installs format bench s3 azurite readers clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/write_sample.py build/demo/sst
@@ -24,11 +27,26 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports --no-cache --no-logo
 
 pytest: $(VENV)/.dev
-	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(WITH_SERVERS) $(BIN)/pytest $(PYTEST_FLAGS)
 
 # It gets other versions of zarr and Icechunk than Python 3.11 does.
 test-newest: build/python-$(NEWEST)/bin/python
 	$(MAKE) pytest PYTHON=$< VENV=build/venv-$(NEWEST)
+
+# Each dependency at the lowest version that pyproject.toml allows and that has a wheel. The tests' own libraries are
+# as new as those permit.
+test-lowest: $(LOWEST)/.installed
+	$(WITH_SERVERS) $(LOWEST)/bin/pytest $(PYTEST_FLAGS) -p support.sampling --sample 4
+
+$(LOWEST)/.installed: pyproject.toml
+	rm -rf $(LOWEST)
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST)/bin/python pyproject.toml --extra all \
+		--resolution lowest-direct --only-binary :all: --no-deps --output-file $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python --compile-bytecode \
+		--constraints $(LOWEST)/lowest.txt --editable '.[dev]'
+	touch $@
 
 fuzz: $(VENV)/.fuzz
 	$(BIN)/python fuzz/run.py --ci
@@ -49,6 +67,13 @@ s3: $(TOOLS)/bin/minio
 
 $(TOOLS)/bin/minio:
 	$(CONDA) "$(CURDIR)/$(TOOLS)" minio-server
+
+# An emulator of Azure's storage, which needs npm. Without it the tests skip Azure. Later versions need Node.js 22.
+azurite: build/azurite/node_modules/.bin/azurite-blob
+
+build/azurite/node_modules/.bin/azurite-blob:
+	mkdir -p build/azurite
+	npm install --prefix build/azurite --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.35.0
 
 # GDAL, and R with stars and terra. Without them the tests skip reading exports back through these.
 readers: build/readers/bin/Rscript

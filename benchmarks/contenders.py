@@ -1,10 +1,11 @@
-"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT URL`.
+"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT SERVER`.
 
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
-The files are read from URL unless that is empty.
+SERVER is a `Server` as JSON.
 """
 
 import gc
+import json
 import sys
 import time
 import warnings
@@ -12,6 +13,19 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Server(NamedTuple):
+    """Where a contender reads the files."""
+
+    url: str
+    """The folder's URL, or '' to read from disk."""
+    login: dict | None = None
+    """chunkbook's storage options. Of the peers, VirtualiZarr takes a `bearer_token`."""
+
+
+ON_DISK = Server("")
 
 # Forked workers inherit the imports, which is the kindest setting for the peers.
 POOLS = {
@@ -45,30 +59,34 @@ def chunkbook_job():
     import tifffile  # noqa: F401
 
     import chunkbook.api
-    import chunkbook.storage.remote
+    import chunkbook.storage.remote.files
+    import chunkbook.storage.remote.web
 
     # imagecodecs imports each codec on first use.
     for name in ("deflate_decode", "h5checksum_lookup3", "zstd_encode"):
         getattr(imagecodecs, name)
-    return lambda files, output: chunkbook.build(files, quiet=True).save(output)
+    return lambda files, output, login: chunkbook.build(files, quiet=True, storage_options=login).save(output)
 
 
 @cache
-def registry_for(host):
+def registry_for(host, token=None):
     from obspec_utils.registry import ObjectStoreRegistry
     from obstore.store import HTTPStore, LocalStore
 
-    store = LocalStore() if host == "file://" else HTTPStore.from_url(host, client_options={"allow_http": True})
+    if host == "file://":
+        return ObjectStoreRegistry({host: LocalStore()})
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    store = HTTPStore.from_url(host, client_options={"allow_http": True, "default_headers": headers})
     return ObjectStoreRegistry({host: store})
 
 
-def virtualizarr_file(path):
+def virtualizarr_file(path, token=None):
     from virtual_tiff import VirtualTIFF
     from virtualizarr import open_virtual_dataset
     from virtualizarr.parsers import HDFParser, NetCDF3Parser
 
     url = path if "://" in path else Path(path).as_uri()
-    registry = registry_for("/".join(url.split("/")[:3]))
+    registry = registry_for("/".join(url.split("/")[:3]), token)
     if path.endswith(".tif"):
         return open_virtual_dataset(url, registry, VirtualTIFF(ifd=0))
     parser = NetCDF3Parser() if is_netcdf3(path) else HDFParser()
@@ -86,14 +104,16 @@ def virtualizarr_job(pool, store):
     import virtualizarr.parsers  # noqa: F401
     import xarray as xr
 
-    def job(files, output):
-        parts = mapped(pool, virtualizarr_file, files)
-        options = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
+    def job(files, output, login=None):
+        token = login["bearer_token"] if login else None
+        parts = mapped(pool, partial(virtualizarr_file, token=token), files)
+        options = {"coords": "minimal", "compat": "override", "join": "override"}
         options["data_vars"] = "minimal" if "time" in parts[0].dims else "all"
         virtual = xr.concat(parts, "time", **options) if len(parts) > 1 else parts[0]
         if store != "icechunk":
             return virtual.vz.to_kerchunk(output, format=store)
-        config, folder = icechunk.RepositoryConfig.default(), Path(files[0]).parent
+        config = icechunk.RepositoryConfig.default()
+        folder = Path(files[0]).parent
         container = icechunk.VirtualChunkContainer(folder.as_uri() + "/", icechunk.local_filesystem_store(str(folder)))
         config.set_virtual_chunk_container(container)
         session = icechunk.Repository.create(icechunk.local_filesystem_storage(output), config).writable_session("main")
@@ -116,7 +136,8 @@ def kerchunk_file(path):
         }
     if "://" in path:  # small blocks, and time inlined so that combining fetches nothing
         return SingleHdf5ToZarr(path, inline_threshold=100, storage_options={"block_size": 1 << 16}).translate()
-    return (NetCDF3ToZarr if is_netcdf3(path) else SingleHdf5ToZarr)(path, inline_threshold=0).translate()
+    translator = NetCDF3ToZarr if is_netcdf3(path) else SingleHdf5ToZarr
+    return translator(path, inline_threshold=0).translate()
 
 
 def kerchunk_job(pool):
@@ -124,7 +145,8 @@ def kerchunk_job(pool):
     import ujson
     from kerchunk.combine import MultiZarrToZarr
 
-    def job(files, output):
+    def job(files, output, login=None):
+        assert not login, "kerchunk is not raced behind a login"
         parts = mapped(pool, kerchunk_file, files)
         if files[0].endswith(".tif"):
             parts = [MultiZarrToZarr(parts, concat_dims=["time"], coo_map={"time": "INDEX"}).translate()]
@@ -147,15 +169,21 @@ CONTENDERS = {
     },
 }
 
-if __name__ == "__main__":
+
+def main(name, folder, output, server_json):
     warnings.simplefilter("ignore")
-    name, folder, output, url = sys.argv[1:]
-    run, paths = CONTENDERS[name](), sorted(map(str, Path(folder).glob("*.*")))
+    server = Server(*json.loads(server_json))
+    job = CONTENDERS[name]()
+    paths = sorted(Path(folder).glob("*.*"))
+    files = [f"{server.url}/{path.name}" if server.url else str(path) for path in paths]
     # Neither a cold page cache nor the collection of what the imports left behind is part of the job.
     for path in paths:
-        Path(path).read_bytes()
-    paths = [f"{url}/{Path(path).name}" for path in paths] if url else paths
+        path.read_bytes()
     gc.collect()
     start = time.perf_counter()
-    run(paths, output)
+    job(files, output, server.login)
     print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [demo s3 readers test fuzz, s3 readers test-newest, installs]
+        targets: [demo s3 azurite readers test fuzz, s3 readers test-newest, s3 test-lowest, installs]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

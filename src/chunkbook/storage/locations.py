@@ -7,6 +7,7 @@ A location is what chunkbook keeps of a name once `from_user` has tidied it. A U
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 
 from chunkbook.errors import UsageError
@@ -22,7 +23,8 @@ _NETCDF_MODE = re.compile(r"#mode=[\w,]+$")
 """How the netCDF library is told to use byte ranges."""
 _AZURE_HOST = re.compile(r"^(az://[\w$-]+@[a-z0-9]+)\.(?:dfs|blob)\.core\.windows\.net(?=/|$)", re.I)
 _AZURE_CONTAINER_AT_ACCOUNT = re.compile(r"az://[\w$-]+@[^@:]+")
-_THREDDS_CATALOG = re.compile(r"^(https?://[^?]*/thredds/catalog/(?:[^?]*/)?)catalog\.(?:xml|html)$")
+_THREDDS_VIEW = re.compile(r"(https?://[^?]*/thredds)/(?:catalog|dodsC)/([^?]*?)(?:(?<=/)catalog\.(?:xml|html))?")
+"""A catalog page or an OPeNDAP address. THREDDS has the files themselves under /fileServer/."""
 
 
 def is_url(location: str) -> bool:
@@ -42,6 +44,13 @@ def is_object(location: str) -> bool:
 
 def place(url: str) -> str:
     """Return the host or bucket that a URL is on, as in 'https://host:8443' or 's3://bucket'."""
+    up_to_path = "/".join(url.split("/", 3)[:3])
+    return _place_of(up_to_path)
+
+
+@lru_cache(256)
+def _place_of(url: str) -> str:
+    """This is asked several times for every request, and parsing a URL is slow."""
     parts = urlsplit(url)
     if not is_web(url):
         return f"{parts.scheme}://{parts.netloc}"
@@ -98,20 +107,23 @@ def _tidied_url(text: str) -> str:
     scheme, _, rest = _NETCDF_MODE.sub("", text).partition("://")
     scheme = _SCHEME_ALIASES.get(scheme.lower(), scheme.lower())
     url = _AZURE_HOST.sub(r"\1", f"{scheme}://{rest}")  # container@account says it all
-    url = _THREDDS_CATALOG.sub(r"\1", url)  # a catalog stands for its folder
+    if view := _THREDDS_VIEW.fullmatch(url):
+        url = f"{view[1]}/fileServer/{view[2]}"
     try:
-        parts = urlsplit(url)
-        _ = parts.port
+        _ = urlsplit(place(url)).port
     except ValueError as error:
         raise UsageError(f"a URL is malformed: {error}\nCheck its host and port.") from None
-    if "/." not in parts.path:
+    if "/." not in url.partition("?")[0]:
         return url
+    parts = urlsplit(url)
     # Joining works out any '.' and '..' in the path.
     return join(url, f"{parts.path}?{parts.query}" if parts.query else parts.path)
 
 
 def refuse_credentials(url: str) -> None:
     """Raise UsageError if a URL holds a password, token or signature, because a recipe would store it."""
+    if "@" not in url and "?" not in url:
+        return
     parts = urlsplit(url)
     has_login = "@" in parts.netloc and not _AZURE_CONTAINER_AT_ACCOUNT.fullmatch(place(url))
     if has_login or _has_secret(parts.query):

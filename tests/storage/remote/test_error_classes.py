@@ -117,8 +117,9 @@ def sparse_store():
 
 def test_a_zarr_2_store_in_a_bucket_that_may_not_be_listed(s3, sparse_store):
     urls = roots(s3, public_bucket(s3, "public"))
-    xr.testing.assert_equal(chunkbook.build(f"{urls['http']}/a.zarr").to_xarray(), sparse_store)
     with access.adding({"endpoint": s3["endpoint"]}):
+        for url in urls.values():
+            xr.testing.assert_equal(chunkbook.build(f"{url}/a.zarr").to_xarray(), sparse_store)
         for absent in ("zarr.json", "tas/1.0.0", "tas/zarr.json"):
             assert trees.read_key(f"{urls['s3']}/a.zarr", absent) is None
 

@@ -31,6 +31,7 @@ Response: TypeAlias = urllib3.BaseHTTPResponse
 
 _KEPT_CONNECTIONS = 256
 """The most idle connections to one host that stay open. `network` limits how many are in use."""
+_ORIGIN = re.compile(r"^[^/]*//[^/?#]*")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 network.keep_out_of_logs("urllib3")
@@ -56,11 +57,12 @@ class Connections:
     def send(self, method: str, url: str, headers: Mapping[str, str]) -> Response:
         """Send a request, and return the response as soon as its headers are there. Read it inside `reading`."""
         with _as_failures():
-            url = _escaped(url)
-            route = self._route_to(locations.place(url))
+            place = locations.place(url)
+            target = _path_and_query(url)
+            route = self._route_to(place)
             return route.pool.urlopen(
                 method,
-                url if route.wants_whole_url else _path_and_query(url),
+                place + target if route.wants_whole_url else target,
                 headers={"User-Agent": "chunkbook", **headers},
                 timeout=self._timeout,
                 retries=False,
@@ -86,22 +88,17 @@ def reading(response: Response) -> Iterator[Response]:
         with _as_failures():
             yield response
     finally:
-        if response.length_remaining == 0:
-            response.drain_conn()
+        if response.length_remaining == 0 and response.connection is not None:
+            response.drain_conn()  # an empty body, as after HEAD
         response.close()
         response.release_conn()
 
 
-def _escaped(url: str) -> str:
-    """Escape what cannot be sent as it is. Existing escapes stay, since a server may tell '%2B' from '+'."""
-    parts = urlsplit(url)
-    rest = url[len(f"{parts.scheme}://{parts.netloc}") :].partition("#")[0]
-    rest = quote(_STRAY_PERCENT.sub("%25", rest), safe=punctuation, errors="surrogateescape")
-    return locations.place(url) + (rest if rest.startswith("/") else f"/{rest}")
-
-
 def _path_and_query(url: str) -> str:
-    return "/" + url.split("/", 3)[3]
+    """Return these as they are sent. Existing escapes stay, since a server may tell '%2B' from '+'."""
+    target = _ORIGIN.sub("", url).partition("#")[0]
+    target = quote(_STRAY_PERCENT.sub("%25", target), safe=punctuation, errors="surrogateescape")
+    return target if target.startswith("/") else f"/{target}"
 
 
 @contextmanager

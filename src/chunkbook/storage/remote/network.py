@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextvars import copy_context
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from chunkbook.errors import SourceError
@@ -65,13 +65,13 @@ def request_each(client: Client, sends: Sequence[Callable[[], T]]) -> list[T]:
     batch = _RequestBatch(len(sends))
     tasks = []
     for number, send in enumerate(sends):
-        with_retries = partial(_send_with_retries, send, host, client.retries, batch.is_over)
+        with_retries = partial(_send_with_retries, send, host, client.retries, batch)
         tasks.append(partial(copy_context().run, batch.run, number, with_retries))
     try:
         host.submit(tasks)
         return batch.results()
     finally:
-        batch.is_over.set()
+        batch.is_over = True
 
 
 def is_busy(client: Client) -> bool:
@@ -83,26 +83,31 @@ class _RequestBatch:
     """The outcome of the requests that one caller waits for."""
 
     def __init__(self, count: int) -> None:
-        self.is_over = threading.Event()
-        """Set when all have succeeded, when one has failed, or when the caller has left."""
+        self.is_over = False
+        """Whether all have succeeded, one has failed, or the caller has left."""
+        self._wake_up = SimpleQueue[None]()  # far cheaper than an Event, which shows in the time of a build
         self._count = count
         self._results: dict[int, Any] = {}
         self._errors: list[BaseException] = []
 
     def run(self, number: int, send: Callable[[], Any]) -> None:
-        if self.is_over.is_set():
+        if self.is_over:
             return
         try:
             self._results[number] = send()
         except BaseException as error:  # the caller raises it
             self._errors.append(error)
         if self._errors or len(self._results) == self._count:
-            self.is_over.set()
+            self.is_over = True
+            self._wake_up.put(None)
 
     def results(self) -> list[Any]:
-        while not self.is_over.wait(_CHECK_EVERY):
-            if is_abandoned():
-                raise CancelledError
+        while not self.is_over:
+            try:
+                self._wake_up.get(timeout=_CHECK_EVERY)
+            except Empty:
+                if is_abandoned():
+                    raise CancelledError from None
         if self._errors:
             raise self._errors[0]
         # They are taken out, so that an idle thread's last task keeps no data alive.
@@ -179,13 +184,14 @@ class _HostQueue:
             return now - self._throttling_since
 
 
-def _send_with_retries(send: Callable[[], T], host: _HostQueue, retries: int, cancelled: threading.Event) -> T:
+def _send_with_retries(send: Callable[[], T], host: _HostQueue, retries: int, batch: _RequestBatch) -> T:
     """Waits between tries keep their place in the host's limit, so that new requests cannot crowd them out."""
     backoff = _Backoff(host, retries)
     resume_at = 0.0
     while True:
         while (pause := max(resume_at, host.quiet_until) - time.monotonic()) > 0:
-            if cancelled.wait(pause):
+            time.sleep(min(pause, _CHECK_EVERY))
+            if batch.is_over:
                 raise CancelledError
         sent_at = time.monotonic()
         try:
@@ -246,17 +252,20 @@ class _DaemonThreads:
 
     def __init__(self) -> None:
         self._tasks = SimpleQueue[Callable[[], None]]()
-        self._idle = threading.Semaphore(0)
+        self._idle = SimpleQueue[None]()
+        """Holds one item for each thread that waits for a task."""
 
     def run(self, task: Callable[[], None]) -> None:
         self._tasks.put(task)
-        if not self._idle.acquire(blocking=False):
+        try:
+            self._idle.get_nowait()
+        except Empty:
             threading.Thread(target=self._serve, name=_THREAD_NAME, daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             self._tasks.get()()
-            self._idle.release()
+            self._idle.put(None)
 
 
 class _ProcessState:

@@ -13,7 +13,7 @@ from defusedxml import ElementTree
 from chunkbook.storage import locations
 from chunkbook.storage.remote.failures import AdvisedFailure, PageInstead
 
-_SERVICE_IN_URL = re.compile(r"/fileServer/|(?<=/thredds)/(?:catalog|dodsC)/")
+_SERVICE_IN_URL = re.compile(r"/fileServer/|(?<=/thredds)/catalog/")
 _XLINK_HREF = "{http://www.w3.org/1999/xlink}href"
 _CATALOG_NAME = "catalog.xml"
 
