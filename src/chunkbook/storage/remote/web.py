@@ -7,6 +7,7 @@ request back, and the server then sets the cookie. Of many requests that start t
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from http import HTTPStatus
 from http.cookiejar import CookieJar
@@ -37,12 +38,23 @@ class WebPage(NamedTuple):
     """Where it was found, after any redirects."""
 
 
-class _Arrival(NamedTuple):
-    """The response at the end of a chain of redirects."""
+@dataclass
+class _Trip:
+    """A request on its way along a chain of redirects."""
 
-    response: Response
+    method: str
+    headers: Mapping[str, str]
     visited: list[str]
-    """The URLs that were asked for, in order."""
+    """The URLs that have been asked for, in order."""
+    response: Response
+    """The answer from the last of them."""
+    target: str | None = None
+    """Where that answer sends the request on to, if it is a redirect."""
+
+    @property
+    def points_back(self) -> bool:
+        """Whether the next stop is the first URL again, as it is at the end of a login."""
+        return self.target is not None and self.target.partition("?")[0] == self.visited[0].partition("?")[0]
 
 
 class WebServer(Client):
@@ -65,9 +77,9 @@ class WebServer(Client):
         """The places to which a redirect turned out to be no login, as with a mirror."""
 
     def read_range(self, url: str, offset: int, length: int) -> RangeAnswer:
-        arrival = self._get(url, answers.range_header(offset, length))
-        with _blaming_last_host(arrival):
-            return answers.read_range(arrival.response, offset, length, partial(self._size_of, url))
+        trip = self._get(url, answers.range_header(offset, length))
+        with _blaming_last_host(trip):
+            return answers.read_range(trip.response, offset, length, partial(self._size_of, url))
 
     def download(self, url: str, file: IO[bytes]) -> Stamp:
         """Write all the bytes at a URL to an empty file, and return their stamp."""
@@ -75,8 +87,8 @@ class WebServer(Client):
 
     def read_page(self, url: str) -> WebPage:
         """Fetch a listing or another small document."""
-        arrival = self._get(url, {})
-        return WebPage(answers.read_document(arrival.response), arrival.visited[-1])
+        trip = self._get(url, {})
+        return WebPage(answers.read_document(trip.response), trip.visited[-1])
 
     def login_remedy(self, failure: Failure) -> str:
         host = failure.host or self.place
@@ -118,58 +130,74 @@ class WebServer(Client):
                     return int(length)
         raise RangesIgnored("the server does not say how long the file is")
 
-    def _get(self, url: str, headers: Mapping[str, str], method: str = "GET") -> _Arrival:
-        """Return a successful response, after any redirects and any login."""
+    def _get(self, url: str, headers: Mapping[str, str], method: str = "GET") -> _Trip:
+        """Return a request with its successful response, after any redirects and any login."""
         logins_before = self._logins_tried
-        arrival = self._follow(method, url, headers, may_log_in=False)
-        if arrival is not None:
-            return arrival
+        trip = self._start(method, url, headers)
+        if trip.target is None:
+            return trip
 
         with self._login_lock:
-            if self._logins_tried == logins_before:
-                return self._log_in(method, url, headers)
-            if self._login_failure is not None:
+            is_first = self._logins_tried == logins_before
+            if is_first:
+                self._log_in(trip)
+            elif self._login_failure is not None:
                 raise self._login_failure  # many tries with a wrong password would lock the account
-        # Another request has just logged in, and its cookie will serve this one too.
-        arrival = self._follow(method, url, headers, may_log_in=False)
-        if arrival is not None:
-            return arrival
-        with self._login_lock:
-            return self._log_in(method, url, headers)
+        if not is_first:
+            # Another request has just logged in, and its cookie should serve this one too.
+            trip = self._start(method, url, headers)
+            if trip.target is not None:
+                with self._login_lock:
+                    self._log_in(trip)
 
-    def _log_in(self, method: str, url: str, headers: Mapping[str, str]) -> _Arrival:
-        """Make a request that may go by way of a login host. The caller holds the login lock."""
+        while trip.target is not None:
+            self._go_on(trip)
+        return trip
+
+    def _start(self, method: str, url: str, headers: Mapping[str, str]) -> _Trip:
+        """Send a request and follow its redirects, but stop before one that may lead to a login."""
+        trip = _Trip(method, headers, [url], self._send(method, url, headers))
+        self._read_status(trip)
+        while trip.target is not None and not self._may_be_login(trip.target):
+            self._go_on(trip)
+        return trip
+
+    def _log_in(self, trip: _Trip) -> None:
+        """Follow redirects until they end, or point back to the file. The caller holds the login lock."""
         self._login_failure = None
         try:
-            arrival = self._follow(method, url, headers, may_log_in=True)
+            while trip.target is not None:
+                self._go_on(trip)
+                if trip.points_back:
+                    self._keep_cookies(trip)
+                    return  # the last step can be made together with the requests that wait
         except Failure as failure:
             if failure.may_pass or has_status(failure, HTTPStatus.UNAUTHORIZED):
                 self._login_failure = failure
             raise
         finally:
             self._logins_tried += 1
-        assert arrival is not None
-        return arrival
+        may_be_login_form = answers.is_called_html(trip.response)
+        if not may_be_login_form:
+            self._plain_redirects.update(map(locations.place, trip.visited[1:]))
 
-    def _follow(self, method: str, url: str, headers: Mapping[str, str], may_log_in: bool) -> _Arrival | None:
-        """Follow redirects to a successful response. Unless `may_log_in`, stop with None before what may be a login."""
-        visited = [url]
-        for _ in range(answers.MAX_REDIRECTS):
-            response = self._send(method, visited[-1], headers)
-            target = answers.redirect_target(response, visited[-1])
-            if target is not None and not may_log_in and self._may_be_login(target):
-                return None  # without its cookies, which could replace those of a login that is under way
-            self._keep_cookies(response, visited[-1])
-            if target is not None:
-                visited.append(target)
-                continue
-            if not answers.is_success(response):
-                raise _failure_after(response, visited)
-            may_be_login_form = answers.is_called_html(response)
-            if may_log_in and not _came_back(visited) and not may_be_login_form:
-                self._plain_redirects.update(map(locations.place, visited[1:]))
-            return _Arrival(response, visited)
-        raise answers.bad_redirects()
+    def _go_on(self, trip: _Trip) -> None:
+        """Follow one redirect. Its cookies are kept only now, or they could replace those of a login under way."""
+        assert trip.target is not None
+        if len(trip.visited) > answers.MAX_REDIRECTS:
+            raise answers.bad_redirects()
+        self._keep_cookies(trip)
+        trip.visited.append(trip.target)
+        trip.response = self._send(trip.method, trip.target, trip.headers)
+        self._read_status(trip)
+
+    def _read_status(self, trip: _Trip) -> None:
+        """Note where the latest response sends the request on to. Raise if it is neither a redirect nor a success."""
+        trip.target = answers.redirect_target(trip.response, trip.visited[-1])
+        if trip.target is None:
+            self._keep_cookies(trip)
+            if not answers.is_success(trip.response):
+                raise _failure_after(trip.response, trip.visited)
 
     def _may_be_login(self, target: str) -> bool:
         place = locations.place(target)
@@ -185,16 +213,11 @@ class WebServer(Client):
             headers.update(request.unredirected_hdrs)
         return self._connections.send(method, url, headers)
 
-    def _keep_cookies(self, response: Response, url: str) -> None:
-        if "Set-Cookie" in response.headers:
-            self._cookies.extract_cookies(response, Request(url))  # type: ignore[arg-type]  # it has all that is used
+    def _keep_cookies(self, trip: _Trip) -> None:
+        if "Set-Cookie" in trip.response.headers:
+            # The jar is typed for Python's own responses, but urllib3's have all that it uses.
+            self._cookies.extract_cookies(trip.response, Request(trip.visited[-1]))  # type: ignore[arg-type]
             self._has_cookies = True
-
-
-def _came_back(visited: list[str]) -> bool:
-    """Return whether redirects led back to the first URL, as those of a login do."""
-    first, *later = [url.partition("?")[0] for url in visited]
-    return first in later
 
 
 def _failure_after(response: Response, visited: list[str]) -> Failure:
@@ -210,10 +233,10 @@ def _last_name(url: str) -> str:
 
 
 @contextmanager
-def _blaming_last_host(arrival: _Arrival) -> Iterator[None]:
+def _blaming_last_host(trip: _Trip) -> Iterator[None]:
     """Note on a failure which host sent the response, so that the advice can name a login host."""
     try:
         yield
     except Failure as failure:
-        failure.host = locations.place(arrival.visited[-1])
+        failure.host = locations.place(trip.visited[-1])
         raise
