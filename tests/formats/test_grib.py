@@ -100,9 +100,10 @@ def test_buckets_and_totals_keep_their_names_through_a_run():
     ds = assert_matches_eccodes(paths)["/"]
     assert set(ds) == {"sp", "tp", "tp_bucket"}
     assert ds.tp_bucket[1:].notnull().all()
-    xr.testing.assert_equal(
-        ds.tp_bucket.sel(step=9 * HOUR), opened(grib("one.grib", Path(paths[3]).read_bytes())).tp_bucket
-    )
+    assert (ds.tp_bucket_period[1:] / HOUR).values.tolist() == [3, 6, 3, 6]
+    alone = opened(grib("one.grib", Path(paths[3]).read_bytes())).tp_bucket
+    xr.testing.assert_equal(ds.tp_bucket.sel(step=9 * HOUR).drop_vars("tp_bucket_period"), alone)
+    assert alone.GRIB_interval == "3h"
 
 
 def layer(top, bottom):

@@ -24,7 +24,7 @@ def message(edition=2, sample="regular_ll_pl", grid=SMALL, values=None, **keys):
     for key, value in {**grid, "dataDate": 20240101, "dataTime": 0, "paramId": 130, **level}.items():
         eccodes.codes_set(handle, key, value)
     for key, value in keys.items():
-        eccodes.codes_set(handle, key, value)
+        (eccodes.codes_set_array if isinstance(value, list) else eccodes.codes_set)(handle, key, value)
     if values is None:
         values = np.arange(grid["Ni"] * grid["Nj"] if grid else eccodes.codes_get_size(handle, "values"))
         values = values + next(_salts)

@@ -41,10 +41,12 @@ _CORNER_KEYS = (
     "latitudeOfLastGridPointInDegrees",
     "longitudeOfLastGridPointInDegrees",
 )
+_ROTATION_KEYS = ("latitudeOfSouthernPoleInDegrees", "longitudeOfSouthernPoleInDegrees", "angleOfRotationInDegrees")
 
 # The bits of the scanning mode
 _SCANS_WESTWARD = 0x80
 _SCANS_NORTHWARD = 0x40
+_ROWS_ALTERNATE = 0x10
 _STAGGERED_ROWS = 0x0F
 
 # ecCodes reads a grid only as part of a message. These stand in for the sections that do not matter to it.
@@ -70,6 +72,11 @@ class GribGrid:
     """As WKT, or empty if it is not known."""
     has_positions: bool = field(compare=False)
     """Whether each point's latitude and longitude are further coordinates, which ecCodes works out on reading."""
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether a join can see from the coordinates alone that another grid of this shape is a different one."""
+        return bool(self.crs) or self.has_positions or self.grid_type == "sh"
 
 
 def read_grid(raw: RawField) -> GribGrid:
@@ -134,6 +141,9 @@ def _list_of_points(keys: GribKeys, grid_type: str, points: int, definition: byt
         # The two editions describe it with other bytes and another precision, and it should get the same name.
         corners = [round(keys.real(key), 2) for key in _CORNER_KEYS[:3]]
         definition = repr((points, corners)).encode() + keys.array("pl").tobytes()
+    elif grid_type == "unstructured_grid" and "uuidOfHGrid" in keys:
+        identifiers = [keys.text(key) for key in ("numberOfGridUsed", "numberOfGridInReference", "uuidOfHGrid")]
+        definition = repr((points, identifiers)).encode()
     return GribGrid(
         name=f"{grid_type}_{zlib.crc32(definition):08x}",
         grid_type=grid_type,
@@ -168,8 +178,9 @@ def _rectangular_grid(keys: GribKeys, grid_type: str, points: int) -> GribGrid:
     if grid_type in projections.PROJECTED_TYPES:
         crs, y, x = projections.projected_axes(keys, grid_type, shape)
         axes = {"y": (axis_attrs("y", "metre"), y), "x": (axis_attrs("x", "metre"), x)}
-        # ecCodes places the points of a projection as if they always ran east, and then north.
-        has_positions = scanning_mode == _SCANS_NORTHWARD
+        # ecCodes places the points of a projection as if they always ran east, and then north. Rows that
+        # alternate do so too, once they have been put straight.
+        has_positions = scanning_mode & ~_ROWS_ALTERNATE == _SCANS_NORTHWARD
     else:
         y = _latitudes(keys, grid_type, shape[0])
         x = _longitudes(keys, shape[1])
@@ -184,7 +195,8 @@ def _rectangular_grid(keys: GribKeys, grid_type: str, points: int) -> GribGrid:
 
     y.flags.writeable = False  # many files share these arrays
     x.flags.writeable = False
-    checksum = zlib.crc32(y.tobytes() + x.tobytes() + repr((shape, crs, has_positions)).encode())
+    placing = crs or repr([keys.real(key) for key in _ROTATION_KEYS])
+    checksum = zlib.crc32(y.tobytes() + x.tobytes() + repr((shape, placing, has_positions)).encode())
     return GribGrid(
         name=f"{grid_type}_{checksum:08x}",
         grid_type=grid_type,

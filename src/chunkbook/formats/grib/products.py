@@ -1,240 +1,317 @@
-"""What a field is of, and its place in time, height and the ensemble.
+"""Asking ecCodes what a field is of, and reading its place in time and the ensemble.
 
-ecCodes takes milliseconds to name a field. It is therefore shown the header with the dates, the
-forecast time and the member blanked, which a series repeats, and those are read here.
+ecCodes takes milliseconds to name a field. It is therefore shown the header with the dates, the forecast time and
+the member blanked. A series repeats those blanked headers, so its answers can be cached, and what was blanked is
+read here from the bytes.
 """
 
 import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
-from chunkbook.codecs.eccodes import GribKeys, blank_grib1, blank_grib2, open_message
+from chunkbook.codecs.eccodes import (
+    GRID_DEFINITION,
+    IDENTIFICATION,
+    LOCAL_USE,
+    PRODUCT_DEFINITION,
+    GribKeys,
+    blank_grib1,
+    blank_grib2,
+    open_message,
+)
 from chunkbook.errors import FormatError
-from chunkbook.formats.grib.levels import read_level, scaled, signed
+from chunkbook.formats.grib import qualifiers
+from chunkbook.formats.grib.levels import read_level
 from chunkbook.formats.grib.messages import RawField
-from chunkbook.formats.grib.naming import Cell, Traits
+from chunkbook.formats.grib.numbers import signed
+from chunkbook.formats.grib.periods import GribTiming, TimeSpan, read_grib1_timing, read_grib2_timing, time_span
+from chunkbook.formats.grib.stacking import STEP, FieldPlace
+from chunkbook.formats.grib.traits import Traits, TraitValue, make_traits
+from chunkbook.model.attrs import Attrs
 
-_EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
-_SECONDS = {0: 60, 1: 3600, 2: 86400, 10: 10800, 11: 21600, 12: 43200, 13: 1}
-_GRIB1_SECONDS = {**_SECONDS, 13: 900, 14: 1800, 15: 1, 254: 1}
-_MONTHS = {3: 1, 4: 12, 5: 120, 6: 360, 7: 1200}
-_SOME_DATE = b"\x07\xd0\1\1\0\0\0"
-_LAST_PLAIN_TEMPLATE = 15
-"""Up to here, product templates start alike."""
-_INTERVAL_END = {8: 34, 9: 47, 10: 35, 11: 37, 12: 36}
-_MEMBER = {1: 35, 11: 35}
-_AVERAGE_BEFORE, _AVERAGE_AROUND = 6, 7
+_EPOCH = datetime(1970, 1, 1)
+_SECOND = timedelta(seconds=1)
+_NO_TIME = TimeSpan()
 
-_STATISTICS = {"em", "es", "ep", "ea", "ef", "4i", "efi", "sot", "ses", "taem", "taes", "fcmax", "fcmin", "fcstdev"}
-_DERIVED = {0: "mean", 1: "weightedmean", 2: "std", 4: "spread", 8: "min", 9: "max"}
-_ERRORS = (6, 7)
-_GRIB2_CODES = ("discipline", "parameterCategory", "parameterNumber")
-_NUMBERED = {
-    "percentileValue": "p", "quantileValue": "q", "clusterNumber": "cluster", "constituentType": "constituent",
-    "aerosolType": "aerosol", "modeNumber": "mode", "tileIndex": "tile", "attributeOfTile": "attribute",
-    "directionNumber": "direction", "frequencyNumber": "frequency", "waveDirectionNumber": "direction",
-    "waveFrequencyNumber": "frequency", "partitionNumber": "partition", "spatialProcessing": "spatial",
-    "statisticalProcess": "statistic", "satelliteNumber": "satellite", "channel": "channel",
-}  # fmt: skip
-_SCALED = {
-    "LowerLimit": "low", "UpperLimit": "high", "FirstSize": "size", "SecondSize": "to",
-    "FirstWavelength": "wavelength", "SecondWavelength": "to", "CentralWaveNumber": "wavenumber",
-    "LowerWavePeriodLimit": "period", "UpperWavePeriodLimit": "to",
-}  # fmt: skip
+# Places in GRIB 1's product definition section, counted from 0
+_GRIB1_DATE = slice(12, 17)
+_GRIB1_TIME_UNIT = 17
+_GRIB1_CENTURY = 24
 
-_WORDING: dict[tuple[object, ...], dict[str, str]] = {}
-"""By parameter. For each of these keys ecCodes searches all its tables."""
+# Places in GRIB 2's sections 1 and 4, counted from 0
+_SIGNIFICANCE = 11
+_REFERENCE_TIME = slice(12, 19)
+_TEMPLATE_NUMBER = slice(7, 9)
+_TIME_UNIT = 17
+_FORECAST_TIME = slice(18, 22)
+_SHORTEST_PRODUCT = 34
+_INTERVAL_END_BY_TEMPLATE = {8: 34, 9: 47, 10: 35, 11: 37, 12: 36}
+_MEMBER_BY_TEMPLATE = {1: 35, 11: 35}
 
-Items = tuple[tuple[str, Any], ...]
-
-
-class Span(NamedTuple):
-    months: int = 0
-    seconds: int = 0
+_LAST_TEMPLATE_THAT_STARTS_ALIKE = 15
+_PLAIN_TEMPLATES = (0, 1, 8, 11)
+"""A forecast or an ensemble member, at a moment or over a period."""
+_ANY_DATE = b"\x07\xd0\1\1\0\0\0"
+_HOUR_UNIT = 1
+_VERIFYING_TIME = 2
+_FIRST_LOCAL_CODE = {1: 128, 2: 192}
+"""By edition. From here on, each centre gives the codes of parameters its own meanings."""
+_NAMES_ALONG_GRID = {"eastward_wind": "x_wind", "northward_wind": "y_wind"}
 
 
-class Product(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class GribProduct:
+    """What ecCodes says of a blanked header."""
+
     name: str
+    """cfgrib's name for the variable."""
     traits: Traits
-    """Without those that depend on the time."""
+    """Without those that depend on the date."""
     level_type: str
     level: float
     number: int | None
-    start: Span
-    length: Span
-    attrs: Items
-    origin: Items
-    """What cfgrib gives as global attributes."""
+    spectral_bin: qualifiers.SpectralBin
+    timing: GribTiming
+    has_statistic: bool
+    attrs: Attrs
+    global_attrs: tuple[tuple[str, Any], ...]
+    """Those that cfgrib gives to the whole dataset."""
 
 
-def describe(field: RawField) -> tuple[Product, Traits, Cell]:
-    product, time, forecast, number = (_grib1 if field.edition == 1 else _grib2)(field)
-    start = _after(_after(time, product.start), forecast)
-    end, traits = _after(start, product.length), product.traits
-    if end != start or traits.step_type:
-        traits = traits._replace(bucket="" if start == time else "bucket", length=_worded(product.length))
-    return product, traits, (number, (time - _EPOCH) // _SECOND, (end - time) // _SECOND, product.level)
+class GribField(NamedTuple):
+    """All that is known of one field without reading its values."""
+
+    raw: RawField
+    product: GribProduct
+    traits: Traits
+    place: FieldPlace
 
 
-def _grib1(field: RawField) -> tuple[Product, datetime, Span, int]:
-    section = bytearray(field.product)
-    time = _date((section[24] - 1) * 100 + section[12], *section[13:17])
-    unit = section[17]
-    # Told that the unit is the hour, ecCodes gives steps as they are counted.
-    section[12:18], section[24] = b"\1\1\1\0\0\1", 21
-    product = _product(blank_grib1(bytes(section), field.grid), unit)
-    return product, time, Span(), product.number or 0
+def describe_field(raw: RawField) -> GribField:
+    """Return what a field is of and where it belongs. Raises FormatError if its header is impossible."""
+    product, time, forecast_time, number = _read_grib1(raw) if raw.edition == 1 else _read_grib2(raw)
+    timing = product.timing
+    start = forecast_time.after(timing.start.after(time))
+    end = timing.step_length.after(start)
+
+    traits = product.traits
+    if product.has_statistic:
+        seconds = (timing.period.after(start) - start) // _SECOND
+        traits = _with_period(product, seconds, is_bucket=start != time)
+    place = (
+        number,
+        (time - _EPOCH) // _SECOND,
+        (end - time) // _SECOND,
+        product.level,
+        product.spectral_bin.direction,
+        product.spectral_bin.frequency,
+    )
+    return GribField(raw, product, traits, place)
 
 
-def _grib2(field: RawField) -> tuple[Product, datetime, Span, int]:
-    first, section = field.identification, bytearray(field.product)
-    time, forecast, number = _date(int.from_bytes(first[12:14]), *first[14:19]), Span(), 0
-    template = int.from_bytes(section[7:9])
-    if template <= _LAST_PLAIN_TEMPLATE:
-        if len(section) < max(34, _INTERVAL_END.get(template, 0) + 12, _MEMBER.get(template, 0) + 2):
-            raise FormatError(f"damaged: the GRIB message at byte {field.start:,} has a section that is too short")
-        forecast = _span(signed(int.from_bytes(section[18:22])), section[17], _SECONDS)
-        section[17:22] = b"\1\0\0\0\0"
-    if at := _INTERVAL_END.get(template):
-        section[at : at + 7] = _SOME_DATE
-    if at := _MEMBER.get(template):
-        number, section[at] = section[at], 0
-    sections = {1: first[:12] + _SOME_DATE + first[19:], 2: field.local_use, 3: field.grid, 4: bytes(section)}
-    product = _product(blank_grib2(field.discipline, sections), None)
-    return product, time, forecast, number or product.number or 0
+def has_doubtful_time(field: GribField) -> bool:
+    """Return whether a forecast calls its reference time the verifying time. ecCodes adds the step all the same."""
+    return (
+        field.raw.edition == 2 and field.raw.identification[_SIGNIFICANCE] == _VERIFYING_TIME and field.place[STEP] != 0
+    )
 
 
-def _date(*parts: Any) -> datetime:
+@lru_cache(16384)
+def _with_period(product: GribProduct, seconds: int, is_bucket: bool) -> Traits:
+    """A bucket is a period that starts later than the run does."""
+    period: dict[str, TraitValue | None] = {
+        "bucket": "bucket" if is_bucket else None,
+        "period": product.timing.period.as_word(),
+        "period_seconds": seconds,
+    }
+    return product.traits | make_traits(period)
+
+
+def _read_grib1(raw: RawField) -> tuple[GribProduct, datetime, TimeSpan, int]:
+    """Return the product, the reference time, the forecast time that was blanked, and the member."""
+    section = bytearray(raw.product)
+    year_of_century, *month_to_minute = section[_GRIB1_DATE]
+    time = _reference_time((section[_GRIB1_CENTURY] - 1) * 100 + year_of_century, *month_to_minute)
+    unit = section[_GRIB1_TIME_UNIT]
+
+    section[_GRIB1_DATE] = b"\1\1\1\0\0"
+    section[_GRIB1_CENTURY] = 21
+    section[_GRIB1_TIME_UNIT] = _HOUR_UNIT  # so that ecCodes gives the steps as they are counted
+    product = _grib1_product(bytes(section), raw.grid, unit)
+    return product, time, _NO_TIME, product.number or 0
+
+
+def _read_grib2(raw: RawField) -> tuple[GribProduct, datetime, TimeSpan, int]:
+    """Return the product, the reference time, the forecast time that was blanked, and the member."""
+    identification = bytearray(raw.identification)
+    date = identification[_REFERENCE_TIME]
+    time = _reference_time(int.from_bytes(date[:2]), *date[2:])
+    identification[_REFERENCE_TIME] = _ANY_DATE
+
+    section = bytearray(raw.product)
+    template = int.from_bytes(section[_TEMPLATE_NUMBER])
+    interval_end = _INTERVAL_END_BY_TEMPLATE.get(template, 0)
+    member = _MEMBER_BY_TEMPLATE.get(template, 0)
+    forecast_time = _NO_TIME
+    number = 0
+    if template <= _LAST_TEMPLATE_THAT_STARTS_ALIKE:
+        if len(section) < max(_SHORTEST_PRODUCT, interval_end + len(_ANY_DATE), member + 1):
+            raise FormatError(f"damaged: the GRIB message at byte {raw.start:,} has a section that is too short")
+        forecast_time = time_span(signed(int.from_bytes(section[_FORECAST_TIME])), section[_TIME_UNIT], edition=2)
+        section[_TIME_UNIT] = _HOUR_UNIT
+        section[_FORECAST_TIME] = bytes(4)
+    if interval_end:
+        section[interval_end : interval_end + len(_ANY_DATE)] = _ANY_DATE
+    if member:
+        number = section[member]
+        section[member] = 0
+
+    product = _grib2_product(raw.discipline, bytes(identification), raw.local_use, raw.grid, bytes(section))
+    return product, time, forecast_time, number or product.number or 0
+
+
+def _reference_time(*year_to_second: Any) -> datetime:
     try:
-        return datetime(*parts)
+        return datetime(*year_to_second)
     except ValueError as error:
         raise FormatError(f"a GRIB message has a reference time that is no date ({error})") from error
 
 
-def _span(count: int, unit: int, seconds: dict[int, int]) -> Span:
-    if count and unit not in seconds and unit not in _MONTHS:
-        raise FormatError(f"a GRIB message counts its step in an unknown unit ({unit})")
-    return Span(count * _MONTHS.get(unit, 0), count * seconds.get(unit, 0))
-
-
-def _after(time: datetime, span: Span) -> datetime:
-    if span.months:
-        year, month = divmod(time.year * 12 + time.month - 1 + span.months, 12)
-        time = time.replace(year, month + 1, 1) + timedelta(time.day - 1)
-    return time + timedelta(0, span.seconds) if span.seconds else time
-
-
-def _worded(span: Span) -> str:
-    if span.months:
-        return f"{span.months}mo"
-    return f"{span.seconds // 3600}h" if span.seconds % 3600 == 0 else f"{_word(span.seconds / 60)}min"
-
-
-def _word(number: float) -> str:
-    return f"{number:.10g}".replace(".", "p").replace("-", "m").replace("+", "")
+@lru_cache(16384)
+def _grib1_product(product: bytes, grid: bytes, time_unit: int) -> GribProduct:
+    return _read_product(blank_grib1(product, grid), grib1_unit=time_unit, is_plain=False)
 
 
 @lru_cache(16384)
-def _product(message: bytes, grib1_unit: int | None) -> Product:
+def _grib2_product(
+    discipline: int, identification: bytes, local_use: bytes, grid: bytes, product: bytes
+) -> GribProduct:
+    sections = {
+        IDENTIFICATION: identification,
+        LOCAL_USE: local_use,
+        GRID_DEFINITION: grid,
+        PRODUCT_DEFINITION: product,
+    }
+    is_plain = int.from_bytes(product[_TEMPLATE_NUMBER]) in _PLAIN_TEMPLATES and not local_use
+    return _read_product(blank_grib2(discipline, sections), grib1_unit=None, is_plain=is_plain)
+
+
+def _read_product(message: bytes, grib1_unit: int | None, is_plain: bool) -> GribProduct:
+    """Ask ecCodes about a blanked message. A plain one is not searched for the keys of the rarer templates."""
+    edition = 2 if grib1_unit is None else 1
     with open_message(message) as keys:
-        is_first = grib1_unit is not None
         attrs = _parameter_attrs(keys)
-        codes = ("table2Version", "indicatorOfParameter") if is_first else _GRIB2_CODES
-        level_type, level, bottom = read_level(keys, is_first)
+        level = read_level(keys, edition)
+        timing = read_grib2_timing(keys) if grib1_unit is None else read_grib1_timing(keys, grib1_unit)
+        spectral_bin = qualifiers.SpectralBin() if is_plain else qualifiers.read_spectral_bin(keys)
         number = keys.integer("number") if "number" in keys else None
-        step_type = attrs.get("GRIB_stepType", "instant")
-        traits = Traits(
-            parameter=str(attrs["GRIB_paramId"] or "_".join(str(keys.integer(code)) for code in codes)),
-            step_type="" if step_type == "instant" else step_type,
-            product="_".join(_qualifiers(keys, is_first)),
-            members="" if number is None else "members",
-            bottom="" if bottom is None else f"to{_word(bottom)}",
-        )
-        if traits.product:
-            attrs["GRIB_product"] = traits.product
-        if bottom is not None:
-            attrs["GRIB_bottomLevel"] = np.float64(bottom)
-        origin = {f"GRIB_{key}": np.int64(keys.integer(key)) for key in ("edition", "subCentre")}
-        named = {f"GRIB_{key}": keys.text(key) for key in ("centre", "centreDescription")}
+        runs_along_grid = qualifiers.runs_along_grid(keys, attrs["GRIB_name"])
+
+        traits: dict[str, TraitValue | None] = {
+            **_parameter_traits(keys, edition, attrs),
+            "step_type": _step_type(keys, attrs),
+            "product": qualifiers.product_word(keys, edition, is_plain),
+            "processing": qualifiers.processing_word(keys, edition),
+            "sampling": timing.sampling,
+            "vector_frame": "gridRelative" if runs_along_grid else None,
+            "members": None if number is None else "members",
+            **level.traits,
+            **dict(spectral_bin.traits),
+            **qualifiers.origin_traits(keys, edition),
+        }
+        if not is_plain:
+            traits |= qualifiers.template_traits(keys)
+        is_probability = edition == 2 and "probabilityType" in keys
+        attrs |= _cf_attrs(attrs, runs_along_grid, is_probability) | level.attrs | dict(spectral_bin.attrs)
+
         name = attrs["GRIB_cfVarName"] if attrs["GRIB_cfVarName"] != "unknown" else attrs["GRIB_shortName"]
-        return Product(
-            re.sub(r"[/\s:]", "_", name),
-            traits,
-            level_type,
-            level,
-            number,
-            *(_grib2_interval(keys) if grib1_unit is None else _grib1_interval(keys, grib1_unit)),
-            tuple(attrs.items()),
-            (*origin.items(), *named.items(), ("institution", named["GRIB_centreDescription"])),
+        return GribProduct(
+            name=re.sub(r"[/\s:]", "_", name),
+            traits=make_traits(traits),
+            level_type=level.level_type,
+            level=level.value,
+            number=number,
+            spectral_bin=spectral_bin,
+            timing=timing,
+            has_statistic=bool(traits["step_type"]) or timing.period != _NO_TIME,
+            attrs=attrs,
+            global_attrs=_global_attrs(keys),
         )
 
 
 def _parameter_attrs(keys: GribKeys) -> dict[str, Any]:
-    number, name = keys.integer("paramId"), keys.text("cfVarName", "unknown")
-    parameter = number, name, *[keys.text(key) for key in ("edition", "centre", "subCentre", "tablesVersion")]
-    if not number or parameter not in _WORDING:
-        _WORDING[parameter] = {
-            f"GRIB_{key}": keys.text(key, "unknown") for key in ("shortName", "name", "units", "cfName")
-        }
-    attrs: dict[str, Any] = {"GRIB_paramId": np.int64(number), "GRIB_cfVarName": name, **_WORDING[parameter]}
-    attrs |= {f"GRIB_{key}": keys.text(key) for key in ("typeOfLevel", "stepType", "dataType") if key in keys}
+    """Return ecCodes' keys about the parameter, as cfgrib's GRIB_ attributes."""
+    parameter_id = keys.integer("paramId")
+    variable_name = keys.text("cfVarName", "unknown")
+    tables = tuple(keys.text(key) for key in ("edition", "centre", "subCentre", "tablesVersion"))
+    words = _cached_parameter_words(keys, (parameter_id, variable_name, tables)) if parameter_id else _words(keys)
+
+    attrs: dict[str, Any] = {"GRIB_paramId": np.int64(parameter_id), "GRIB_cfVarName": variable_name, **words}
+    for key in ("typeOfLevel", "stepType", "dataType"):
+        if key in keys:
+            with suppress(keys.error):  # it has no stepType for some statistics, which `_step_type` then names
+                attrs[f"GRIB_{key}"] = keys.text(key)
     if "uvRelativeToGrid" in keys:
         attrs["GRIB_uvRelativeToGrid"] = np.int64(keys.integer("uvRelativeToGrid"))
-    attrs |= {"long_name": attrs["GRIB_name"], "units": attrs["GRIB_units"]}
-    if attrs["GRIB_cfName"] != "unknown":
-        attrs["standard_name"] = attrs["GRIB_cfName"]
     return attrs
 
 
-def _qualifiers(keys: GribKeys, is_first: bool) -> list[str]:
-    """What makes a field another quantity, although ecCodes gives it the same name."""
-    words = [kind] if (kind := keys.text("dataType")) in _STATISTICS else []
-    if not is_first and "derivedForecast" in keys:
-        derived = keys.integer("derivedForecast")
-        words = [_DERIVED.get(derived, f"derived{derived}")]
-    if not is_first and "typeOfGeneratingProcess" in keys and keys.integer("typeOfGeneratingProcess") in _ERRORS:
-        words.append("error")
-    if is_first and _has_no_steps(keys):
-        words.append("range{}_{}_{}".format(*map(keys.integer, ("timeRangeIndicator", "P1", "P2"))))
-    if "probabilityType" in keys:
-        words.append(f"prob{keys.integer('probabilityType')}")
-    words += [f"{word}{keys.integer(key)}" for key, word in _NUMBERED.items() if key in keys and keys.size(key) == 1]
-    return words + [word + _word(value) for key, word in _SCALED.items() if (value := scaled(keys, key)) is not None]
+def _words(keys: GribKeys) -> dict[str, str]:
+    return {f"GRIB_{key}": keys.text(key, "unknown") for key in ("shortName", "name", "units", "cfName")}
 
 
-def _has_no_steps(keys: GribKeys) -> bool:
-    """ecCodes has none for climatologies and many statistics of a series of runs, although it reads their values."""
-    try:
-        keys.integer("endStep")
-    except keys.error:
-        return True
-    return False
+@cached(LRUCache(16384), key=lambda keys, parameter: parameter, lock=threading.Lock())
+def _cached_parameter_words(keys: GribKeys, parameter: tuple[object, ...]) -> dict[str, str]:
+    """For each of these keys ecCodes searches all its tables, and its answers are the same on every level."""
+    return _words(keys)
 
 
-def _grib1_interval(keys: GribKeys, unit: int) -> tuple[Span, Span]:
-    if _has_no_steps(keys):
-        kind, first, second = map(keys.integer, ("timeRangeIndicator", "P1", "P2"))
-        start, end = {_AVERAGE_BEFORE: (-first, -second), _AVERAGE_AROUND: (-first, second)}.get(kind, (0, 0))
+def _parameter_traits(keys: GribKeys, edition: int, attrs: Attrs) -> dict[str, TraitValue | None]:
+    """A parameter that ecCodes does not know goes by its codes, and by its centre if they are the centre's own."""
+    if attrs["GRIB_paramId"]:
+        return {"parameter": str(attrs["GRIB_paramId"])}
+    if edition == 1:
+        codes = [keys.integer("table2Version"), keys.integer("indicatorOfParameter")]
     else:
-        start, end = keys.integer("startStep"), keys.integer("endStep")
-    return _span(start, unit, _GRIB1_SECONDS), _span(end - start, unit, _GRIB1_SECONDS)
+        codes = [keys.integer("discipline"), keys.integer("parameterCategory"), keys.integer("parameterNumber")]
+    is_local = max(codes) >= _FIRST_LOCAL_CODE[edition]
+    return {"parameter": "_".join(map(str, codes)), "local_table": keys.integer("centre") if is_local else None}
 
 
-def _grib2_interval(keys: GribKeys) -> tuple[Span, Span]:
-    if "forecastTime" not in keys:
-        return Span(), Span()
-    start = _span(keys.integer("forecastTime"), keys.integer("indicatorOfUnitOfTimeRange"), _SECONDS)
-    if "lengthOfTimeRange" not in keys:
-        return start, Span()
-    counts, units, increments = (
-        keys.array(key).astype(int).tolist()
-        for key in ("lengthOfTimeRange", "indicatorOfUnitForTimeRange", "typeOfTimeIncrement")
+def _step_type(keys: GribKeys, attrs: Attrs) -> str:
+    """Return the kind of statistic over time, as in 'accum', or '' for a field of one moment."""
+    step_type = attrs.get("GRIB_stepType")
+    if step_type is None and "typeOfStatisticalProcessing" in keys:  # one that ecCodes has no name for
+        return f"statistic{keys.array('typeOfStatisticalProcessing')[0]:.0f}"
+    return "" if step_type in (None, "instant") else step_type
+
+
+def _cf_attrs(attrs: Attrs, runs_along_grid: bool, is_probability: bool) -> dict[str, Any]:
+    """Return the CF name and units. ecCodes gives those of the plain parameter, which may not be the field's."""
+    if is_probability:
+        return {"long_name": attrs["GRIB_name"], "units": "%"}
+    cf_attrs = {"long_name": attrs["GRIB_name"], "units": attrs["GRIB_units"]}
+    standard_name = attrs["GRIB_cfName"]
+    if runs_along_grid:
+        cf_attrs["GRIB_uvRelativeToGrid"] = np.int64(1)  # ecCodes lacks the key on polar stereographic grids
+        standard_name = _NAMES_ALONG_GRID.get(standard_name, "unknown")
+    if standard_name != "unknown":
+        cf_attrs["standard_name"] = standard_name
+    return cf_attrs
+
+
+def _global_attrs(keys: GribKeys) -> tuple[tuple[str, Any], ...]:
+    return (
+        ("GRIB_edition", np.int64(keys.integer("edition"))),
+        ("GRIB_subCentre", np.int64(keys.integer("subCentre"))),
+        ("GRIB_centre", keys.text("centre")),
+        ("GRIB_centreDescription", keys.text("centreDescription")),
+        ("institution", keys.text("centreDescription")),
     )
-    # A range over which the reference time advances (1), and not the forecast time (2), adds nothing to the step.
-    ranges = [n for n, increment in enumerate(increments) if increment == 2 or (len(counts) == 1 and increment != 1)]
-    if len(counts) == 1 and keys.text("experimentVersionNumber") == "1605":  # ERA-20CM, which ecCodes excepts
-        ranges = [0]
-    return start, _span(counts[ranges[0]], units[ranges[0]], _SECONDS) if ranges else Span()

@@ -44,7 +44,22 @@ def projected_axes(keys: GribKeys, grid_type: str, shape: tuple[int, int]) -> tu
     if not (np.isfinite([first_x, first_y]).all() and dx and dy):
         raise FormatError("damaged: a GRIB grid has no place in its projection")
     row_count, column_count = shape
-    return crs, first_y + dy * np.arange(row_count), first_x + dx * np.arange(column_count)
+    y = first_y + dy * np.arange(row_count)
+    x = first_x + dx * np.arange(column_count)
+
+    if grid_type == "mercator" and _may_lie_at_an_angle(keys):
+        last_x, last_y = _project_corner(keys, "Last", earth, crs)
+        if not (abs(last_x - x[-1]) < abs(dx) / 2 and abs(last_y - y[-1]) < abs(dy) / 2):
+            raise FormatError("a Mercator grid lies at an angle to the equator, which ecCodes does not place")
+    return crs, y, x
+
+
+def _may_lie_at_an_angle(keys: GribKeys) -> bool:
+    """The orientation of a Mercator grid is its angle to the equator, up to 90 degrees, and ecCodes ignores it.
+
+    NDFD puts a meridian there. One within that range is told from an angle by where the grid's last point lies.
+    """
+    return keys.has_value("orientationOfTheGrid") and 0 < abs(keys.real("orientationOfTheGridInDegrees")) <= 90
 
 
 def _project_corner(keys: GribKeys, corner: str, earth: str, crs: str) -> tuple[float, float]:
@@ -85,8 +100,6 @@ def _projection(keys: GribKeys, grid_type: str) -> str:
         return keys.real(f"{name}InDegrees")
 
     if grid_type == "mercator":
-        if keys.has_value("orientationOfTheGrid") and degrees("orientationOfTheGrid"):
-            raise FormatError("a Mercator grid lies at an angle to the equator, which ecCodes does not place")
         # GRIB names no central meridian. The middle of the grid keeps x from wrapping around.
         west = degrees("longitudeOfFirstGridPoint")
         east = degrees("longitudeOfLastGridPoint")
