@@ -33,6 +33,11 @@ BEYOND_NETCDF = {
 }
 
 
+@pytest.fixture(autouse=True)
+def advice_as_flags():
+    """These tests see what a Python caller sees, unless they run the command."""
+
+
 def series(name):
     return sorted((CORPUS / "series" / name).glob("*.nc"))
 
@@ -76,7 +81,7 @@ def test_oisst(remote, serve):
 def test_cmip5_repeats_december_2099_with_other_values():
     files = series("cmip5_hadgem2es_tas")
     message = refusal(files)
-    assert all(text in message for text in (files[3].name, files[4].name, "2099-12-16", "--overlap last"))
+    assert all(text in message for text in (files[3].name, files[4].name, "2099-12-16", 'overlap="last"'))
     for keep in ("first", "last"):
         expected = concatenated(files, "time").drop_duplicates("time", keep=keep)
         xr.testing.assert_equal(opened(files, overlap=keep), expected)
@@ -96,7 +101,8 @@ def test_nemo_is_ordered_by_time_centered():
 
 def test_glm_event_lists():
     files, dims = series("goes16_glm"), ["number_of_events", "number_of_groups", "number_of_flashes"]
-    assert all(f"--dim {dim}" in refusal(files) for dim in dims)
+    advice = refusal(files).partition("dim=[")[2]
+    assert all(f'"{dim}"' in advice for dim in dims)
     ours, parts = opened(files, dim=dims), [xr.load_dataset(path, engine="netcdf4") for path in files]
     for name, variable in parts[0].variables.items():
         arrays = [part[name].values for part in parts]

@@ -26,8 +26,10 @@ def write_records(path, fmt="NETCDF3_CLASSIC", names=("a", "b"), records=4):
 
 @pytest.mark.parametrize("seed", range(45))
 def test_random_files(seed):
-    rng, fmt = np.random.default_rng(seed), FORMATS[seed % 3]
-    types, records = CLASSIC_TYPES + WIDE_TYPES * fmt.endswith("DATA"), int(rng.integers(0, 7))
+    rng = np.random.default_rng(seed)
+    fmt = FORMATS[seed % 3]
+    types = CLASSIC_TYPES + WIDE_TYPES if fmt.endswith("DATA") else CLASSIC_TYPES
+    records = int(rng.integers(0, 7))
     sizes = {name: int(rng.integers(1, 9)) for name in "xyz"}
     with netCDF4.Dataset("f.nc", "w", format=fmt) as nc:
         nc.setncatts({"title": "é" * int(rng.integers(9)), "list": rng.random(3), "empty": np.array([], "i4")})

@@ -3,22 +3,7 @@
 Each format has a module or a folder here. `dispatch` chooses among them.
 """
 
-from chunkbook.formats.dispatch import (
-    HOLDS_REFERENCES,
-    SIGNATURES,
-    HoldsReferences,
-    has_known_ending,
-    has_sidecar,
-    parse,
-)
+from chunkbook.formats.dispatch import SIGNATURES, HoldsReferences, has_known_ending, has_sidecar, parse
 from chunkbook.formats.plugins import parser_version
 
-__all__ = [
-    "HOLDS_REFERENCES",
-    "SIGNATURES",
-    "HoldsReferences",
-    "has_known_ending",
-    "has_sidecar",
-    "parse",
-    "parser_version",
-]
+__all__ = ["SIGNATURES", "HoldsReferences", "has_known_ending", "has_sidecar", "parse", "parser_version"]

@@ -19,8 +19,6 @@ _FITS_SIGNATURE = b"SIMPLE  "
 SIGNATURES = (*netcdf3.SIGNATURES, hdf5.SIGNATURE, *tiff.SIGNATURES, _GRIB_SIGNATURE, _HDF4_SIGNATURE, _FITS_SIGNATURE)
 """The bytes that data files of the built-in formats start with."""
 
-HOLDS_REFERENCES = "holds references to other files, not data"
-
 _ENDINGS = (
     ".nc", ".nc3", ".nc4", ".nc5", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5", ".hdf", ".h4", ".hdf4", ".he4",
     ".tif", ".tiff", ".grib", ".grib1", ".grib2", ".grb", ".grb1", ".grb2", ".fits", ".fit", ".fts", ".fz",
@@ -86,7 +84,7 @@ def _parse(source: ByteSource, overview: int) -> tuple[str, FileIndex]:
         if parser.recognise(source):
             return kind, parser.parse(source)
     if _JSON_OR_VRT.match(head):
-        raise HoldsReferences(HOLDS_REFERENCES)
+        raise HoldsReferences("holds references to other files, not data")
     raise FormatError(_why_not_data(head))
 
 

@@ -1,7 +1,8 @@
-"""Reading a whole small variable while its file is open for indexing."""
+"""Reading all of a small variable, such as a coordinate, while its file is open for indexing."""
 
 from functools import lru_cache
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,67 +14,86 @@ from chunkbook.model.layout import Layout, chunk_grid, native
 from chunkbook.model.limits import check_held
 from chunkbook.storage.bytesource import ByteSource
 
-_SHARED_BYTES = 1 << 18
+_MAX_CACHED_BYTES = 1 << 18
+
+_ChunkBytes: TypeAlias = tuple[tuple[bytes, int], ...]
+"""The stored bytes and the filter mask of each chunk, in C order. Contiguous data counts as one chunk."""
+_Box: TypeAlias = tuple[slice, ...]
 
 
 def read_whole(source: ByteSource, header: Header, storage: Storage) -> Array:
-    """The stored values in native byte order. Files with equal bytes share one read-only array."""
-    shape = header.stored_shape
-    small = prod(header.shape) * header.layout.dtype.itemsize <= _SHARED_BYTES
-    if not small:
-        _afford(source, header, storage)
-    stored: tuple[tuple[bytes, int], ...] | None
-    if storage is None or 0 in shape:
-        stored = None
-    elif isinstance(storage, Strided):
-        stored = (_read_strided(source, shape, header.layout.dtype.itemsize, storage),)
-    elif len(rows := storage.tolist()) == 1:
-        offset, length, mask = rows[0]
-        stored = ((source.read(offset, length), mask),)
-    else:
-        chunks = iter(source.read_many([(offset, length) for offset, length, _ in rows if length]))
-        stored = tuple([(next(chunks), mask) if length else (b"", 0) for _, length, mask in rows])
-    return (_assemble_shared if small else _assemble)(header, stored)
+    """Return a variable's stored values, read-only and in native byte order.
+
+    Files that hold the same bytes get the same array, so a coordinate that they all repeat is decoded only once.
+    """
+    if prod(header.shape) * header.layout.dtype.itemsize <= _MAX_CACHED_BYTES:
+        return _decode_cached(header, _read_chunks(source, header, storage))
+    _check_memory(source, header, storage)
+    return _decode(header, _read_chunks(source, header, storage))
 
 
-def _afford(source: ByteSource, header: Header, storage: Storage) -> None:
-    """A shape costs a file nothing, so it counts only as far as stored bytes back it."""
-    cells, item, stored, unwritten = prod(header.shape), header.layout.dtype.itemsize, 0, 0
+def _check_memory(source: ByteSource, header: Header, storage: Storage) -> None:
+    """A file can claim any shape at no cost, so memory is granted only as far as stored bytes back the claim."""
+    cells = prod(header.shape)
+    item_size = header.layout.dtype.itemsize
+    stored_bytes = 0
+    unwritten_chunks = 0
     if isinstance(storage, Strided):
-        stored = prod(header.stored_shape) * item
+        stored_bytes = prod(header.stored_shape) * item_size
     elif storage is not None:
-        stored, unwritten = int(storage[:, 1].sum()), int((storage[:, 1] == 0).sum())
-    check_held(cells, item, min(stored, source.size), unwritten)
-    source.spend(cells * item, UnsupportedError)
+        lengths = storage[:, 1]
+        stored_bytes = int(lengths.sum())
+        unwritten_chunks = int(np.count_nonzero(lengths == 0))
+    check_held(cells, item_size, min(stored_bytes, source.size), unwritten_chunks)
+    source.spend(cells * item_size, UnsupportedError)
 
 
-def _read_strided(source: ByteSource, shape: tuple[int, ...], item: int, storage: Strided) -> tuple[bytes, int]:
-    record = prod(shape[1:]) * item
-    if not shape or storage.strides[0] == record:
-        return source.read(storage.offset, prod(shape) * item), 0
-    offsets = range(storage.offset, storage.offset + shape[0] * storage.strides[0], storage.strides[0])
-    return source.read_spaced(offsets, record), 0
+def _read_chunks(source: ByteSource, header: Header, storage: Storage) -> _ChunkBytes:
+    """An unwritten chunk has no bytes. A variable that was never written has no chunks."""
+    shape = header.stored_shape
+    if storage is None or 0 in shape:
+        return ()
+    if isinstance(storage, Strided):
+        return ((_read_strided(source, shape, header.layout.dtype.itemsize, storage), 0),)
+    rows = storage.tolist()
+    if len(rows) == 1:
+        offset, length, mask = rows[0]
+        return ((source.read(offset, length), mask),)
+    written = iter(source.read_many([(offset, length) for offset, length, _ in rows if length]))
+    return tuple([(next(written), mask) if length else (b"", 0) for _, length, mask in rows])
 
 
-def _assemble(header: Header, stored: tuple[tuple[bytes, int], ...] | None) -> Array:
-    layout, shape = header.layout, header.stored_shape
+def _read_strided(source: ByteSource, shape: tuple[int, ...], item_size: int, storage: Strided) -> bytes:
+    """Only the first axis may have gaps, as between the records of netCDF3."""
+    record_size = prod(shape[1:]) * item_size
+    if not shape or storage.strides[0] == record_size:
+        return source.read(storage.offset, prod(shape) * item_size)
+    step = storage.strides[0]
+    return source.read_spaced(range(storage.offset, storage.offset + shape[0] * step, step), record_size)
+
+
+def _decode(header: Header, chunks: _ChunkBytes) -> Array:
+    layout = header.layout
     values = np.empty(header.shape, native(layout.dtype))
-    if header.extent is not None:
+    stored = values
+    if header.extent is not None:  # it stops short of an unlimited dimension
         values[...] = fill_value(Layout(layout.dtype, fill=header.padding))
-    inner = values if header.extent is None else values[tuple(map(slice, shape))]
-    if stored is None:
-        inner[...] = fill_value(layout)
+        stored = values[tuple(map(slice, header.extent))]
+
+    if not chunks:
+        stored[...] = fill_value(layout)
     elif layout.chunks is None:
-        inner[...] = np.frombuffer(stored[0][0], layout.dtype).reshape(shape)
+        data, _ = chunks[0]
+        stored[...] = np.frombuffer(data, layout.dtype).reshape(stored.shape)
     else:
         decoder = _decoder(header)
-        for (data, mask), (box, window) in zip(stored, _boxes(shape, layout.chunks), strict=True):
-            inner[box] = decoder.decode(data, mask, window) if data else fill_value(layout)
+        for (data, mask), (in_array, in_chunk) in zip(chunks, _chunk_boxes(stored.shape, layout.chunks), strict=True):
+            stored[in_array] = decoder.decode(data, mask, in_chunk) if data else fill_value(layout)
     values.flags.writeable = False
     return values
 
 
-_assemble_shared = lru_cache(256)(_assemble)
+_decode_cached = lru_cache(256)(_decode)
 
 
 @lru_cache(256)
@@ -82,10 +102,16 @@ def _decoder(header: Header) -> ChunkDecoder:
 
 
 @lru_cache(16)
-def _boxes(shape: tuple[int, ...], chunks: tuple[int, ...]) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
-    """Each chunk's place in the array, and the part of it that lies inside."""
+def _chunk_boxes(shape: tuple[int, ...], chunk_shape: tuple[int, ...]) -> list[tuple[_Box, _Box]]:
+    """Return each chunk's place in the array, and the part of the chunk that lies inside the array."""
     boxes = []
-    for cell in np.ndindex(chunk_grid(shape, chunks)):
-        box = tuple(slice(i * n, min((i + 1) * n, size)) for i, n, size in zip(cell, chunks, shape, strict=True))
-        boxes.append((box, tuple(slice(part.stop - part.start) for part in box)))
+    for grid_cell in np.ndindex(chunk_grid(shape, chunk_shape)):
+        in_array = []
+        in_chunk = []
+        for number, chunk_length, length in zip(grid_cell, chunk_shape, shape, strict=True):
+            start = number * chunk_length
+            stop = min(start + chunk_length, length)
+            in_array.append(slice(start, stop))
+            in_chunk.append(slice(stop - start))
+        boxes.append((tuple(in_array), tuple(in_chunk)))
     return boxes

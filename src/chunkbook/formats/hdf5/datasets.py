@@ -1,6 +1,5 @@
-"""A dataset's messages: type, shape, layout, filters and fill value."""
+"""One dataset, put together from the messages in its header: type, shape, layout, filters and fill value."""
 
-import struct
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -9,199 +8,169 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chunkbook.errors import FormatError, UnsupportedError
-from chunkbook.formats.hdf5.attributes import SCALES, Attribute, read_attributes
-from chunkbook.formats.hdf5.datatypes import Dataspace, Datatype, parse_dataspace, parse_datatype
-from chunkbook.formats.hdf5.file import Fields, File, Sizes
-from chunkbook.formats.hdf5.objects import Kind, Message, ObjectHeader, body_of
+from chunkbook.formats.hdf5.attributes import DIMENSION_LIST, Hdf5Attribute, read_attributes
+from chunkbook.formats.hdf5.data_layout import ChunkedLayout, ContiguousLayout, parse_data_layout
+from chunkbook.formats.hdf5.dataspaces import Dataspace, parse_dataspace
+from chunkbook.formats.hdf5.datatypes import Datatype, parse_datatype
+from chunkbook.formats.hdf5.file import Hdf5File
+from chunkbook.formats.hdf5.filters import parse_filter_pipeline
+from chunkbook.formats.hdf5.object_headers import MessageType, ObjectHeader, message_body
+from chunkbook.model.index import Enum
 from chunkbook.model.layout import Codec, Layout
 from chunkbook.model.limits import MAX_AXIS_LENGTH, check_shape
 
-PLAIN, BTREE_1, SINGLE, IMPLICIT, FIXED_ARRAY, EXTENSIBLE_ARRAY, BTREE_2 = range(-1, 6)
-
-_NEVER_FILL = 1
-_INDEX_PARAMETER_BYTES = {SINGLE: 0, IMPLICIT: 0, FIXED_ARRAY: 1, EXTENSIBLE_ARRAY: 5, BTREE_2: 6}
-_CODECS = {
-    1: "deflate", 2: "shuffle", 3: "fletcher32", 4: "szip", 307: "bzip2",
-    32000: "lzf", 32001: "blosc", 32004: "lz4", 32008: "bitshuffle", 32015: "zstd",
-}  # fmt: skip
-_OTHER_FILTERS = {5: "n-bit", 6: "scale-offset", 32013: "zfp", 32017: "SZ", 32024: "SZ3", 32026: "Blosc2"}
-
-
-class Placement(NamedTuple):
-    """The layout message."""
-
-    indexing: int
-    address: int | None
-    chunks: tuple[int, ...] | None = None
-    """The chunk's shape, then the size of an element."""
-    size: int | None = None
-    """The stored bytes of plain data or of a single filtered chunk."""
-    mask: int = 0
-    plain_edges: bool = False
-    """Chunks that reach past the shape skip the filters."""
+_FILL_VALUE_DEFINED = 0x20
+"""A flag of a version 3 fill value message."""
+_WRITE_TIME_NEVER = 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Description:
-    """What a dataset is, free of addresses. Equal messages give the same object."""
+class DatasetDescription:
+    """What a dataset is, free of addresses. Equal messages give the same object, also in different files."""
 
-    space: Dataspace
+    dataspace: Dataspace
     shape: tuple[int, ...]
-    """The dataspace's axes, then those of an array type."""
+    """The dataspace's axes, and then those of an array type."""
     layout: Layout
     value_dtype: np.dtype[Any]
-    members: tuple[tuple[str, int], ...]
-    attributes: tuple[Attribute, ...]
-    fill: bytes
-    """Empty only if none is set. The layout does not tell that from zero."""
+    attributes: tuple[Hdf5Attribute, ...]
+    enum: Enum = ()
+    fill_value: bytes = b""
+    """Empty only if none is set. The layout's `fill` is also empty if it is zero."""
 
 
-class Dataset(NamedTuple):
+class Hdf5Dataset(NamedTuple):
+    """A dataset in one file: its description, and the addresses that go with it there."""
+
     address: int
-    description: Description
-    placement: Placement
-    scales: tuple[int, ...]
+    description: DatasetDescription
+    data_layout: ContiguousLayout | ChunkedLayout
+    scale_addresses: tuple[int, ...]
+    """The address of each axis's dimension scale, or 0. It is empty if no scale is attached."""
 
 
-def read_outline(file: File, header: ObjectHeader) -> Dataset | None:
-    """Of a dataset that cannot be read, what other variables need: it may define or lengthen a dimension."""
-    if (space := parse_dataspace(body_of(file, header, Kind.DATASPACE), file.sizes)) is None:
-        return None
-    if max(space.shape, default=0) > MAX_AXIS_LENGTH:
-        return None
-    attributes, scales = _attributes_and_scales(file, header)
-    description = Description(space, space.shape, Layout(np.dtype("u1")), np.dtype("u1"), (), attributes, b"")
-    return Dataset(header.address, description, Placement(PLAIN, None), scales)
-
-
-def _attributes_and_scales(file: File, header: ObjectHeader) -> tuple[tuple[Attribute, ...], tuple[int, ...]]:
-    attributes = read_attributes(file, header)
-    scales = next((attribute.value for attribute in attributes if attribute.name == SCALES), ())
-    return tuple([attribute for attribute in attributes if attribute.name != SCALES]), scales
-
-
-def read_dataset(file: File, header: ObjectHeader) -> Dataset:
-    if Kind.EXTERNAL in header.messages:
+def read_dataset(file: Hdf5File, header: ObjectHeader) -> Hdf5Dataset:
+    """Read the dataset with this header. One that chunkbook cannot represent raises UnsupportedError."""
+    if MessageType.EXTERNAL_DATA_FILES in header.messages:
         raise UnsupportedError("its data is kept in other files; h5repack copies it in")
-    datatype = parse_datatype(body_of(file, header, Kind.DATATYPE), file.sizes)
-    space = parse_dataspace(body_of(file, header, Kind.DATASPACE), file.sizes)
-    if space is None:
+    datatype = parse_datatype(message_body(file, header, MessageType.DATATYPE), file.sizes)
+    dataspace = parse_dataspace(message_body(file, header, MessageType.DATASPACE), file.sizes)
+    if dataspace is None:
         raise UnsupportedError("an empty (null) dataspace has no array form")
-    placement = _parse_layout(header.messages[Kind.LAYOUT][0], file.sizes)
-    item = datatype.stored.itemsize
-    if placement.chunks is None:
-        if placement.address is not None and placement.size not in (None, prod(space.shape) * item):
-            raise FormatError("damaged: an HDF5 dataset's storage does not fit its shape")
-    elif placement.chunks[len(space.shape) :] != (item,) or 0 in placement.chunks:
-        raise FormatError("damaged: an HDF5 dataset's chunks do not fit its shape or type")
-    attributes, scales = _attributes_and_scales(file, header)
-    description = _describe(
-        datatype,
-        space,
-        placement.chunks,
-        body_of(file, header, Kind.FILTERS),
-        _parse_fill(body_of(file, header, Kind.FILL), body_of(file, header, Kind.OLD_FILL)),
-        attributes,
-    )
-    return Dataset(header.address, description, placement, scales)
+    data_layout = parse_data_layout(header.messages[MessageType.DATA_LAYOUT][0], file.sizes)
+    item_size = datatype.stored.itemsize
+    _check_layout_fits(data_layout, dataspace.shape, item_size)
+    attributes, scale_addresses = _read_attributes_and_scales(file, header)
+
+    chunk_shape = None
+    codecs: tuple[Codec, ...] = ()
+    if isinstance(data_layout, ChunkedLayout):
+        chunk_shape = data_layout.chunk_dims[:-1]
+        codecs = parse_filter_pipeline(message_body(file, header, MessageType.FILTER_PIPELINE), file.sizes, item_size)
+    fill_value = _read_fill_value(file, header)
+    description = _describe(datatype, dataspace, chunk_shape, codecs, fill_value, attributes)
+    return Hdf5Dataset(header.address, description, data_layout, scale_addresses)
+
+
+def read_shape_and_attributes(file: Hdf5File, header: ObjectHeader) -> Hdf5Dataset | None:
+    """Return a stand-in for a dataset whose values cannot be read, or None if it has no usable shape either.
+
+    Other variables need it, because it may define a dimension or lengthen an unlimited one.
+    """
+    dataspace = parse_dataspace(message_body(file, header, MessageType.DATASPACE), file.sizes)
+    if dataspace is None or max(dataspace.shape, default=0) > MAX_AXIS_LENGTH:
+        return None
+    attributes, scale_addresses = _read_attributes_and_scales(file, header)
+    any_dtype = np.dtype("u1")
+    description = DatasetDescription(dataspace, dataspace.shape, Layout(any_dtype), any_dtype, attributes)
+    return Hdf5Dataset(header.address, description, ContiguousLayout(address=None), scale_addresses)
+
+
+def _check_layout_fits(data_layout: ContiguousLayout | ChunkedLayout, shape: tuple[int, ...], item_size: int) -> None:
+    if isinstance(data_layout, ChunkedLayout):
+        if data_layout.chunk_dims[len(shape) :] != (item_size,) or 0 in data_layout.chunk_dims:
+            raise FormatError("damaged: an HDF5 dataset's chunks do not fit its shape or type")
+    elif data_layout.address is not None and data_layout.size not in (None, prod(shape) * item_size):
+        raise FormatError("damaged: an HDF5 dataset's storage does not fit its shape")
+
+
+def _read_attributes_and_scales(
+    file: Hdf5File, header: ObjectHeader
+) -> tuple[tuple[Hdf5Attribute, ...], tuple[int, ...]]:
+    """Keep the addresses of the dimension scales apart from the other attributes, which files can then share."""
+    attributes = []
+    scale_addresses = ()
+    for attribute in read_attributes(file, header):
+        if attribute.name == DIMENSION_LIST:
+            scale_addresses = attribute.value
+        else:
+            attributes.append(attribute)
+    return tuple(attributes), scale_addresses
+
+
+def _read_fill_value(file: Hdf5File, header: ObjectHeader) -> bytes:
+    """Return the bytes that unwritten storage reads as, or none.
+
+    Where filling is switched off, unwritten storage is undefined. It then reads as zeros, as in h5py.
+    """
+    body = message_body(file, header, MessageType.FILL_VALUE)
+    if not body:
+        return _after_its_size(message_body(file, header, MessageType.OLD_FILL_VALUE))
+    version = body[0]
+    if version == 3:
+        flags = body[1]
+        write_time = (flags >> 2) & 0x03
+        is_defined = flags & _FILL_VALUE_DEFINED
+        size_and_value = body[2:]
+    else:
+        write_time = body[2]
+        is_defined = body[3]
+        size_and_value = body[4:]
+    if not is_defined or write_time == _WRITE_TIME_NEVER:
+        return b""
+    return _after_its_size(size_and_value)
+
+
+def _after_its_size(size_and_value: bytes) -> bytes:
+    """Return a value that follows its size in 4 bytes. A size of -1 means that there is none."""
+    size = int.from_bytes(size_and_value[:4], "little", signed=True)
+    return size_and_value[4 : 4 + max(size, 0)]
 
 
 @lru_cache(1024)
 def _describe(
     datatype: Datatype,
-    space: Dataspace,
-    chunks: tuple[int, ...] | None,
-    filters: bytes,
-    fill: bytes,
-    attributes: tuple[Attribute, ...],
-) -> Description:
-    inner, dtype = datatype.stored.shape, datatype.stored.base
-    check_shape(space.shape + inner, dtype.itemsize)
-    check_shape(() if chunks is None else chunks[:-1], datatype.stored.itemsize)
-    if fill and len(fill) != datatype.stored.itemsize:
+    dataspace: Dataspace,
+    chunk_shape: tuple[int, ...] | None,
+    codecs: tuple[Codec, ...],
+    fill_value: bytes,
+    attributes: tuple[Hdf5Attribute, ...],
+) -> DatasetDescription:
+    # An array type, such as three floats in each cell, becomes further axes of a plain type.
+    type_shape = datatype.stored.shape
+    dtype = datatype.stored.base
+    shape = dataspace.shape + type_shape
+    check_shape(shape, dtype.itemsize)
+    check_shape(chunk_shape or (), datatype.stored.itemsize)
+
+    if fill_value and len(fill_value) != datatype.stored.itemsize:
         raise FormatError("damaged: an HDF5 fill value does not fit its type")
-    if fill != fill[: dtype.itemsize] * prod(inner):
+    element_fill = fill_value[: dtype.itemsize]
+    if fill_value != element_fill * prod(type_shape):
         raise UnsupportedError("the fill value of its array type differs from element to element")
+
     layout = Layout(
         dtype,
-        chunks=None if chunks is None else chunks[:-1] + inner,
-        codecs=_parse_filters(filters, datatype.stored.itemsize) if filters and chunks else (),
-        fill=fill[: dtype.itemsize] if any(fill) else b"",
+        chunks=None if chunk_shape is None else chunk_shape + type_shape,
+        codecs=codecs,
+        fill=element_fill if any(element_fill) else b"",
     )
-    return Description(
-        space, space.shape + inner, layout, datatype.value.base, datatype.members, attributes, fill[: dtype.itemsize]
+    return DatasetDescription(
+        dataspace=dataspace,
+        shape=shape,
+        layout=layout,
+        value_dtype=datatype.value.base,
+        attributes=attributes,
+        enum=datatype.enum,
+        fill_value=element_fill,
     )
-
-
-def _parse_layout(message: Message, sizes: Sizes) -> Placement:
-    fields = Fields(message.body, sizes)
-    version = fields.number(1)
-    if not 1 <= version <= 5:
-        raise UnsupportedError(f"HDF5 layout version {version} is newer than this chunkbook knows")
-    if version < 3:
-        rank, kind = fields.take(7)[:2]
-        address = fields.address() if kind else None
-        dims = tuple([fields.number(4) for _ in range(rank)])
-        if kind:
-            return Placement(BTREE_1, address, dims) if kind == 2 else Placement(PLAIN, address)
-    else:
-        kind = fields.number(1)
-    if kind == 0:  # compact data has an address like any other
-        size = fields.number(4 if version < 3 else 2)
-        fields.take(size)
-        return Placement(PLAIN, message.address + fields.at - size, size=size)
-    if kind == 1:
-        return Placement(PLAIN, fields.address(), size=fields.length())
-    if kind != 2:
-        raise UnsupportedError("a virtual dataset; index the files that it refers to")
-    if version == 3:
-        rank, address = fields.number(1), fields.address()
-        return Placement(BTREE_1, address, tuple([fields.number(4) for _ in range(rank)]))
-    flags, rank, width = fields.take(3)
-    chunks, index = tuple([fields.number(width) for _ in range(rank)]), fields.number(1)
-    if index not in _INDEX_PARAMETER_BYTES:
-        raise UnsupportedError(f"HDF5 chunk index type {index} is newer than this chunkbook knows")
-    stored, mask = (fields.length(), fields.number(4)) if index == SINGLE and flags & 2 else (None, 0)
-    fields.take(_INDEX_PARAMETER_BYTES[index])
-    return Placement(index, fields.address(), chunks, stored, mask, bool(flags & 1))
-
-
-def _parse_fill(body: bytes, old: bytes) -> bytes:
-    """Where filling is switched off, unwritten storage is undefined. It reads as zeros, as in h5py."""
-    if not body:
-        value = old
-    elif body[0] == 3:
-        value = body[2:] if body[1] & 0x20 and body[1] >> 2 & 3 != _NEVER_FILL else b""
-    else:
-        value = body[4:] if body[3] and body[2] != _NEVER_FILL else b""
-    return value[4 : 4 + max(int.from_bytes(value[:4], "little", signed=True), 0)]
-
-
-def _parse_filters(body: bytes, item_size: int) -> tuple[Codec, ...]:
-    version, count = body[:2]
-    at, codecs = 8 if version == 1 else 2, []
-    for _ in range(count):
-        (number,) = struct.unpack_from("<H", body, at)
-        named = version == 1 or number >= 256
-        name_size = struct.unpack_from("<H", body, at + 2)[0] if named else 0
-        (length,) = struct.unpack_from("<H", body, at + (6 if named else 4))
-        at += (8 if named else 6) + name_size
-        codecs.append(_codec(number, struct.unpack_from(f"<{length}I", body, at), item_size))
-        at += 4 * (length + length % 2 if version == 1 else length)
-    return tuple(codecs)
-
-
-def _codec(number: int, values: tuple[int, ...], item_size: int) -> Codec:
-    """Keeps only what decoding needs, so that deflate levels 4 and 5 are one layout."""
-    if number not in _CODECS:
-        name = _OTHER_FILTERS.get(number, f"number {number}")
-        raise UnsupportedError(f"the HDF5 filter {name} is not supported; rewrite it with nccopy -d4 or h5repack")
-    name = _CODECS[number]
-    if name == "shuffle":
-        return Codec(name, values[:1] or (item_size,))
-    if name == "szip":
-        return Codec(name, values[:4])
-    if name == "bitshuffle":
-        width, block, compressor = (*values[2:], 0, 0, 0)[:3]
-        return Codec(name, (width or item_size, block, compressor))
-    return Codec(name)

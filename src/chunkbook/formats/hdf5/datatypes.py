@@ -1,4 +1,4 @@
-"""Datatype and dataspace messages."""
+"""The datatype message, as NumPy types."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,137 +7,236 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chunkbook.errors import FormatError, UnsupportedError
-from chunkbook.formats.hdf5.file import Fields, Sizes, width_of
+from chunkbook.formats.hdf5.file import FieldReader, FieldSizes, bytes_to_hold
+from chunkbook.model.index import Enum
 from chunkbook.model.layout import native
 from chunkbook.model.limits import MAX_NESTING
 
-(_INTEGER, _FLOAT, _TIME, _STRING, _BITS, _OPAQUE, _COMPOUND, _REFERENCE, _ENUM, _VARIABLE, _ARRAY, _COMPLEX) = range(
-    12
-)
-# Bit offset, precision, exponent position and size, mantissa position and size, exponent bias.
-_IEEE = {2: (0, 16, 10, 5, 0, 10, 15), 4: (0, 32, 23, 8, 0, 23, 127), 8: (0, 64, 52, 11, 0, 52, 1023)}
+# The datatype classes.
+_FIXED_POINT = 0
+_FLOATING_POINT = 1
+_STRING = 3
+_BIT_FIELD = 4
+_OPAQUE = 5
+_COMPOUND = 6
+_REFERENCE = 7
+_ENUMERATED = 8
+_VARIABLE_LENGTH = 9
+_ARRAY = 10
+_COMPLEX = 11
+
+# Masks and values for the "class bit field", whose meaning depends on the class.
+_BIG_ENDIAN = 0x01
+_SIGNED = 0x08
+_VAX_ORDER = 0x40
+_OPAQUE_TAG_LENGTH = 0xFF
+_MEMBER_COUNT = 0xFFFF
+_VARIABLE_LENGTH_TYPE = 0x0F
+_VARIABLE_LENGTH_STRING = 1
+_COMPLEX_FORM = 0x07
+_HOMOGENEOUS_RECTANGULAR = 1
+
+# A datatype starts with a byte that has its version in the high half and its class in the low half.
+FIXED_LENGTH_STRING_START = 0x10 | _STRING
+_REFERENCE_START = 0x10 | _REFERENCE
+
+
+class _FloatProperties(NamedTuple):
+    bit_offset: int
+    precision: int
+    exponent_location: int
+    exponent_size: int
+    mantissa_location: int
+    mantissa_size: int
+    exponent_bias: int
+
+
+_FLOAT_PROPERTY_SIZES = (2, 2, 1, 1, 1, 1, 4)
+_IEEE_FLOATS = {
+    2: _FloatProperties(0, 16, 10, 5, 0, 10, 15),
+    4: _FloatProperties(0, 32, 23, 8, 0, 23, 127),
+    8: _FloatProperties(0, 64, 52, 11, 0, 52, 1023),
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Datatype:
+    """An HDF5 type, both as it is stored and as its values are handed on."""
+
     stored: np.dtype[Any]
     """As in the file. A variable-length string is the raw bytes of its pointer."""
     value: np.dtype[Any]
     """In native byte order, with objects for variable-length strings."""
-    members: tuple[tuple[str, int], ...] = ()
-    """An enum's names and numbers."""
+    enum: Enum = ()
 
 
-class Dataspace(NamedTuple):
-    shape: tuple[int, ...]
-    limits: tuple[int | None, ...]
-    """None for an unlimited axis."""
+class _DatatypePrefix(NamedTuple):
+    """The fields that start a datatype of any class."""
 
+    datatype_class: int
+    version: int
+    class_bits: int
+    size: int
 
-@lru_cache(1024)
-def parse_dataspace(body: bytes, sizes: Sizes) -> Dataspace | None:
-    """None for the null dataspace, which has no elements at all."""
-    version, rank, flags, kind = body[:4]
-    if version not in (1, 2) or rank > 32:
-        raise FormatError("damaged: an HDF5 dataspace has an impossible version or rank")
-    if version == 2 and kind == 2:
-        return None
-    fields = Fields(body, sizes, 8 if version == 1 else 4)
-    shape = tuple([fields.length() for _ in range(rank)])
-    limits = [fields.length() for _ in range(rank)] if flags & 1 else shape
-    if any(length > limit for length, limit in zip(shape, limits, strict=True)):
-        raise FormatError("damaged: an HDF5 dataspace is larger than its own limit")
-    return Dataspace(shape, tuple([None if n + 1 == 1 << 8 * sizes.length else n for n in limits]))
+    @property
+    def byte_order(self) -> str:
+        return ">" if self.class_bits & _BIG_ENDIAN else "<"
+
+    @property
+    def name_alignment(self) -> int:
+        return 8 if self.version < 3 else 1
 
 
 @lru_cache(1024)
-def parse_datatype(body: bytes, sizes: Sizes) -> Datatype:
-    return _datatype(Fields(body, sizes))
+def parse_datatype(body: bytes, sizes: FieldSizes) -> Datatype:
+    """Return the type that a datatype message describes. One that NumPy cannot hold raises UnsupportedError."""
+    return _read_datatype(FieldReader(body, sizes), depth=1)
 
 
-def _plain(code: Any) -> Datatype:
-    dtype = np.dtype(code)
-    return Datatype(dtype, native(dtype))
+def is_list_of_references(body: bytes) -> bool:
+    """Return whether a datatype message describes variable-length lists of references to objects."""
+    base_type_start = 8
+    return body[0] & 0x0F == _VARIABLE_LENGTH and body[base_type_start] == _REFERENCE_START
 
 
-def _datatype(fields: Fields, depth: int = 0) -> Datatype:
-    if (depth := depth + 1) > MAX_NESTING:
+def _read_datatype(fields: FieldReader, depth: int) -> Datatype:
+    """`depth` is 1 for the outermost type, 2 for its members, and so on."""
+    if depth > MAX_NESTING:
         raise UnsupportedError(f"its type is nested more than {MAX_NESTING} deep")
-    version, kind = divmod(fields.number(1), 16)
-    bits, size = fields.number(3), fields.number(4)
-    order = ">" if bits & 1 else "<"
-    if not 1 <= version <= 5 or size == 0:
+    version, datatype_class = divmod(fields.number(1), 16)
+    prefix = _DatatypePrefix(datatype_class, version, class_bits=fields.number(3), size=fields.number(4))
+    if not 1 <= version <= 5 or prefix.size == 0:
         raise FormatError("damaged: an HDF5 datatype has an impossible version or size")
-    if kind in (_INTEGER, _BITS):
-        offset, precision = fields.number(2), fields.number(2)
-        if size not in (1, 2, 4, 8) or (offset, precision) != (0, 8 * size):
-            raise UnsupportedError(f"{precision}-bit integers in {size} bytes have no NumPy type")
-        return _plain(f"{order}{'i' if kind == _INTEGER and bits & 8 else 'u'}{size}")
-    if kind == _FLOAT:
-        parts = tuple([fields.number(width) for width in (2, 2, 1, 1, 1, 1, 4)])
-        if parts != _IEEE.get(size) or bits & 0x40 or bits >> 8 & 0xFF != 8 * size - 1:
-            raise UnsupportedError(f"its {parts[1]}-bit floats are not IEEE half, single or double precision")
-        return _plain(f"{order}f{size}")
-    if kind == _STRING:
-        return _plain(f"S{size}")
-    if kind == _OPAQUE:
-        fields.take(bits & 0xFF)
-        return _plain(f"V{size}")
-    if kind == _VARIABLE and bits & 15 == 1:
-        _datatype(fields, depth)
-        if size != 8 + fields.sizes.address:
-            raise FormatError("damaged: an HDF5 string type has an impossible size")
-        return Datatype(np.dtype(f"V{size}"), np.dtype(object))
-    if kind == _COMPOUND:
-        return _compound(fields, version, bits & 0xFFFF, size, depth)
-    if kind == _ENUM:
-        return _enum(fields, version, bits & 0xFFFF, depth)
-    if kind == _ARRAY:
-        return _array(fields, version, depth)
-    if kind == _COMPLEX and bits & 7 == 1 and size in (8, 16):
-        return _plain(f"{_datatype(fields, depth).stored.str[0]}c{size}")
-    reasons = {_VARIABLE: "ragged arrays have no array form", _REFERENCE: "HDF5 references have no array form"}
-    raise UnsupportedError(reasons.get(kind, f"HDF5 datatype class {kind} has no NumPy type"))
+    if datatype_class == _VARIABLE_LENGTH:
+        return _read_variable_length(fields, prefix, depth)
+    if datatype_class == _COMPOUND:
+        return _read_compound(fields, prefix, depth)
+    if datatype_class == _ENUMERATED:
+        return _read_enum(fields, prefix, depth)
+    if datatype_class == _ARRAY:
+        return _read_array(fields, prefix, depth)
+    if datatype_class == _COMPLEX:
+        return _read_complex(fields, prefix, depth)
+    return _read_atomic(fields, prefix)
 
 
-def _enum(fields: Fields, version: int, count: int, depth: int) -> Datatype:
-    base = _datatype(fields, depth)
+def _read_atomic(fields: FieldReader, prefix: _DatatypePrefix) -> Datatype:
+    """Read a type that has no other type inside it."""
+    if prefix.datatype_class in (_FIXED_POINT, _BIT_FIELD):
+        return _read_integer(fields, prefix)
+    if prefix.datatype_class == _FLOATING_POINT:
+        return _read_float(fields, prefix)
+    if prefix.datatype_class == _STRING:
+        return _from_numpy(f"S{prefix.size}")
+    if prefix.datatype_class == _OPAQUE:
+        fields.skip(prefix.class_bits & _OPAQUE_TAG_LENGTH)
+        return _from_numpy(f"V{prefix.size}")
+    if prefix.datatype_class == _REFERENCE:
+        raise UnsupportedError("HDF5 references have no array form")
+    raise UnsupportedError(f"HDF5 datatype class {prefix.datatype_class} has no NumPy type")
+
+
+def _from_numpy(description: Any) -> Datatype:
+    dtype = np.dtype(description)
+    return Datatype(stored=dtype, value=native(dtype))
+
+
+def _read_integer(fields: FieldReader, prefix: _DatatypePrefix) -> Datatype:
+    bit_offset = fields.number(2)
+    precision = fields.number(2)
+    if prefix.size not in (1, 2, 4, 8) or bit_offset != 0 or precision != 8 * prefix.size:
+        raise UnsupportedError(f"{precision}-bit integers in {prefix.size} bytes have no NumPy type")
+    is_signed = prefix.datatype_class == _FIXED_POINT and prefix.class_bits & _SIGNED
+    kind = "i" if is_signed else "u"
+    return _from_numpy(f"{prefix.byte_order}{kind}{prefix.size}")
+
+
+def _read_float(fields: FieldReader, prefix: _DatatypePrefix) -> Datatype:
+    properties = _FloatProperties._make(map(fields.number, _FLOAT_PROPERTY_SIZES))
+    sign_location = (prefix.class_bits >> 8) & 0xFF
+    is_ieee = properties == _IEEE_FLOATS.get(prefix.size) and sign_location == properties.precision - 1
+    if not is_ieee or prefix.class_bits & _VAX_ORDER:
+        raise UnsupportedError(f"its {properties.precision}-bit floats are not IEEE half, single or double precision")
+    return _from_numpy(f"{prefix.byte_order}f{prefix.size}")
+
+
+def _read_complex(fields: FieldReader, prefix: _DatatypePrefix, depth: int) -> Datatype:
+    if prefix.class_bits & _COMPLEX_FORM != _HOMOGENEOUS_RECTANGULAR or prefix.size not in (8, 16):
+        raise UnsupportedError(f"HDF5 datatype class {_COMPLEX} has no NumPy type")
+    part = _read_datatype(fields, depth + 1)
+    return _complex_of(part.stored, prefix.size)
+
+
+def _complex_of(part: np.dtype[Any], size: int) -> Datatype:
+    byte_order = part.str[0]
+    return _from_numpy(f"{byte_order}c{size}")
+
+
+def _read_variable_length(fields: FieldReader, prefix: _DatatypePrefix, depth: int) -> Datatype:
+    if prefix.class_bits & _VARIABLE_LENGTH_TYPE != _VARIABLE_LENGTH_STRING:
+        raise UnsupportedError("ragged arrays have no array form")
+    _read_datatype(fields, depth + 1)  # that of one character
+    pointer_size = 8 + fields.sizes.address
+    if prefix.size != pointer_size:
+        raise FormatError("damaged: an HDF5 string type has an impossible size")
+    return Datatype(stored=np.dtype(f"V{pointer_size}"), value=np.dtype(object))
+
+
+def _read_enum(fields: FieldReader, prefix: _DatatypePrefix, depth: int) -> Datatype:
+    base = _read_datatype(fields, depth + 1)
     if base.stored.kind not in "iu":
         raise UnsupportedError("its enum is not of integers")
-    names = [fields.name(8 if version < 3 else 1) for _ in range(count)]
+    count = prefix.class_bits & _MEMBER_COUNT
+    names = [fields.name(prefix.name_alignment) for _ in range(count)]
     numbers = np.frombuffer(fields.take(count * base.stored.itemsize), base.stored).tolist()
-    return Datatype(base.stored, base.value, tuple(zip(names, numbers, strict=True)))
+    return Datatype(base.stored, base.value, enum=tuple(zip(names, numbers, strict=True)))
 
 
-def _array(fields: Fields, version: int, depth: int) -> Datatype:
+def _read_array(fields: FieldReader, prefix: _DatatypePrefix, depth: int) -> Datatype:
     rank = fields.number(1)
-    fields.take(3 if version < 3 else 0)
-    shape = tuple([fields.number(4) for _ in range(rank)])
-    fields.take(4 * rank if version < 3 else 0)
-    return _repeated(_datatype(fields, depth), shape)
+    if prefix.version < 3:
+        fields.skip(3)  # reserved
+    shape = fields.numbers(rank, 4)
+    if prefix.version < 3:
+        fields.skip(4 * rank)  # a permutation of the axes, which HDF5 never used
+    return _array_of(_read_datatype(fields, depth + 1), shape)
 
 
-def _repeated(base: Datatype, shape: tuple[int, ...]) -> Datatype:
-    stored, value = (np.dtype((dtype.base, shape + dtype.shape)) for dtype in (base.stored, base.value))
-    return Datatype(stored, value, base.members)
+def _array_of(element: Datatype, shape: tuple[int, ...]) -> Datatype:
+    stored = np.dtype((element.stored.base, shape + element.stored.shape))
+    value = np.dtype((element.value.base, shape + element.value.shape))
+    return Datatype(stored, value, element.enum)
 
 
-def _compound(fields: Fields, version: int, count: int, size: int, depth: int) -> Datatype:
-    names, offsets, types = [], [], []
-    for _ in range(count):
-        names.append(fields.name(8 if version < 3 else 1))
-        offsets.append(fields.number(4 if version < 3 else width_of(size)))
-        shape: tuple[int, ...] = ()
-        if version == 1:
-            rank = fields.take(12)[0]
-            shape = tuple([fields.number(4) for _ in range(4)][:rank])
-        types.append(_repeated(_datatype(fields, depth), shape))
-    formats = [member.stored for member in types]
-    # This pair of names is how h5py writes complex numbers.
-    pair = names == ["r", "i"] and offsets == [0, size // 2] and size in (8, 16)
-    if pair and formats[0] == formats[1] and formats[0].str[1:] == f"f{size // 2}":
-        return _plain(f"{formats[0].str[0]}c{size}")
-    plain = _plain({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
-    if not any(member.value.hasobject for member in types):
-        return plain
-    return Datatype(plain.stored, np.dtype({"names": names, "formats": [member.value for member in types]}))
+def _read_compound(fields: FieldReader, prefix: _DatatypePrefix, depth: int) -> Datatype:
+    offset_size = 4 if prefix.version < 3 else bytes_to_hold(prefix.size)
+    names = []
+    offsets = []
+    members = []
+    for _ in range(prefix.class_bits & _MEMBER_COUNT):
+        names.append(fields.name(prefix.name_alignment))
+        offsets.append(fields.number(offset_size))
+        shape = _read_member_shape(fields) if prefix.version == 1 else ()
+        members.append(_array_of(_read_datatype(fields, depth + 1), shape))
+
+    formats = [member.stored for member in members]
+    if names == ["r", "i"] and _are_halves_of_complex(formats, offsets, prefix.size):  # as h5py writes them
+        return _complex_of(formats[0], prefix.size)
+    compound = _from_numpy({"names": names, "formats": formats, "offsets": offsets, "itemsize": prefix.size})
+    if not any(member.value.hasobject for member in members):
+        return compound
+    with_text = np.dtype({"names": names, "formats": [member.value for member in members]})
+    return Datatype(compound.stored, with_text)
+
+
+def _read_member_shape(fields: FieldReader) -> tuple[int, ...]:
+    """Before there were array types, a member of a compound could have up to four axes of its own."""
+    rank = fields.number(1)
+    fields.skip(11)  # reserved, and an unused permutation
+    return fields.numbers(4, 4)[:rank]
+
+
+def _are_halves_of_complex(formats: list[np.dtype[Any]], offsets: list[int], size: int) -> bool:
+    real, imaginary = formats
+    are_floats = real == imaginary and real.kind == "f" and real.itemsize == size // 2
+    return are_floats and size in (8, 16) and offsets == [0, size // 2]
