@@ -116,3 +116,74 @@ def test_neighbours_that_mislead():
     assert "both a.img and a.dat" in refusal("a.hdr")
     Path("a.hdr").rename("b.hdr")
     assert "no data file" in refusal("b.hdr")
+
+
+@pytest.mark.parametrize(
+    ("details", "other_details", "cause", "units"),
+    [
+        ("UTM, 54, North, Tokyo", "UTM, 53, North, Tokyo", "datum", "m"),
+        ("Geographic Lat/Lon, Tokyo", "Geographic Lat/Lon, WGS-84", "datum", "degrees_east"),
+        ("UTM, 99, North, WGS-84", "UTM, 98, North, WGS-84", "projection 'UTM'", None),
+        ("Gauss-Kruger, units=Meters", "Swiss Grid, units=Meters", "projection 'Gauss-Kruger'", "Meter"),
+        ("UTM, 33, North, WGS-84, units=US Feet", "UTM, 33, North, WGS-84", "units 'US Feet'", None),
+    ],
+)
+def test_a_crs_that_gdal_would_guess_is_named_and_matches_only_itself(details, other_details, cause, units):
+    for name, x, text in [("a", 0, details), ("b", 7, details), ("odd", 14, other_details)]:
+        projection, _, rest = text.partition(",")
+        write(f"{name}.img", f"map info = {{{projection}, 1, 1, {x}, 50, 1, 1,{rest}}}")
+    with pytest.warns(chunkbook.ChunkbookWarning, match=cause):
+        ours = chunkbook.build(["a.img", "b.img"]).to_xarray()
+    np.testing.assert_array_equal(ours.x, np.arange(14) + 0.5)
+    assert ours.x.attrs.get("units") == units
+    crs = rasterio.CRS.from_wkt(ours.spatial_ref.crs_wkt)
+    assert not crs.is_geographic and not crs.is_projected
+    assert "odd.img" in refusal("*.img")
+
+
+ALBERS = "map info = {Albers, 1, 1, 0, 0, 1, 1}\nprojection info = {9, 6378137, 6356752.3, 23, -96, 0, 0, 29, 45, %s}"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        UTM.replace("WGS-84", "WGS84"),
+        UTM.replace("WGS-84", "North America 1983, units=Feet"),
+        UTM.replace(", WGS-84", ""),
+        UTM.replace("WGS-84", "Tokyo") + f"\ncoordinate system string = {{{rasterio.CRS.from_epsg(3095).to_wkt()}}}",
+        "map info = {Geographic Lat/Lon, 1, 1, 5, 50, 0.5, 0.5, units=Degrees}",
+        "map info = {Arbitrary, 1, 1, 0, 0, 2, 2, 0, North}",
+        ALBERS % "WGS-84, Albers",
+        ALBERS % "Albers",
+    ],
+)
+def test_a_crs_that_gdal_understands_is_kept(more):
+    write(more=more)
+    recipe = chunkbook.build("a.img")
+    assert recipe.info()["unsupported"] == {}
+    with rasterio.open("a.img") as image:
+        assert recipe.to_xarray().spatial_ref.crs_wkt == image.crs.to_wkt()
+
+
+def test_units_and_rotation_may_be_spelled_with_spaces():
+    write("tight.img", UTM.replace("}", ", units=Feet, rotation=25}"))
+    write("loose.img", UTM.replace("}", ", Units = Feet, rotation = 25}"))
+    assert opened("loose.img").spatial_ref.attrs == opened("tight.img").spatial_ref.attrs
+
+
+@pytest.mark.parametrize(
+    "more", [UTM.replace("500000", "5.0D+05"), UTM.replace("}", ", rotation=x}"), "map info = {UTM, 1, 1}"]
+)
+def test_map_info_without_its_numbers_gives_no_coordinates(more):
+    write(more=more)
+    with pytest.warns(chunkbook.ChunkbookWarning, match="lacks a number"):
+        assert set(chunkbook.build("a.img").to_xarray().coords) == {"band"}
+
+
+def test_a_data_file_that_is_out_of_reach_is_not_called_absent(serve):
+    write()
+    server = serve(".")
+    server.fault = lambda request, name, nth: 403 if name == "a.img" else None
+    assert "its data file is out of reach" in refusal(f"{server.url}/a.hdr")
+    server.fault = lambda request, name, nth: 403 if name == "a" else None  # as a bucket does for a name that it lacks
+    assert opened(f"{server.url}/a.hdr").band_data.shape == (3, 5, 7)

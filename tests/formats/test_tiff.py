@@ -1,10 +1,13 @@
 """TIFFs, against rasterio."""
 
+import logging
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import rioxarray  # noqa: F401
 import tifffile
 import xarray as xr
@@ -13,7 +16,7 @@ from rasterio import Affine
 import chunkbook
 
 from support.helpers import CORPUS, assert_selections_match, needs_corpus, opened, refusal, saved
-from support.tiff_files import GRID, TILES, image, write_tiff
+from support.tiff_files import GRID, TILES, image, write_geokeys, write_tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -27,13 +30,11 @@ def assert_matches_rasterio(path, overview=0):
         rasterio.open(path, **({"overview_level": overview - 1} if overview else {})) as tiff,
     ):
         stored = tiff.read()
-        expected = (
-            np.where(stored == np.array(tiff.nodata).astype(stored.dtype), np.nan, stored)
-            if tiff.nodata is not None
-            else stored
-        )
+        expected = stored
+        if tiff.nodata is not None:
+            expected = np.where(stored == np.array(tiff.nodata).astype(stored.dtype), np.nan, stored)
         expected = expected * np.reshape(full.scales, (-1, 1, 1)) + np.reshape(full.offsets, (-1, 1, 1))
-        assert ours.band_data.dims == ("band", "y", "x")[tiff.count == 1 :]
+        assert ours.band_data.dims == (("y", "x") if tiff.count == 1 else ("band", "y", "x"))
         np.testing.assert_array_equal(ours.band_data, expected[0] if tiff.count == 1 else expected)
         assert_selections_match(np.random.default_rng(0), ours.band_data.variable, ours.band_data.values, rounds=2)
         if full.transform.is_identity:
@@ -218,11 +219,113 @@ def test_what_is_left_out_is_named():
         chunkbook.build("pages.tif")
 
 
-def test_every_truncation_is_refused():
-    data = Path(write_tiff("whole.tif", image(), nodata=3, compress="deflate", **TILES)).read_bytes()
-    for length in [*range(1, 500, 7), len(data) - 1]:
-        Path("f.tif").write_bytes(data[:length])
-        assert "f.tif" in refusal("f.tif")
+@pytest.fixture
+def no_logging():
+    """Many programs silence the logs of libraries. No refusal may depend on them."""
+    logging.disable()
+    yield
+    logging.disable(logging.NOTSET)
+
+
+def write_scaled(layout):
+    """A small GeoTIFF that stores 399 for 3.99, in each of the ways that GDAL lays a file out."""
+    values = np.array([[[399, 399, -1, 7]] * 4], "i2")
+    options = {"nodata": -1, "bigtiff": "yes" if "BigTIFF" in layout else "no"}
+    if "big-endian" in layout:
+        options.update(endianness="big", compress="deflate", tiled=True, blockxsize=16, blockysize=16)
+    if layout == "overview":
+        options["compress"] = "zstd"
+    if "last" not in layout:
+        options["bands_have"] = {"scales": [0.01]}
+    write_tiff("whole.tif", values, **options)
+    with rasterio.open("whole.tif", "r+") as tiff:
+        if "last" in layout:  # GDAL writes the changed directory after the pixels
+            tiff.scales = [0.01]
+        if "overview" in layout:
+            tiff.build_overviews([2])
+    if layout == "COG":
+        rasterio.shutil.copy("whole.tif", "cog.tif", driver="COG", compress="deflate", blocksize=128)
+        return "cog.tif"
+    return "whole.tif"
+
+
+@pytest.mark.parametrize(
+    "layout", ["tags first", "tags last", "BigTIFF, tags last", "big-endian tiles, tags last", "overview", "COG"]
+)
+def test_a_tiff_cut_at_any_length_is_right_or_refused(layout, no_logging):
+    path = write_scaled(layout)
+    whole = assert_matches_rasterio(path).load()
+    assert whole.band_data[0, 0] == 3.99
+    data = Path(path).read_bytes()
+    for length in range(1, len(data)):
+        Path("cut.tif").write_bytes(data[:length])
+        try:
+            recipe = chunkbook.build("cut.tif", quiet=True)
+        except chunkbook.BuildError as error:
+            assert "cut.tif  truncated" in str(error)
+        else:  # only the pixels of an overview were lost, or the bytes with which a COG repeats the end of a tile
+            xr.testing.assert_identical(recipe.to_xarray(), whole)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ((258, 3, 0, 0), "BitsPerSample is missing"),
+        ((258, 99, 1, 16), "unknown type 99"),
+        ((258, 2, 2, 0x38), "holds text"),
+        ((258, 3, 9, 4), "inside the file's header"),
+        ((256, 3, 1, 16), "ImageWidth twice"),
+    ],
+)
+def test_a_damaged_tag_is_refused(entry, cause, no_logging):
+    data = Path(write_tiff("f.tif", image())).read_bytes()
+    Path("f.tif").write_bytes(data.replace(struct.pack("<HHII", 258, 3, 1, 16), struct.pack("<HHII", *entry)))
+    assert cause in refusal("f.tif")
+
+
+def test_directories_that_form_a_loop():
+    data = bytearray(Path(write_tiff("f.tif", image())).read_bytes())
+    (first,) = struct.unpack_from("<I", data, 4)
+    struct.pack_into("<I", data, first + 2 + 12 * data[first], first)
+    Path("f.tif").write_bytes(data)
+    assert "loop" in refusal("f.tif")
+
+
+def test_a_pixel_size_in_fractions():
+    place = [(33550, "2I", 3, (5, 2, 5, 4, 0, 1)), (33922, "d", 6, (0, 0, 0, 10, 20, 0))]
+    tifffile.imwrite("f.tif", image()[0], extratags=place)
+    assert assert_matches_rasterio("f.tif").x.resolution == 2.5
+
+
+PROJECTED, GEOGRAPHIC, USER_DEFINED = (1024, 1), (1024, 2), 32767
+
+
+@pytest.mark.parametrize(
+    "keys_for",
+    [
+        lambda code: [PROJECTED, (3072, code)],
+        lambda code: [GEOGRAPHIC, (2048, code)],
+        lambda code: [PROJECTED, (2048, code), (3072, USER_DEFINED), (3074, 16033)],
+        lambda code: [PROJECTED, (2048, 4326), (3072, USER_DEFINED), (3074, USER_DEFINED), (3075, code)],
+        lambda code: [PROJECTED, (3072, 31400 + code), (3082, 34736, 1, 5)],
+    ],
+    ids=["projected", "geographic", "UTM on an unknown datum", "unknown method", "a key points nowhere"],
+)
+def test_a_crs_that_gdal_would_guess_is_named_and_matches_only_itself(keys_for, no_logging):
+    first, same, other = (
+        write_geokeys(f"{name}.tif", keys_for(code), doubles=(1.0,), x=2 * n)
+        for n, (name, code) in enumerate([("first", 1233), ("same", 1233), ("other", 1234)])
+    )
+    with pytest.warns(chunkbook.ChunkbookWarning, match="GDAL can make no CRS"):
+        ours = chunkbook.build([first, same]).to_xarray()
+    assert ours.x.values.tolist() == [0.5, 1.5, 2.5, 3.5]
+    assert not ours.rio.crs.is_geographic and not ours.rio.crs.is_projected
+    assert "other.tif" in refusal([first, same, other])
+
+
+def test_geokeys_that_name_no_crs_are_read_as_gdal_reads_them():
+    assert_matches_rasterio(write_geokeys("f.tif", [PROJECTED, (3076, 9001)]))
+    assert chunkbook.build("f.tif").info()["unsupported"] == {}
 
 
 def test_a_scale_kept_with_a_vertical_crs():
@@ -241,6 +344,13 @@ def test_a_sidecar_that_changes_the_meaning_is_refused():
         tiff.stats()
     assert Path("f.tif.aux.xml").exists()
     assert_matches_rasterio("f.tif")
+
+
+def test_a_sidecar_that_is_cut_short_is_refused():
+    scaled = write_tiff("f.tif", image(), profile="GeoTIFF", bands_have={"scales": [0.01]})
+    sidecar = Path("f.tif.aux.xml")
+    sidecar.write_bytes(sidecar.read_bytes()[:-20])
+    assert "f.tif.aux.xml, which may hold its scale, is damaged" in refusal(scaled)
 
 
 @pytest.mark.parametrize(

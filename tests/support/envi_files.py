@@ -11,6 +11,7 @@ UTM = "map info = {UTM, 1, 1, 500000, 4000000, 30, 30, 33, North, WGS-84}"
 
 
 def write(path="a.img", more=UTM, dtype="<i2", interleave="bil", shape=(3, 5, 7), header=None):
+    """Write random values over (band, y, x), and return them. `more` is added to the end of the header."""
     data = RNG.integers(0, 120, shape).astype(dtype)
     Path(path).write_bytes(b"skipped" + data.transpose(ORDERS[interleave]).tobytes())
     Path(header or Path(path).with_suffix(".hdr")).write_text(

@@ -1,7 +1,10 @@
-"""`x`, `y` and `spatial_ref`, alike for every format that places a grid on the Earth."""
+"""The coordinates `x`, `y` and `spatial_ref`, alike for every format that places a grid on the Earth.
+
+Most functions here are cached, so that files on the same grid share the very same headers and arrays.
+"""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,45 +14,85 @@ from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
 
-Held = dict[str, tuple[Header, Array]]
+Coordinates: TypeAlias = dict[str, tuple[Header, Array]]
+"""Variables whose values are worked out from a file's header and not read from its data, by path."""
+
+SPATIAL_REF = "/spatial_ref"
+GCPS_LEFT_OUT = {"/gcps": "ground control points place no regular grid, so there is no x and y"}
 
 _MAX_PIXELS = 1 << 26
-_DEGREES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
+_GEOGRAPHIC_NAMES_AND_UNITS = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")}
 
 
-class Crs(NamedTuple):
-    wkt: str
-    units: str
+class GeoTransform(NamedTuple):
+    """GDAL's six terms, which lead from the corner of a pixel to its x and y."""
+
+    x_origin: float
+    x_per_column: float
+    x_per_row: float
+    y_origin: float
+    y_per_column: float
+    y_per_row: float
 
 
-def crs_of(image: Any) -> Crs | None:
-    """Of an image that rasterio has open."""
-    return Crs(image.crs.to_wkt(), image.crs.units_factor[0]) if image.crs else None
+class ImageCrs(NamedTuple):
+    """The CRS of an image as WKT, and the units of its x and y as PROJ names them. Both are empty if it has none."""
+
+    wkt: str = ""
+    units: str = ""
+    problem: str = ""
+    """Why this is only a stand-in for the CRS that the file means, if it is."""
+
+
+def crs_of(image: Any) -> ImageCrs:
+    """Return the CRS of an image that rasterio has open."""
+    if not image.crs:
+        return ImageCrs()
+    units, _metres_or_radians = image.crs.units_factor
+    return ImageCrs(image.crs.to_wkt(), units)
+
+
+def unknown_crs(name: str, problem: str, units: str = "") -> ImageCrs:
+    """Return a stand-in for a CRS that GDAL does not understand, and for which it would put a guess such as WGS 84.
+
+    The stand-in lies nowhere on Earth. It equals only those of the same `name`, so files in different unknown
+    systems are still not joined.
+    """
+    name = name.replace('"', "'")
+    wkt = f'LOCAL_CS["{name}",LOCAL_DATUM["{name}",32767],UNIT["unknown",1]]'
+    return ImageCrs(wkt, units, f"{problem}, so spatial_ref does not place x and y on the Earth")
 
 
 @lru_cache(64)
 def wkt_of(definition: str) -> str:
-    """From PROJ's words or an EPSG code."""
+    """Return the WKT of a CRS that is given as a PROJ string, or as a code such as 'EPSG:4326'."""
     import rasterio
 
     with rasterio.Env():  # or GDAL prints its errors
         return str(rasterio.CRS.from_string(definition).to_wkt())
 
 
-def placed_variables(transform: tuple[float, ...], shape: tuple[int, ...], crs: Crs | None) -> Held:
-    """The coordinates of an image with a transform in GDAL's order."""
-    x0, dx, skew_x, y0, skew_y, dy = transform
-    wkt, units = crs or ("", "")
-    if not np.isfinite(transform).all() or dx * dy == skew_x * skew_y:
+def grid_coordinates(transform: GeoTransform, shape: tuple[int, ...], crs: ImageCrs) -> Coordinates:
+    """Return `y`, `x` and `spatial_ref` for an image of `shape`, which is (rows, columns).
+
+    In a rotated image, x and y vary along both axes. It gets only `spatial_ref`, with the transform as an attribute.
+    """
+    pixel_area = transform.x_per_column * transform.y_per_row - transform.x_per_row * transform.y_per_column
+    if not np.isfinite(transform).all() or pixel_area == 0:
         raise FormatError("damaged: its georeferencing gives pixels no size")
-    if skew_x or skew_y:  # x and y then vary along both axes, so only the transform can say where pixels are
-        return {"/spatial_ref": spatial_ref(wkt, " ".join(map(repr, transform)))}
-    held = {"/y": pixel_centres("/y", y0, dy, shape[0], units), "/x": pixel_centres("/x", x0, dx, shape[1], units)}
-    return {**held, "/spatial_ref": spatial_ref(wkt)}
+    if transform.x_per_row or transform.y_per_column:
+        return {SPATIAL_REF: spatial_ref(crs.wkt, " ".join(map(repr, transform)))}
+    rows, columns = shape
+    return {
+        "/y": pixel_centres("/y", transform.y_origin, transform.y_per_row, rows, crs.units),
+        "/x": pixel_centres("/x", transform.x_origin, transform.x_per_column, columns, crs.units),
+        SPATIAL_REF: spatial_ref(crs.wkt),
+    }
 
 
 @lru_cache(1024)
 def pixel_centres(path: str, edge: float, step: float, count: int, units: str) -> tuple[Header, Array]:
+    """Return the header and values of `x` or `y`, for `count` pixels of size `step` whose first starts at `edge`."""
     if count > _MAX_PIXELS:
         raise FormatError(f"damaged: it claims {count:,} pixels along {paths.leaf(path)}")
     values = edge + step * (np.arange(count) + 0.5)
@@ -60,21 +103,25 @@ def pixel_centres(path: str, edge: float, step: float, count: int, units: str) -
 @lru_cache(256)
 def _axis_header(path: str, step: float, count: int, units: str) -> Header:
     attrs = {**axis_attrs(paths.leaf(path), units), "resolution": np.float64(step)}
-    return Header((path,), (count,), Layout(np.dtype(np.float64)), attrs)
+    return Header(dims=(path,), shape=(count,), layout=Layout(np.dtype(np.float64)), attrs=attrs)
 
 
 def axis_attrs(name: str, units: str) -> Attrs:
-    """Of `x` or `y`, in the units of a CRS as PROJ names them, or in none."""
+    """Return the CF attributes of the axis 'x' or 'y'. `units` are those of its CRS as PROJ names them, or ''."""
     attrs = {"axis": name.upper()}
     if units.lower() == "degree":
-        attrs["standard_name"], attrs["units"] = _DEGREES[name]
+        attrs["standard_name"], attrs["units"] = _GEOGRAPHIC_NAMES_AND_UNITS[name]
     elif units:
-        attrs["standard_name"], attrs["units"] = f"projection_{name}_coordinate", units.replace("metre", "m")
+        attrs["standard_name"] = f"projection_{name}_coordinate"
+        attrs["units"] = units.replace("metre", "m")
     return attrs
 
 
 @lru_cache(256)
-def spatial_ref(wkt: str, rotated: str = "") -> tuple[Header, Array]:
+def spatial_ref(wkt: str, geotransform: str = "") -> tuple[Header, Array]:
+    """Return the header and value of the scalar in whose attributes rioxarray and GDAL look for a CRS."""
     attrs = {"crs_wkt": wkt, "spatial_ref": wkt} if wkt else {}
-    values = np.zeros((), np.int32)
-    return Header((), (), Layout(values.dtype), attrs | ({"GeoTransform": rotated} if rotated else {})), values
+    if geotransform:
+        attrs["GeoTransform"] = geotransform
+    value = np.zeros((), np.int32)
+    return Header(dims=(), shape=(), layout=Layout(value.dtype), attrs=attrs), value

@@ -1,58 +1,64 @@
-"""GeoTIFF tags as x and y at pixel centres, and a CRS."""
+"""A GeoTIFF's place on the Earth, as `x` and `y` at the centres of its pixels, and `spatial_ref`."""
 
-import io
-import warnings
-from functools import lru_cache
-from typing import Any
+from chunkbook.formats.georeference import GCPS_LEFT_OUT, Coordinates, GeoTransform, grid_coordinates
+from chunkbook.formats.tiff.directory import ImageDirectory, TiffTag
+from chunkbook.formats.tiff.geokeys import PIXEL_IS_POINT, RASTER_TYPE, read_crs, read_geokeys
 
-import numpy as np
-
-from chunkbook.formats.georeference import Crs, Held, crs_of, placed_variables
-from chunkbook.formats.tiff.directory import Tags
-
-_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+_TIEPOINT_LENGTH = 6
+"""A tiepoint is a column, row and level of the image, and then the x, y and z that they lie at."""
 
 
-def grid_variables(tags: Tags, shape: tuple[int, ...]) -> tuple[Held, dict[str, str]]:
-    """The coordinates of the image, or of its overview of this shape; and what is left out."""
-    keys = tags.numbers("GeoKeyDirectoryTag")
-    if (transform := _transform(tags, keys)) is None:
-        has_points = len(tags.numbers("ModelTiepointTag")) > 6
-        return {}, {
-            "/gcps": "ground control points place no regular grid, so there is no x and y"
-        } if has_points else {}
-    across, down = tags.number("ImageWidth") / shape[1], tags.number("ImageLength") / shape[0]
-    scaled = tuple(term * factor for term, factor in zip(transform, (1, across, down) * 2, strict=True))
-    crs = _crs(keys, tags.numbers("GeoDoubleParamsTag"), tags.get("GeoAsciiParamsTag", "")) if keys else None
-    return placed_variables(scaled, shape, crs), {}
+def read_georeferencing(image: ImageDirectory, shape: tuple[int, ...]) -> tuple[Coordinates, dict[str, str]]:
+    """Return the coordinates of an image, and the reason for anything that is left out of them.
+
+    `shape` is (rows, columns), either of the image or of one of its overviews.
+    """
+    transform = _stated_transform(image)
+    if transform is None:
+        has_control_points = len(image.numbers(TiffTag.ModelTiepointTag)) > _TIEPOINT_LENGTH
+        return {}, GCPS_LEFT_OUT if has_control_points else {}
+    if read_geokeys(image).get(RASTER_TYPE) == PIXEL_IS_POINT:
+        transform = _from_centre_to_corner(transform)
+    rows, columns = shape
+    transform = _with_larger_pixels(
+        transform,
+        wider=image.integer(TiffTag.ImageWidth) / columns,
+        taller=image.integer(TiffTag.ImageLength) / rows,
+    )
+    crs = read_crs(image)
+    left_out = {"/crs": crs.problem} if crs.problem else {}
+    return grid_coordinates(transform, shape, crs), left_out
 
 
-def _transform(tags: Tags, keys: tuple[int, ...]) -> tuple[float, ...] | None:
-    """In GDAL's order, from the corner of the first pixel."""
-    scale, tie = tags.numbers("ModelPixelScaleTag"), tags.numbers("ModelTiepointTag")
-    matrix = np.ravel(tags.get("ModelTransformationTag", ())).tolist()
-    if len(scale) >= 2 and all(scale[:2]) and len(tie) >= 6:
-        dx, skew_x, skew_y, dy = scale[0], 0.0, 0.0, -abs(scale[1])  # as GDAL reads a negative scale
-        x0, y0 = tie[3] - tie[0] * dx, tie[4] - tie[1] * dy
-    elif len(matrix) == 16:
-        dx, skew_x, _, x0, skew_y, dy, _, y0 = matrix[:8]
-    else:
-        return None
-    if any(keys[at] == _RASTER_TYPE and keys[at + 3] == _PIXEL_IS_POINT for at in range(4, len(keys) - 3, 4)):
-        x0, y0 = x0 - (dx + skew_x) / 2, y0 - (skew_y + dy) / 2
-    return tuple(map(float, (x0, dx, skew_x, y0, skew_y, dy)))
+def _stated_transform(image: ImageDirectory) -> GeoTransform | None:
+    """A GeoTIFF gives either the size of its pixels and one tiepoint, or a matrix of 4 by 4."""
+    pixel_size = image.numbers(TiffTag.ModelPixelScaleTag)[:2]
+    tiepoint = image.numbers(TiffTag.ModelTiepointTag)[:_TIEPOINT_LENGTH]
+    if len(pixel_size) == 2 and all(pixel_size) and len(tiepoint) == _TIEPOINT_LENGTH:
+        column, row, _, x, y, _ = tiepoint
+        x_step = float(pixel_size[0])
+        y_step = -abs(float(pixel_size[1]))  # GDAL takes a negative size to be a mistake
+        return GeoTransform(x - column * x_step, x_step, 0.0, y - row * y_step, 0.0, y_step)
+
+    matrix = image.numbers(TiffTag.ModelTransformationTag)
+    if len(matrix) == 16:
+        x_per_column, x_per_row, _, x_origin = map(float, matrix[:4])
+        y_per_column, y_per_row, _, y_origin = map(float, matrix[4:8])
+        return GeoTransform(x_origin, x_per_column, x_per_row, y_origin, y_per_column, y_per_row)
+    return None
 
 
-@lru_cache(64)
-def _crs(keys: tuple[int, ...], doubles: tuple[float, ...], text: str | bytes) -> Crs | None:
-    """GDAL knows the many dialects of GeoKeys. It is shown a one-pixel TIFF that has only these."""
-    import rasterio
-    import tifffile
+def _from_centre_to_corner(transform: GeoTransform) -> GeoTransform:
+    return transform._replace(
+        x_origin=transform.x_origin - (transform.x_per_column + transform.x_per_row) / 2,
+        y_origin=transform.y_origin - (transform.y_per_column + transform.y_per_row) / 2,
+    )
 
-    ascii_params = text.encode() if isinstance(text, str) else text
-    given: list[Any] = [(34735, "H", keys), (34736, "d", doubles), (34737, "s", ascii_params)]
-    given += [(33550, "d", (1.0, 1.0, 0.0)), (33922, "d", (0.0, 0.0, 0.0, 1.0, 1.0, 0.0))]
-    extra = [(code, kind, 0 if kind == "s" else len(value), value, True) for code, kind, value in given if value]
-    tifffile.imwrite(stub := io.BytesIO(), np.zeros((1, 1), np.uint8), extratags=extra, metadata=None)
-    with warnings.catch_warnings(action="ignore"), rasterio.MemoryFile(stub.getvalue()) as file, file.open() as tiff:
-        return crs_of(tiff)
+
+def _with_larger_pixels(transform: GeoTransform, wider: float, taller: float) -> GeoTransform:
+    return transform._replace(
+        x_per_column=transform.x_per_column * wider,
+        y_per_column=transform.y_per_column * wider,
+        x_per_row=transform.x_per_row * taller,
+        y_per_row=transform.y_per_row * taller,
+    )

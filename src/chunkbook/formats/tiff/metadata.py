@@ -1,60 +1,113 @@
-"""GDAL's tags: nodata, and each band's scale, offset, unit and description."""
+"""A TIFF's text tags, and GDAL's: nodata, and each band's scale, offset, unit and description."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from html import unescape
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.errors import FormatError
-from chunkbook.formats.bands import Bands, nodata_markers
-from chunkbook.formats.tiff.directory import Tags
+from chunkbook.formats.bands import UNSCALED, BandMetadata, parse_nodata
+from chunkbook.formats.tiff.directory import ImageDirectory, TiffTag
+from chunkbook.formats.tiff.geokeys import VERTICAL_CRS, read_geokeys
 from chunkbook.model.layout import PACKING_ATTRS
 
-_VERTICAL_CRS = 4096
-_TEXT_TAGS = ("ImageDescription", "Software", "DateTime", "Artist", "Copyright")
+_TEXT_TAGS = (TiffTag.ImageDescription, TiffTag.Software, TiffTag.DateTime, TiffTag.Artist, TiffTag.Copyright)
 # Left over from a netCDF original, these are text here, and would mislead CF decoding.
-_RESERVED = {*PACKING_ATTRS, *REFERRING_ATTRS, "dtype", "_Encoding"}
+_CF_LEFTOVERS = {*PACKING_ATTRS, *REFERRING_ATTRS, "dtype", "_Encoding"}
 
 
-def read_metadata(tags: Tags, dtype: np.dtype[Any]) -> tuple[dict[str, str], Bands]:
-    """The file's attributes, and its bands."""
-    xml, nodata = (_text(tags.get(name, "")) for name in ("GDAL_METADATA", "GDAL_NODATA"))
-    attrs, bands = _parse(xml, nodata, tags.number("SamplesPerPixel", 1), dtype)
-    # With a vertical CRS, GDAL keeps a single band's scale and offset as the Z of the georeferencing.
-    scale, tie = tags.numbers("ModelPixelScaleTag"), tags.numbers("ModelTiepointTag")
-    is_vertical = _VERTICAL_CRS in tags.numbers("GeoKeyDirectoryTag")[4::4]
-    if is_vertical and bands.scalings == ((1, 0),) and len(scale) > 2 and scale[2] and len(tie) >= 6:
-        bands = bands._replace(scalings=((scale[2], tie[5] - tie[2] * scale[2]),))
-    return {**{f"TIFFTAG_{name.upper()}": _text(tags[name]) for name in _TEXT_TAGS if name in tags}, **attrs}, bands
+class _GdalItem(NamedTuple):
+    """One <Item> of the XML in the tag GDAL_METADATA."""
+
+    name: str
+    value: str
+    band: int | None
+    """Counted from 0. None for an item about the whole image."""
+    role: str
+    """'scale', 'offset', 'unittype' or 'description' for what GDAL itself uses. Otherwise it is empty."""
 
 
-def _text(value: Any) -> str:
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip("\0")
+def read_metadata(image: ImageDirectory, dtype: np.dtype[Any]) -> tuple[dict[str, str], BandMetadata]:
+    """Return the file's global attributes and the metadata of its bands, whose values have the type `dtype`."""
+    gdal_attrs, bands = _parse_gdal_tags(
+        image.text(TiffTag.GDAL_METADATA), image.text(TiffTag.GDAL_NODATA), image.band_count, dtype
+    )
+    if bands.scales_and_offsets == (UNSCALED,) and VERTICAL_CRS in read_geokeys(image):
+        bands = bands._replace(scales_and_offsets=(_vertical_scale_and_offset(image),))
+    attrs = {f"TIFFTAG_{tag.name.upper()}": image.text(tag) for tag in _TEXT_TAGS if tag in image}
+    return attrs | gdal_attrs, bands
+
+
+def _vertical_scale_and_offset(image: ImageDirectory) -> tuple[float, float]:
+    """With a vertical CRS, GDAL keeps a single band's scale and offset as the z of the georeferencing."""
+    pixel_scale = image.numbers(TiffTag.ModelPixelScaleTag)
+    tiepoint = image.numbers(TiffTag.ModelTiepointTag)
+    if len(pixel_scale) < 3 or pixel_scale[2] == 0 or len(tiepoint) < 6:
+        return UNSCALED
+    scale = pixel_scale[2]
+    _, _, stored_value, _, _, height = tiepoint[:6]
+    return scale, height - stored_value * scale
 
 
 @lru_cache(256)
-def _parse(xml: str, nodata: str, count: int, dtype: np.dtype[Any]) -> tuple[dict[str, str], Bands]:
+def _parse_gdal_tags(
+    xml: str, nodata: str, band_count: int, dtype: np.dtype[Any]
+) -> tuple[dict[str, str], BandMetadata]:
+    global_attrs = {}
+    roles_of_bands: list[dict[str, str]] = [{} for _ in range(band_count)]
+    attrs_of_bands: list[dict[str, str]] = [{} for _ in range(band_count)]
+    for item in _gdal_items(xml):
+        if item.band is None:
+            global_attrs[item.name] = item.value
+        elif not 0 <= item.band < band_count:
+            continue
+        elif item.role == "unittype":
+            attrs_of_bands[item.band]["units"] = item.value
+        elif item.role:
+            roles_of_bands[item.band][item.role] = item.value
+        else:
+            attrs_of_bands[item.band][item.name] = item.value
+    bands = BandMetadata(
+        nodata=parse_nodata(nodata, dtype),
+        scales_and_offsets=tuple(map(_scale_and_offset, roles_of_bands)),
+        descriptions=tuple(roles.get("description", "") for roles in roles_of_bands),
+        attrs=_shared_by_all(attrs_of_bands),
+    )
+    return global_attrs, bands
+
+
+def _gdal_items(xml: str) -> Iterator[_GdalItem]:
+    """Yield the items of GDAL's default domain, without its statistics."""
+    if not xml:
+        return
     if "<!DOCTYPE" in xml:
         raise FormatError("its GDAL metadata declares XML entities, which are never expanded")
     try:
-        items = ElementTree.fromstring(xml).findall("Item") if xml.strip() else []
+        root = ElementTree.fromstring(xml)
     except ElementTree.ParseError as error:
         raise FormatError(f"damaged: its GDAL metadata, which may hold a scale, is not XML ({error})") from error
-    attrs, roles, notes = {}, [dict[str, str]() for _ in range(count)], [dict[str, str]() for _ in range(count)]
-    for item in items:
-        name, role, value = item.get("name", ""), item.get("role"), unescape(item.text or "")  # GDAL escapes twice
-        if item.get("domain") or name.startswith("STATISTICS_") or (name in _RESERVED and not role):
+    for element in root.findall("Item"):
+        name = element.get("name", "")
+        role = element.get("role", "").lower()
+        is_leftover = name in _CF_LEFTOVERS and not role
+        if element.get("domain") or name.startswith("STATISTICS_") or is_leftover:
             continue
-        if "sample" not in item.attrib:
-            attrs[name] = value
-        elif 0 <= (band := int(item.attrib["sample"])) < count:
-            (roles if role else notes)[band][role.lower() if role else name] = value
-            if role == "unittype":
-                notes[band]["units"] = value
-    shared = tuple(pair for pair in notes[0].items() if all(pair in other.items() for other in notes))
-    scalings = tuple((float(role.get("scale", 1)), float(role.get("offset", 0))) for role in roles)
-    descriptions = tuple(role.get("description", "") for role in roles)
-    return attrs, Bands(*nodata_markers(nodata, dtype), scalings, descriptions, shared)
+        band = int(element.attrib["sample"]) if "sample" in element.attrib else None
+        value = unescape(element.text or "")  # GDAL escapes it twice
+        yield _GdalItem(name, value, band, role)
+
+
+def _scale_and_offset(roles: dict[str, str]) -> tuple[float, float]:
+    return float(roles.get("scale", 1)), float(roles.get("offset", 0))
+
+
+def _shared_by_all(attrs_of_bands: list[dict[str, str]]) -> tuple[tuple[str, str], ...]:
+    shared = []
+    for name, value in attrs_of_bands[0].items():
+        if all(attrs.get(name) == value for attrs in attrs_of_bands):
+            shared.append((name, value))
+    return tuple(shared)
