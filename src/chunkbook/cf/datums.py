@@ -102,7 +102,7 @@ def _datum(attrs: Attrs) -> ProjJson | None:
 def _ellipsoid(attrs: Attrs) -> ProjJson | None:
     name = _name(attrs, "reference_ellipsoid_name")
     ellipsoid: ProjJson = {"name": name or UNNAMED}
-    for shape in ("inverse_flattening", "semi_minor_axis"):
+    for shape in ("semi_minor_axis", "inverse_flattening"):
         if "semi_major_axis" in attrs and shape in attrs:
             return ellipsoid | {"semi_major_axis": float(attrs["semi_major_axis"]), shape: float(attrs[shape])}
     if "earth_radius" in attrs:
