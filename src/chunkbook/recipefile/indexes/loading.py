@@ -26,8 +26,8 @@ from chunkbook.recipefile.values import attrs_from_spec, load_array, type_from_s
 _HeaderSet: TypeAlias = Mapping[str, Header]
 
 _MAX_COMPRESSION_RATIO = 1 << 16
-_UNUSABLE = (FormatError, RuntimeError, LookupError, TypeError, ValueError, ArithmeticError)
-"""What a cache raises that is damaged or has another version's form. Errors of zstd and msgspec are among these."""
+_UNUSABLE = (FormatError, msgspec.DecodeError, RuntimeError, LookupError, TypeError, ValueError, ArithmeticError)
+"""What a cache raises that is damaged or has another version's form. zstd's error is a RuntimeError."""
 
 
 def load_indexes(data: bytes, dataset: Dataset | None = None) -> list[Part]:
