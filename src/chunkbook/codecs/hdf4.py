@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-import imagecodecs
 import numpy as np
 
+from chunkbook.codecs.hdf5 import decode_szip
 from chunkbook.errors import FormatError
 from chunkbook.model.layout import Codec
 
@@ -158,11 +158,9 @@ def _decode_szip(data: Any, codec: Codec, limit: int) -> Any:
         data = data[_SZIP_PREAMBLE.size : _SZIP_PREAMBLE.size + length]
         if is_left_plain:
             return data
-    if not (0 < pixels_per_block <= 64 and 0 < bits_per_pixel <= 64 and 0 < pixels_per_line <= 1 << 16):
-        raise FormatError("its szip parameters are impossible")
     _check_size(size, limit)
     options &= ~_SZ_H4_REV_2
-    return imagecodecs.szip_decode(data, options, pixels_per_block, bits_per_pixel, pixels_per_line, out=size)
+    return decode_szip(data, (options, pixels_per_block, bits_per_pixel, pixels_per_line), size)
 
 
 DECODERS: dict[str, Callable[[Any, Codec, int], Any]] = {

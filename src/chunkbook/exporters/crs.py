@@ -1,9 +1,10 @@
 """The coordinate reference system that a variable's x and y are in."""
 
-import warnings
 from functools import lru_cache
 from typing import Any
 
+from chunkbook.cf.crs import ReferenceSystem
+from chunkbook.cf.grid_mappings import crs_of_grid_mapping
 from chunkbook.cf.roles import referred
 from chunkbook.model.attrs import Attrs, is_number, text
 from chunkbook.model.dataset import Dataset
@@ -15,8 +16,8 @@ _KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
 _RADIANS = {"rad", "radian", "radians"}
 
 
-def crs_of(dataset: Dataset, path: str) -> Any:
-    """Return the pyproj CRS of a variable, in the units that its x and y have, or None."""
+def crs_of(dataset: Dataset, path: str) -> ReferenceSystem | None:
+    """Return the CRS of a variable, in the units that its x and y have, or None."""
     mapping = _grid_mapping(dataset, path)
     parameters = python_attrs(
         {name: value for name, value in mapping.items() if isinstance(value, str) or is_number(value)}
@@ -25,15 +26,14 @@ def crs_of(dataset: Dataset, path: str) -> Any:
         return None
     crs = _from_cf(tuple((name, _hashable(value)) for name, value in parameters.items()))
     units = _horizontal_units(dataset, path)
-    is_in_metres = crs is not None and crs.is_projected and crs.axis_info[0].unit_name == "metre"
-    if not is_in_metres or units <= _METRES:
+    if crs is None or units <= _METRES or not crs.is_projected_in_metres:
         return crs
     # CF's parameters give a CRS in metres, which kilometres or a satellite's scan angles are not in.
     if units <= _KILOMETRES:
-        return _with_unit(crs, "kilometre", metres=1000.0)
+        return crs.with_unit("kilometre", metres=1000.0)
     height = parameters.get("perspective_point_height")
     if units <= _RADIANS and isinstance(height, int | float):
-        return _with_unit(crs, "scan radian", metres=height)
+        return crs.with_unit("scan radian", metres=height)
     return None
 
 
@@ -64,25 +64,5 @@ def _horizontal_units(dataset: Dataset, path: str) -> set[str]:
 
 
 @lru_cache(64)
-def _with_unit(crs: Any, name: str, metres: float) -> Any:
-    import pyproj
-
-    document = crs.to_json_dict()
-    projected = document.get("source_crs", document)
-    if "coordinate_system" not in projected:
-        return None
-    projected.pop("id", None)
-    for axis in projected["coordinate_system"]["axis"]:
-        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
-    return pyproj.CRS.from_json_dict(document)
-
-
-@lru_cache(64)
-def _from_cf(parameters: tuple[tuple[str, Any], ...]) -> Any:
-    import pyproj
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return pyproj.CRS.from_cf(dict(parameters))
-    except (pyproj.exceptions.CRSError, KeyError, TypeError, ValueError):
-        return None
+def _from_cf(parameters: tuple[tuple[str, Any], ...]) -> ReferenceSystem | None:
+    return crs_of_grid_mapping(dict(parameters))

@@ -1,4 +1,4 @@
-"""A file object over any function that reads byte ranges, for libraries such as zipfile and tifffile."""
+"""A file object over any function that reads byte ranges, for libraries such as zipfile."""
 
 import io
 from collections.abc import Callable

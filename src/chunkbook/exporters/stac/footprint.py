@@ -10,8 +10,6 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset
 from chunkbook.zarr_view.axes import axis_of
 
-_WGS84 = 4326
-_POINTS_PER_EDGE = 101
 _CELL_TOLERANCE = 1.01
 _GLOBAL_GAP_DEGREES = 1.0
 """Scattered points go all round the Earth if no gap between their longitudes is wider than this."""
@@ -83,20 +81,13 @@ def _along(dataset: Dataset, coordinates: Mapping[str, Array], axis: str, among:
 
 
 def _from_projected(dataset: Dataset, coordinates: Mapping[str, Array], gridded: str, crs: Any) -> _LonLatBox | None:
-    import pyproj
-
     dims = dataset.variables[gridded].dims
     x = _along(dataset, coordinates, "x", dims)
     y = _along(dataset, coordinates, "y", dims)
-    is_plain_lon_lat = crs.is_geographic and not crs.is_derived
-    if x is None or y is None or is_plain_lon_lat:
+    if x is None or y is None or crs.is_lon_lat:
         return None
-    try:
-        to_degrees = pyproj.Transformer.from_crs(crs, _WGS84, always_xy=True)
-        bounds = to_degrees.transform_bounds(x.low, y.low, x.high, y.high, densify_pts=_POINTS_PER_EDGE)
-    except pyproj.exceptions.ProjError:  # it is not on Earth
-        return None
-    return _LonLatBox(*bounds) if np.isfinite(bounds).all() else None
+    bounds = crs.lon_lat_bounds(x.low, y.low, x.high, y.high)
+    return _LonLatBox(*bounds) if bounds else None
 
 
 def _from_geographic(dataset: Dataset, coordinates: Mapping[str, Array]) -> _LonLatBox | None:

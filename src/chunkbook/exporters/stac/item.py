@@ -176,5 +176,5 @@ def _extent(values: Array, attrs: Attrs, axis: str, crs: Any) -> dict[str, Any]:
     if axis in ("x", "y", "z"):
         extent |= {"type": "spatial", "axis": axis}
     if axis in ("x", "y") and crs:
-        extent["reference_system"] = crs.to_epsg(min_confidence=100) or crs.to_wkt()
+        extent["reference_system"] = crs.epsg_code() or crs.wkt
     return extent

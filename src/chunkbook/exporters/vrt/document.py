@@ -175,9 +175,7 @@ def _add_crs(array: Element, crs: Any, axes: list[str]) -> None:
     # GDAL counts axes from 1. A rotated raster has no x and y, and they are then its last two axes.
     x = axes.index("x") + 1 if "x" in axes else len(axes)
     y = axes.index("y") + 1 if "y" in axes else len(axes) - 1
-    first, second = crs.axis_info[:2]
-    is_y_first = (first.direction, second.direction) == ("north", "east") or first.name.lower().startswith("northing")
-    add_child(array, "SRS", crs.to_wkt(), dataAxisToSRSAxisMapping=with_commas([y, x] if is_y_first else [x, y]))
+    add_child(array, "SRS", crs.wkt, dataAxisToSRSAxisMapping=with_commas([y, x] if crs.is_y_first else [x, y]))
 
 
 def _add_values(array: Element, values: Array) -> None:

@@ -12,14 +12,13 @@ _PACKAGE_FOLDER = os.path.dirname(chunkbook.__file__)
 _DECIDING_PACKAGES = ("cf", "codecs", "combine", "formats", "model", "read", "recipefile", "scan")
 """The code that parses a file, reads its coordinates, hashes its data for comparisons, and stores all that."""
 
-_MAP_PROJECTIONS = ("pyproj", "rasterio")
 _PARSING_LIBRARIES = {
-    "envi": _MAP_PROJECTIONS,
+    "envi": ("rasterio",),
     "fits": ("astropy",),
-    "grib": ("eccodes", "eccodeslib", *_MAP_PROJECTIONS),
-    "hdf4": _MAP_PROJECTIONS,
-    "tiff": ("tifffile", *_MAP_PROJECTIONS),
-    "tiff overview": ("tifffile", *_MAP_PROJECTIONS),
+    "grib": ("eccodes", "eccodeslib", "rasterio"),
+    "hdf4": ("rasterio",),
+    "tiff": ("rasterio",),
+    "tiff overview": ("rasterio",),
 }
 """For each kind of file, the libraries that decide some of its names, attributes or coordinates."""
 

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from botocore import credentials as botocore_credentials  # type: ignore[import-untyped]
+from botocore import credentials as botocore_credentials
 from botocore import exceptions
-from botocore.auth import S3SigV4Auth  # type: ignore[import-untyped]
-from botocore.awsrequest import AWSRequest  # type: ignore[import-untyped]
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
 
 from chunkbook.errors import ChunkbookError
 from chunkbook.storage import locations
@@ -130,8 +130,8 @@ def _renewed_by(fetch: Callable[[], dict[str, str]]) -> Any:
 
 def sdk_session(settings: BucketSettings, timeout: float) -> Any:
     """Return a botocore session whose chain of credentials asks no metadata service, unless the settings allow it."""
-    from botocore.config import Config  # type: ignore[import-untyped]
-    from botocore.session import Session  # type: ignore[import-untyped]
+    from botocore.config import Config
+    from botocore.session import Session
 
     network.keep_out_of_logs("botocore")
     session = Session(profile=settings.profile)

@@ -225,8 +225,8 @@ def aws_profile(name: str) -> dict[str, Any]:
     """Return the entries of an AWS profile, or nothing if there is no such profile."""
     if not any(map(os.path.isfile, aws_files())):
         return {}  # without importing botocore, which is slow
-    from botocore.exceptions import ConfigParseError  # type: ignore[import-untyped]
-    from botocore.session import Session  # type: ignore[import-untyped]
+    from botocore.exceptions import ConfigParseError
+    from botocore.session import Session
 
     try:
         whole = Session().full_config
