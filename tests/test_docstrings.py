@@ -14,7 +14,7 @@ import xarray
 import chunkbook
 import chunkbook.plugin
 from chunkbook.backend import RecipeBackend
-from chunkbook.model.options import Options
+from chunkbook.model.options import FLAGS
 
 from support.sample import copy_sample_archive
 
@@ -53,4 +53,4 @@ def test_the_example_runs(name, tmp_path, tmp_path_factory):
 
 
 def test_build_has_a_keyword_for_each_declared_option():
-    assert set(Options._fields) <= set(inspect.signature(chunkbook.build).parameters)
+    assert set(FLAGS) <= set(inspect.signature(chunkbook.build).parameters)

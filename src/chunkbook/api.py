@@ -2,24 +2,26 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from functools import reduce
 from typing import Any, TypeAlias
 
 from chunkbook import recipefile
-from chunkbook.building import build as building
 from chunkbook.building import update as updating
-from chunkbook.building.options import Names, Pairs, RunOptions, parse_options
+from chunkbook.building.build import Built
+from chunkbook.building.calls import run_build
+from chunkbook.building.joining import join_datasets
+from chunkbook.building.options import Attributes, Names, Pairs, Preprocess, RunOptions, parse_options
+from chunkbook.building.spec import read_spec
 from chunkbook.building.warnings import build_warnings, update_warnings
-from chunkbook.combine import combine
-from chunkbook.edit.cutting import compact
 from chunkbook.errors import ChunkbookWarning, UsageError
 from chunkbook.inputs.parsing import parse_inputs
-from chunkbook.model.options import Input
-from chunkbook.model.part import recipe_part
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.lazy import Lazy
+from chunkbook.model.options import Input, Options, Origin
 from chunkbook.parallel.clusters import executor_of
-from chunkbook.recipe import Path, Recipe
+from chunkbook.recipe import Path, Recipe, SavedAs
 from chunkbook.storage import access, locations
 from chunkbook.storage.access import Access, StorageOptions
 
@@ -27,8 +29,9 @@ Inputs: TypeAlias = Path | Iterable[Path]
 
 
 def build(
-    inputs: Inputs,
+    inputs: Inputs = (),
     *,
+    spec: Path | None = None,
     dim: Names = None,
     coord: Pairs = None,
     variables: Names = None,
@@ -40,6 +43,12 @@ def build(
     on_error: str = "fail",
     overview: int = 0,
     range: Pairs = None,
+    pad: Names = None,
+    attrs: Attributes = None,
+    units: Pairs = None,
+    wrap: Pairs = None,
+    assume_same: Names = None,
+    preprocess: Callable[[Recipe], Recipe] | None = None,
     lazy: bool = False,
     workers: int | None = None,
     quiet: bool = False,
@@ -54,6 +63,7 @@ def build(
     Args:
         inputs: One input or a list. Each is a file, a folder, a glob, a URL, a template such as
             "sst.{time:%Y%m%d}.nc", "@list.txt" with one input on each line, or the path of a recipe or a store.
+        spec: A TOML file with inputs and options. Those that are given here add to them.
         dim: The dimensions to join along, new or existing. No other is then inferred. Without a usable coordinate,
             files join in the order given.
         coord: Coordinates that the files do not hold as such, by name. Each comes from the file's name, by strftime
@@ -72,6 +82,17 @@ def build(
         overview: Read each TIFF's Nth overview, counting from the largest. 0 is the full image.
         range: What fills in templates, by the name of the field, as in `{"time": "2020-01-01/today/1D"}` or
             `{"member": "1/50/1"}`. The end is included.
+        pad: Dimensions without a coordinate that differ only in their length, as the levels of profiles do. Each
+            file starts at the first cell, and the rest is missing.
+        attrs: Attributes to set in each file before it is decoded and compared, as in `{"pr": {"units": "mm/day"}}`.
+            The name "" stands for the global attributes, and the value None removes one. `{"pr": {"crs":
+            "EPSG:4326"}}` gives a variable a CRS.
+        units: The units to convert variables to in each file, as in `{"tas": "K"}`.
+        wrap: For a longitude, the value to start at, as in `{"lon": -180}`. It is relabelled and reordered.
+        assume_same: Coordinates or fixed fields to take from most files, although others differ. The summary says
+            how far they do.
+        preprocess: A function that takes each file as a `Recipe` and returns an edited one, before they are combined.
+            It may look at the recipe's `sources` and `to_xarray()`. It is never stored, so `update` needs it again.
         lazy: Read only the first and last file now, and each of the others when its data is first needed.
         workers: How many files to read at once. By default that is 64 over a network. On disk it is one, and from
             10,000 files on a process for each core.
@@ -94,10 +115,14 @@ def build(
         >>> dict(recipe.to_xarray().sizes)
         {'time': 31, 'lat': 90, 'lon': 180}
     """
-    options = parse_options(locals())  # it picks those of the keywords that `Options` declares
-    with access.adding(storage_options), executor_of(dask, executor) as executor:
-        run = RunOptions(workers=workers, quiet=quiet, executor=executor)
-        built = building.build(_parse_inputs(inputs), options, run, lazy=lazy)
+    given = dict(locals())  # those of the keywords that `Options` declares are picked from this
+    from_file = read_spec(spec)
+    with (
+        access.adding({**from_file.storage_options, **(storage_options or {})}),
+        executor_of(dask, executor) as executor,
+    ):
+        run = RunOptions(workers=workers, quiet=quiet, executor=executor, preprocess=_on_datasets(preprocess))
+        built = run_build(_parse_inputs(inputs), given, run, spec=from_file, lazy=lazy)
     _warn(build_warnings(built))
     return recipe_of(built)
 
@@ -124,7 +149,7 @@ def load(path: Path, *, allow_local: bool = False, storage_options: StorageOptio
     location = locations.of_recipe(path)
     with access.adding(storage_options) as given, access.using(given.naming([location])):
         dataset, origin, stamp = recipefile.load(location, allow_local)
-        return Recipe(dataset, origin, stamp.size, loaded_from=location)
+        return Recipe(dataset, origin, stamp.size, saved=SavedAs(location))
 
 
 def update(
@@ -135,6 +160,7 @@ def update(
     overlap: str | None = None,
     on_error: str | None = None,
     range: Pairs = None,
+    preprocess: Callable[[Recipe], Recipe] | None = None,
     workers: int | None = None,
     quiet: bool = False,
     allow_local: bool = False,
@@ -156,6 +182,7 @@ def update(
         on_error: "fail" or "skip", in place of the stored choice. Only new files are ever skipped as unreadable or
             as disagreeing with the rest.
         range: Ranges in place of the stored ones of the same names.
+        preprocess: The function that the recipe was built with, if any.
         workers: How many files to read at once.
         quiet: Show no progress bar.
         allow_local: Let a recipe in a bucket read files on this machine.
@@ -176,12 +203,13 @@ def update(
         >>> len(chunkbook.update("growing.recipe", "sst/sst_2025011*.nc").sources)
         19
     """
-    given = dict(locals())  # `update` picks those of the keywords that `Options` declares
+    given = dict(locals())  # those of the keywords that `Options` declares are picked from this
     with access.adding(storage_options), executor_of(dask, executor) as executor:
-        run = RunOptions(workers=workers, quiet=quiet, executor=executor)
+        run = RunOptions(workers=workers, quiet=quiet, executor=executor, preprocess=_on_datasets(preprocess))
         updated = updating.update(path, _parse_inputs(inputs), given, run, allow_local=allow_local)
     _warn(build_warnings(updated.built) + update_warnings(updated))
-    return recipe_of(updated.built, updated.size)
+    with access.using(updated.built.access):
+        return Recipe(updated.built.dataset, updated.built.origin, updated.size, saved=SavedAs(updated.location))
 
 
 def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str = "error") -> Recipe:
@@ -193,7 +221,8 @@ def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str 
         overlap: What to do where a step is in several recipes: "error", "first" or "last". See `build`.
 
     Returns:
-        The joined recipe.
+        The joined recipe. If all the recipes have been saved, it can be updated: `update` then takes in the new
+            files of each.
 
     Raises:
         BuildError: If the recipes are not one dataset.
@@ -215,7 +244,7 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
         overlap: What to do where a variable is in several recipes: "error", "first" or "last". See `build`.
 
     Returns:
-        The merged recipe.
+        The merged recipe. If all the recipes have been saved, it can be updated.
 
     Raises:
         BuildError: If the recipes are not one dataset.
@@ -229,10 +258,10 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
     return _combine_recipes(recipes, {"overlap": overlap})
 
 
-def recipe_of(built: building.Built, size: int | None = None) -> Recipe:
-    """Return the recipe that a build made. `size` is that of its file, if it has been saved."""
+def recipe_of(built: Built) -> Recipe:
+    """Return the recipe that a build made."""
     with access.using(built.access):
-        return Recipe(built.dataset, built.origin, size, built_from=built.files)
+        return Recipe(built.dataset, built.origin, built_from=built.files)
 
 
 def _parse_inputs(inputs: Inputs) -> list[Input]:
@@ -249,19 +278,54 @@ def _combine_recipes(recipes: Iterable[Recipe | Path], given: Mapping[str, Any])
     items = [] if isinstance(recipes, str | os.PathLike | Recipe) else list(recipes)
     if not items:
         raise UsageError("give a list of recipes, or of their paths")
-    parts = []
-    accesses = []
-    built_from: list[str] = []
-    for number, item in enumerate(items):
-        recipe = item if isinstance(item, Recipe) else load(item)
-        name = f"recipes[{number}]" if isinstance(item, Recipe) else os.fspath(item)
+    opened = [item if isinstance(item, Recipe) else load(item) for item in items]
+    names = [f"recipes[{n}]" if isinstance(item, Recipe) else os.fspath(item) for n, item in enumerate(items)]
+    datasets = []
+    for recipe in opened:
         with recipe._reading():
-            parts.append(recipe_part(name, recipe._indexed_dataset(quiet=False)))
-        # One recipe's credentials must not reach another's buckets.
-        accesses.append(recipe._access.kept_to(recipe.sources))
-        built_from += recipe._built_from
+            datasets.append(recipe._indexed_dataset(quiet=False))
+    # One recipe's credentials must not reach another's buckets.
+    accesses = [recipe._access.kept_to(recipe.sources) for recipe in opened]
+    built_from = [location for recipe in opened for location in recipe._built_from]
     with access.using(reduce(Access.plus, accesses)):
-        return Recipe(compact(combine(parts, [], options).dataset), built_from=built_from)
+        return Recipe(
+            join_datasets(names, datasets, options), _origin_of_joined(opened, options), built_from=built_from
+        )
+
+
+def _origin_of_joined(recipes: Iterable[Recipe], options: Options) -> Origin | None:
+    """Return how to join these recipes again, or None unless each is a saved recipe with some edits."""
+    inputs = []
+    edits = []
+    for recipe in recipes:
+        saved = recipe._saved
+        if saved is None or saved.later_edits is None:
+            return None
+        if locations.is_url(saved.location) and "?" in saved.location:  # it may be signed, and must not be stored
+            return None
+        inputs.append(Input(saved.location))
+        edits.append(saved.later_edits)
+    return Origin(Lazy(inputs), options, edits_of_inputs=tuple(edits))
+
+
+def _on_datasets(preprocess: Callable[[Recipe], Recipe] | None) -> Preprocess | None:
+    """Return the user's function as one on datasets, which is what a build deals in."""
+    if preprocess is None:
+        return None
+    if not callable(preprocess):
+        raise UsageError("preprocess must be a function that takes a Recipe and returns one")
+
+    def on_dataset(dataset: Dataset) -> Dataset:
+        result = preprocess(Recipe(dataset))
+        if not isinstance(result, Recipe):
+            raise TypeError(
+                f"preprocess must return a Recipe, not {type(result).__name__}. "
+                "Edit the recipe that it is given, with methods such as assign_coords and expand_dims."
+            )
+        with result._reading():
+            return result._indexed_dataset(quiet=True)
+
+    return Preprocess(getattr(preprocess, "__name__", type(preprocess).__name__), on_dataset)
 
 
 def _warn(messages: Iterable[str]) -> None:

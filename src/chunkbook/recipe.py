@@ -6,17 +6,24 @@ Whatever is slow to import, such as xarray and zarr, is imported by the methods 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from chunkbook import recipefile
 from chunkbook.building.edits import with_edit
-from chunkbook.building.saving import recipe_output, refuse_saving_over_inputs
+from chunkbook.building.saving import origin_to_save, recipe_output
+from chunkbook.building.spec import spec_text
 from chunkbook.describe import conversions, text
 from chunkbook.describe.facts import recipe_info
+from chunkbook.describe.file_table import file_table
 from chunkbook.describe.info_types import Info
 from chunkbook.describe.notebook import notebook_view
-from chunkbook.edit import cutting, describing, labels
+from chunkbook.edit import attributes, cutting, labels, recording
+from chunkbook.edit import names as edit_names
+from chunkbook.edit.json_values import dump_indexer
+from chunkbook.edit.lookup import decoded_labels
 from chunkbook.edit.relocating import relocated
+from chunkbook.errors import UsageError
 from chunkbook.model.attrs import attribute_value
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Edit, Origin
@@ -27,12 +34,21 @@ from chunkbook.storage.write.guard import check_not_read
 from chunkbook.verifying import verify
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
     from chunkbook.convert.shapes import Sizes
 
 Path: TypeAlias = str | os.PathLike[str]
 Pack: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
+
+
+class SavedAs(NamedTuple):
+    """The file that a recipe was loaded from or saved to."""
+
+    location: str
+    later_edits: tuple[Edit, ...] | None = ()
+    """What turns that file's recipe into this one, or None if edits cannot."""
 
 
 class Recipe:
@@ -56,15 +72,14 @@ class Recipe:
         origin: Origin | None = None,
         size: int | None = None,
         *,
-        loaded_from: str | None = None,
+        saved: SavedAs | None = None,
         built_from: Sequence[str] = (),
     ) -> None:
         self._dataset = dataset
         self._origin = origin
         self._size = size
         self._access = access.current()
-        # No output may replace these, although they need not be among the sources.
-        self._loaded_from = loaded_from
+        self._saved = saved
         self._built_from = built_from
 
     # Looking at it
@@ -99,6 +114,30 @@ class Recipe:
             exports = None if self._dataset.assumptions else verdicts(self._dataset)
             return recipe_info(self._dataset, self._size, exports)
 
+    def file_table(self) -> "pd.DataFrame":
+        """List the files, with where each lies in the dataset and the attributes that differ among them.
+
+        A dataset keeps only the attributes that all its files agree on. The others, such as a processing version or
+        a scale that changed, are in this table. No source is read.
+
+        Returns:
+            A row for each source. `file` is its path or URL. For each joined dimension, such as time, `time_first`
+                and `time_last` are the first and last label that the file fills. Then comes a column for each
+                attribute that varies, called `history` if it is global and `sst:scale_factor` if it is a variable's.
+
+        Raises:
+            SourceError: If the recipe's own file is damaged.
+
+        Examples:
+            >>> table = recipe.file_table()
+            >>> list(table.columns)
+            ['file', 'time_first', 'time_last', 'time:units']
+            >>> table["time:units"][1]
+            'hours since 2025-01-02'
+        """
+        with self._reading():
+            return file_table(self._dataset, labels_of=lambda path: decoded_labels(self._dataset, path).values)
+
     def summary(self) -> str:
         """Describe the recipe in a few lines: how its files were joined, and what was left out.
 
@@ -114,6 +153,23 @@ class Recipe:
         """
         with self._reading():
             return text.summary(recipe_info(self._dataset, self._size))
+
+    def to_spec(self) -> str:
+        """Describe how the recipe was made, as a spec file for `chunkbook.build`.
+
+        Returns:
+            The TOML that `chunkbook info --spec` prints.
+
+        Raises:
+            UsageError: If the recipe was made by `concat` or `merge`.
+
+        Examples:
+            >>> print(chunkbook.build("sst/*.nc", units={"sst": "K"}).to_spec().split("\\n\\n")[1], end="")
+            [units]
+            sst = "K"
+        """
+        with self._reading():
+            return spec_text(self._origin, is_lazy=self._dataset.assumptions is not None)
 
     def __str__(self) -> str:
         return text.info(self.info())
@@ -259,8 +315,9 @@ class Recipe:
         """
         with self._reading(storage_options):
             target = recipe_output(path, overwrite)
-            refuse_saving_over_inputs(target, self._origin, self._built_from)
-            self._size = recipefile.save(self._dataset, self._origin, target, overwrite)
+            origin = origin_to_save(target, self._origin, self._built_from)
+            self._size = recipefile.save(self._dataset, origin, target, overwrite)
+        self._saved = SavedAs(target)
 
     def export(
         self,
@@ -437,8 +494,9 @@ class Recipe:
         """
         with self._reading():
             dataset, origin = relocated(self._dataset, self._origin, os.fspath(old), os.fspath(new))
+        saved = None if self._saved is None else self._saved._replace(later_edits=None)
         with access.using(self._access.naming([locations.from_user(new)])):
-            return Recipe(dataset, origin, loaded_from=self._loaded_from, built_from=self._built_from)
+            return Recipe(dataset, origin, saved=saved, built_from=self._built_from)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
         """Select by position, on each dimension by itself. Only the sources that are still needed are kept.
@@ -493,7 +551,7 @@ class Recipe:
         arguments = {
             "indexers": _dump_indexers(indexers),
             "method": method,
-            "tolerance": labels.dump_indexer(tolerance),
+            "tolerance": dump_indexer(tolerance),
         }
         return self._edited(dataset, Edit("sel", arguments))
 
@@ -515,7 +573,7 @@ class Recipe:
         """
         names = [names] if isinstance(names, str) else list(names)
         with self._reading():
-            dataset = describing.drop_vars(self._dataset, names)
+            dataset = edit_names.drop_vars(self._dataset, names)
         return self._edited(dataset, Edit("drop_vars", {"names": names}))
 
     def rename(self, names: Mapping[str, str] | None = None, **by_name: str) -> "Recipe":
@@ -537,7 +595,7 @@ class Recipe:
         """
         names = {**(names or {}), **by_name}
         with self._reading():
-            dataset = describing.rename(self._dataset, names)
+            dataset = edit_names.rename(self._dataset, names)
         return self._edited(dataset, Edit("rename", {"names": names}))
 
     def assign_attrs(self, attrs: Mapping[str, Any] | None = None, /, **by_name: Any) -> "Recipe":
@@ -558,7 +616,159 @@ class Recipe:
             {'title': 'January'}
         """
         typed = {name: attribute_value(name, value) for name, value in {**(attrs or {}), **by_name}.items()}
-        return self._edited(describing.assign_attrs(self._dataset, typed), Edit("assign_attrs", dump_attrs(typed)))
+        return self._edited(attributes.assign_attrs(self._dataset, typed), Edit("assign_attrs", dump_attrs(typed)))
+
+    def assign_variable_attrs(self, name: str, attrs: Mapping[str, Any] | None = None, /, **by_name: Any) -> "Recipe":
+        """Set or remove attributes of one variable.
+
+        The result is what xarray would give if every file had those attributes, so this also mends a wrong
+        `scale_factor`, `_FillValue` or `calendar`.
+
+        Args:
+            name: The variable.
+            attrs: The values by name. Each is text, a number or a list of either, or None to remove the attribute.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such variable, or the recipe no longer has the stored numbers that the
+                attribute would apply to. `chunkbook.build` can then set it in each file, with `attrs`.
+
+        Examples:
+            >>> recipe.assign_variable_attrs("ice", units="1").to_xarray().ice.attrs
+            {'units': '1'}
+        """
+        return self._apply(recording.record_variable_attrs(name, {**(attrs or {}), **by_name}))
+
+    def assign_coords(self, coords: Mapping[str, Any] | None = None, **by_name: Any) -> "Recipe":
+        """Add coordinates or replace them. The recipe holds their values.
+
+        An update is refused if it changes a dimension that values were given along, since they would then label
+        other data.
+
+        Args:
+            coords: The coordinates by name, in any form that xarray's `assign_coords` takes.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If the values do not fit their dimensions.
+
+        Examples:
+            >>> lon = recipe.to_xarray().lon
+            >>> float(recipe.assign_coords(lon=lon - 1).to_xarray().lon[0])
+            0.0
+        """
+        with self._reading():
+            edit = recording.record_assign_coords(self._dataset, {**(coords or {}), **by_name})
+        return self._apply(edit)
+
+    def set_coords(self, names: str | Iterable[str]) -> "Recipe":
+        """Turn data variables into coordinates.
+
+        Args:
+            names: One name or several.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such variable.
+
+        Examples:
+            >>> "ice" in recipe.set_coords("ice").to_xarray().coords
+            True
+        """
+        return self._apply(recording.record_set_coords(names))
+
+    def expand_dims(
+        self,
+        dim: str | Iterable[str] | Mapping[str, Any] | None = None,
+        axis: int | Sequence[int] | None = None,
+        **by_name: Any,
+    ) -> "Recipe":
+        """Give all data variables new dimensions. A scalar coordinate of the same name becomes a dimension's own.
+
+        Args:
+            dim: A name, several, or a dict that gives each name a length or a list of labels.
+            axis: The position of each new dimension. By default they come first.
+            **by_name: The same as a dict in `dim`, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If a dimension exists already, or both `dim` and keywords are given.
+
+        Examples:
+            >>> recipe.expand_dims(member=[1]).to_xarray().sst.dims
+            ('member', 'time', 'lat', 'lon')
+        """
+        if dim is not None and by_name:
+            raise UsageError("give the new dimensions either in dim or as keywords, not both")
+        return self._apply(recording.record_expand_dims(by_name if dim is None else dim, axis))
+
+    def squeeze(self, dim: str | Iterable[str] | None = None, drop: bool = False) -> "Recipe":
+        """Remove dimensions of length 1.
+
+        Args:
+            dim: One name or several. By default they are all that have the length 1.
+            drop: Also remove their coordinates, which otherwise stay as scalars.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such dimension, or it is longer.
+
+        Examples:
+            >>> recipe.isel(time=[0]).squeeze().to_xarray().sst.dims
+            ('lat', 'lon')
+        """
+        return self._apply(recording.record_squeeze(dim, drop))
+
+    def transpose(self, *dims: str | EllipsisType, missing_dims: str = "raise") -> "Recipe":
+        """Put the dimensions of all variables in another order.
+
+        Args:
+            *dims: The new order, where `...` stands for all that are not named. By default it is reversed.
+            missing_dims: What to do about a name that is no dimension: "raise", "warn" or "ignore".
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If the names are not those of the dimensions.
+
+        Examples:
+            >>> recipe.transpose(..., "time").to_xarray().sst.dims
+            ('lat', 'lon', 'time')
+        """
+        return self._apply(recording.record_transpose(dims, missing_dims))
+
+    def swap_dims(self, dims_dict: Mapping[str, str] | None = None, **by_name: str) -> "Recipe":
+        """Name dimensions after other variables that run along them, which become their coordinates.
+
+        Args:
+            dims_dict: The new names, by the old ones.
+            **by_name: The same, as keywords.
+
+        Returns:
+            The new recipe.
+
+        Raises:
+            UsageError: If there is no such dimension, or the variable does not run along it alone.
+
+        Examples:
+            >>> numbered = recipe.assign_coords(day=("time", np.arange(1, 32)))
+            >>> numbered.swap_dims(time="day").to_xarray().sst.dims
+            ('day', 'lat', 'lon')
+        """
+        return self._apply(recording.record_swap_dims({**(dims_dict or {}), **by_name}))
 
     # What the methods share
 
@@ -570,7 +780,7 @@ class Recipe:
 
     def _read_from(self) -> list[str]:
         """Return the files that this recipe was read from, besides its sources."""
-        return [self._loaded_from, *self._built_from] if self._loaded_from else list(self._built_from)
+        return [self._saved.location, *self._built_from] if self._saved else list(self._built_from)
 
     def _opened(self, storage_options: StorageOptions) -> Any:
         from chunkbook.backend.groups import OpenedRecipe
@@ -587,10 +797,17 @@ class Recipe:
         is_edited = self._origin is None or bool(self._origin.edits)
         return complete_lazy(self._dataset, is_edited=is_edited, quiet=quiet)
 
-    def _edited(self, dataset: Dataset, edit: Edit) -> "Recipe":
-        origin = None if self._origin is None else with_edit(self._origin, edit, self._dataset, dataset)
+    def _apply(self, edit: Edit) -> "Recipe":
         with self._reading():
-            return Recipe(dataset, origin, loaded_from=self._loaded_from, built_from=self._built_from)
+            return self._edited(recording.apply_edit(self._dataset, edit), edit)
+
+    def _edited(self, dataset: Dataset, edit: Edit) -> "Recipe":
+        saved = self._saved
+        if saved and saved.later_edits is not None:
+            saved = saved._replace(later_edits=(*saved.later_edits, edit))
+        with self._reading():
+            origin = None if self._origin is None else with_edit(self._origin, edit, self._dataset, dataset)
+            return Recipe(dataset, origin, saved=saved, built_from=self._built_from)
 
 
 def _pack_specs(pack: Pack) -> list[str]:
@@ -610,4 +827,4 @@ def _list_of_shapes(chunks: Any) -> "list[Sizes]":
 
 
 def _dump_indexers(indexers: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: labels.dump_indexer(indexer) for name, indexer in indexers.items()}
+    return {name: dump_indexer(indexer) for name, indexer in indexers.items()}

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias
 
-Value: TypeAlias = str | int | bool | Sequence[str] | Mapping[str, str | int | bool]
+Value: TypeAlias = str | int | bool | Sequence[str] | Mapping[str, "Value"]
 
-_FLAGS = {"storage_options": "--storage-option"}
+_FLAGS = {"storage_options": "--storage-option", "attrs": "--attr"}
 """The flags that are not their keyword with hyphens."""
-_COMMA_SEPARATED = ("variables", "drop")
+_COMMA_SEPARATED = ("variables", "drop", "assume_same")
 _FUNCTIONS = ("build", "update")
 """The commands that are functions in Python. The others are methods of a recipe."""
 
@@ -47,6 +47,7 @@ def option(keyword: str, value: Value | None = None) -> str:
     | "skip" | `--on-error skip` | `on_error="skip"` |
     | ["x", "y"] | `--dim x --dim y` | `dim=["x", "y"]` |
     | {"time": "%Y%m%d"} | `--coord time=%Y%m%d` | `coord={"time": "%Y%m%d"}` |
+    | {"pr": {"units": "mm"}} | `--attr pr:units=mm` | `attrs={"pr": {"units": "mm"}}` |
     """
     if is_command_line():
         return _as_flag(keyword, value)
@@ -68,12 +69,17 @@ def command(name: str) -> str:
     return f"chunkbook.{name}()" if name in _FUNCTIONS else f"recipe.{name}()"
 
 
+def flag_name(keyword: str) -> str:
+    """Return the flag that stands for a Python keyword."""
+    return _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+
+
 def _as_flag(keyword: str, value: Value | None) -> str:
-    flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+    flag = flag_name(keyword)
     if value is None or value is True:
         return flag
     if isinstance(value, Mapping):
-        words = [f"{name}={_as_word(item)}" for name, item in value.items()]
+        words = _as_pairs(value)
     elif isinstance(value, str | int):
         words = [str(value)]
     elif keyword in _COMMA_SEPARATED:
@@ -83,8 +89,16 @@ def _as_flag(keyword: str, value: Value | None) -> str:
     return " ".join(f"{flag} {shlex.quote(word)}" for word in words)
 
 
-def _as_word(value: str | int | bool) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _as_pairs(values: Mapping[str, Value]) -> list[str]:
+    pairs = []
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            pairs += [f"{name}:{pair}" for pair in _as_pairs(value)]
+        elif isinstance(value, bool):
+            pairs.append(f"{name}={str(value).lower()}")
+        else:
+            pairs.append(f"{name}={value}")
+    return pairs
 
 
 def _as_python(value: Value) -> str:

@@ -14,7 +14,7 @@ import xarray as xr
 
 import chunkbook
 
-from support.helpers import LAT, cli, day, write
+from support.helpers import LAT, cli, day, scramble, write
 
 
 def product(step, salt=0):
@@ -38,14 +38,6 @@ def assert_as_if_fresh(recipe, inputs="data/*.nc", **options):
     assert recipe.read_bytes() == Path("fresh.recipe").read_bytes()
 
 
-def scramble(path):
-    """Wreck the contents but keep the size and time, so that any reading of the file shows."""
-    status, data = os.stat(path), Path(path).read_bytes()
-    Path(path).write_bytes(bytes(len(data)))
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    return data, status
-
-
 def test_update_gives_what_a_fresh_build_would(recipe):
     product(3), product(7)
     assert "2 new, 0 changed, 0 gone" in cli("update", recipe).stderr
@@ -57,12 +49,9 @@ def test_update_gives_what_a_fresh_build_would(recipe):
 
 
 def test_update_reads_only_new_files(recipe):
-    originals = {path: scramble(path) for path in Path("data").iterdir()}
-    product(8)
-    chunkbook.update(recipe)
-    for path, (data, status) in originals.items():
-        path.write_bytes(data)
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with scramble(list(Path("data").iterdir())):
+        product(8)
+        chunkbook.update(recipe)
     assert_as_if_fresh(recipe)
 
 

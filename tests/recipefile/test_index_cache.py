@@ -24,7 +24,7 @@ from support.tiff_files import write_tiff
 
 def cached_files(path):
     dataset, origin, _ = recipefile.load(os.path.abspath(path), allow_local=False)
-    return load_indexes(origin.indexes.get(), dataset)
+    return load_indexes(origin.indexes.get(), [source.location for source in dataset.sources], dataset)
 
 
 def cached_names(path):
@@ -139,7 +139,7 @@ def test_a_standalone_cache_holds_its_own_sources_and_chunks():
     write("b.nc", day(1, 2).assign(pr=day(1, 2).tas), encoding={"tas": chunked, "pr": chunked})
     chunkbook.build("*.nc").save("r.recipe")
     parts = cached_files("r.recipe")
-    again = load_indexes(dump_indexes(parts, standalone=True))
+    again = load_indexes(dump_indexes(parts, standalone=True), [part.location for part in parts])
     assert [part.origin for part in again] == [part.origin for part in parts]
     assert [len(part.storage["/pr"]) for part in again] == [6, 12]
     for ours, theirs in zip(again, parts, strict=True):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -64,6 +65,22 @@ def write(path, dataset, **options):
 
 def write_all(datasets, **options):
     return [write(f"f{n}.nc", dataset, **options) for n, dataset in enumerate(datasets)]
+
+
+@contextmanager
+def scramble(files):
+    """Wreck files for the length of the block, but keep their sizes and times, so that any reading of them shows."""
+    originals = {file: (Path(file).read_bytes(), os.stat(file)) for file in files}
+
+    def put(file, data):
+        Path(file).write_bytes(data)
+        os.utime(file, ns=(originals[file][1].st_atime_ns, originals[file][1].st_mtime_ns))
+
+    for file, (data, _) in originals.items():
+        put(file, bytes(len(data)))
+    yield
+    for file, (data, _) in originals.items():
+        put(file, data)
 
 
 def assert_same_attrs(ours, theirs):

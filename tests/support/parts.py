@@ -12,8 +12,8 @@ from chunkbook.model.layout import Layout, Packing
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 from chunkbook.model.source import UNSEEN, Source
-from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import Indexer
+from chunkbook.scan.preparing import Preparer
 
 DAYS = {"units": "days since 2020-01-01"}
 
@@ -51,7 +51,7 @@ def arrangement_of(*files, dims=()):
 
 def indexed(files):
     """The parts of real files."""
-    indexer = Indexer(Chooser(Options()), {})
+    indexer = Indexer(Preparer(Options()), {})
     return [indexer.index(os.path.abspath(file)) for file in files]
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from chunkbook import formats, importers, recipefile
 from chunkbook.building.options import RunOptions
+from chunkbook.building.preprocessing import preprocessed
 from chunkbook.building.resuming import ResumingScan
-from chunkbook.combine import Combined, combine
+from chunkbook.combine import combine
 from chunkbook.errors import BuildError, FormatError, Problem, SourceError, SourceNotFound, UsageError
 from chunkbook.inputs.folders import FileKinds
 from chunkbook.inputs.listing import Listing, list_files
@@ -19,10 +20,11 @@ from chunkbook.model.labels import load_label
 from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import LIST, Input, Options, Origin
 from chunkbook.model.part import Part, recipe_part
+from chunkbook.model.source import Source
 from chunkbook.recipefile.indexes import dump_indexes
-from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import IsReferenceFile, leave_out_advice
 from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import command, option
 from chunkbook.storage import access
 
@@ -49,16 +51,23 @@ class Built(NamedTuple):
 
     dataset: Dataset
     origin: Origin
-    files: Sequence[str]
-    """All that was read: data files, recipes, stores and list files."""
-    unreadable: Sequence[SourceError]
-    """The files that were skipped because they could not be read."""
-    passed_over: Sequence[str]
-    """The files in the input folders that are not data."""
-    unlisted: Sequence[str]
-    """The files that an update kept, although their folder's listing lacks them."""
     access: access.Access
     """The storage options that reach the files."""
+    files: Sequence[str] = ()
+    """All that was read: data files, recipes, stores and list files."""
+    unreadable: Sequence[SourceError] = ()
+    """The files that were skipped because they could not be read."""
+    passed_over: Sequence[str] = ()
+    """The files in the input folders that are not data."""
+    unlisted: Sequence[str] = ()
+    """The files that an update kept, although their folder's listing lacks them."""
+
+
+class _Indexed(NamedTuple):
+    dataset: Dataset
+    parts: list[Part]
+    """The indexes of the files that are in the dataset."""
+    unreadable: list[SourceError]
 
 
 def build(
@@ -77,15 +86,16 @@ def build(
 
 
 def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: bool, earlier: Earlier | None) -> Built:
+    if lazy and options.preprocess:
+        raise UsageError("a lazy recipe cannot have preprocess, since reading it would need that code")
     listing, labels = _list_inputs(inputs, options, earlier.files if earlier else frozenset())
     if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
         dataset = _lazy_dataset(listing.files, labels, options)
         origin = Origin(Lazy(list(inputs)), options)
         unreadable: list[SourceError] = []
     else:
-        combined, unreadable = _index_and_combine(listing.files, labels, options, run, earlier)
-        dataset = combined.dataset
-        origin = Origin(Lazy(list(inputs)), options, indexes=Lazy(load=partial(dump_indexes, combined.parts)))
+        dataset, parts, unreadable = _index_and_combine(listing.files, labels, options, run, earlier)
+        origin = _origin(inputs, options, dataset, parts)
     skipped = dict(dataset.report.skipped) | {error.location: error.cause for error in listing.absent}
     dataset = replace(dataset, report=dataset.report._replace(skipped=skipped))
     lists = [item.location for item in inputs if item.pattern == LIST]
@@ -100,6 +110,16 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
     )
 
 
+def _origin(inputs: Sequence[Input], options: Options, dataset: Dataset, parts: Sequence[Part]) -> Origin:
+    """Return what an update needs to make the dataset again from these parts."""
+    in_order_of_cache = sorted(parts, key=lambda part: not isinstance(part.origin, Source))
+    files = [part.location for part in in_order_of_cache]
+    are_the_sources = files == [source.location for source in dataset.sources]
+    # After preprocessing, the dataset's chunk table is no longer that of the files.
+    indexes = Lazy(load=partial(dump_indexes, parts, standalone=bool(options.preprocess)))
+    return Origin(Lazy(list(inputs)), options, indexes=indexes, files=None if are_the_sources else Lazy(files))
+
+
 def complete_lazy(dataset: Dataset, *, is_edited: bool, quiet: bool) -> Dataset:
     """Index a lazy recipe's own files. Its inputs are not looked at, since by now they may give other files."""
     assumed = dataset.assumptions
@@ -109,8 +129,7 @@ def complete_lazy(dataset: Dataset, *, is_edited: bool, quiet: bool) -> Dataset:
 
         return LazyReader(dataset).completed(quiet)
     labels = {source.location: {assumed.name: load_label(source.label)} for source in dataset.sources}
-    combined, _ = _index_and_combine(list(labels), labels, assumed.options, RunOptions(quiet=quiet), None)
-    return combined.dataset
+    return _index_and_combine(list(labels), labels, assumed.options, RunOptions(quiet=quiet), None).dataset
 
 
 def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> tuple[Listing, dict[str, Labels]]:
@@ -131,49 +150,68 @@ def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Optio
 
     if any(map(_is_dataset, files)):
         raise UsageError(f"{option('lazy', True)} takes data files, not recipes or stores")
-    return make_lazy(files, labels, Chooser(options))
+    return make_lazy(files, labels, Preparer(options))
 
 
 def _index_and_combine(
     files: Sequence[str], labels: Mapping[str, Labels], options: Options, run: RunOptions, earlier: Earlier | None
-) -> tuple[Combined, list[SourceError]]:
-    """Return the combination, and the errors of the files that were skipped as unreadable."""
-    chooser = Chooser(options)
+) -> _Indexed:
+    preparer = Preparer(options)
     data_files = [file for file in files if not _is_dataset(file)]
-    scanning = ResumingScan(data_files, chooser, run.workers, run.quiet, run.executor)
+    scanning = ResumingScan(data_files, preparer, run.workers, run.quiet, run.executor)
     scanned = scanning.run(earlier.indexes if earlier else None)
-    results: Results = {}
-    for file in files:
-        result = scanned.get(file)
-        if result is None or isinstance(result, IsReferenceFile):
-            result = _open_dataset(file, chooser)
-        elif isinstance(result, SourceNotFound) and file in labels:
-            result = as_gap(result)
-        results[file] = result
+    results = {file: _result_of(file, scanned.get(file), preparer, is_templated=file in labels) for file in files}
     if earlier is None:
-        chooser.check_names()
+        preparer.check_names(files, unread=[error.location for error in _errors(results.values())])
     established = earlier.indexed if earlier else frozenset()
     while True:
         # A file that a stopped run indexed may have been mended since, so it is looked at before it is blamed.
         try:
-            combined = _combine(results, labels, options, established)
+            indexed = _combine(results, labels, options, run, established)
         except (BuildError, SourceError):
             fails_anyway = options.on_error == "fail" and _errors(results.values())
             changed = {} if fails_anyway else scanning.recheck()
             if not changed:
                 raise
         else:
-            blames_resumed = any(file in scanning.resumed for file in combined.dataset.report.skipped)
+            blames_resumed = any(file in scanning.resumed for file in indexed.dataset.report.skipped)
             changed = scanning.recheck() if blames_resumed else {}
             if not changed:
                 scanning.discard()
-                return combined, _errors(results.values())
+                return indexed
         results |= changed
 
 
-def _combine(results: Results, labels: Mapping[str, Labels], options: Options, established: Set[str]) -> Combined:
-    parts = labelled_parts([result for result in results.values() if isinstance(result, Part)], labels, options)
-    return combine(parts, _errors(results.values()), options, established)
+def _result_of(
+    file: str, scanned: Part | SourceError | None, preparer: Preparer, is_templated: bool
+) -> Part | SourceError:
+    """Return a file's part or error, given what the scan made of it. Recipes and stores are not scanned."""
+    if scanned is None or isinstance(scanned, IsReferenceFile):
+        return _open_dataset(file, preparer)
+    if isinstance(scanned, SourceNotFound) and is_templated:
+        return as_gap(scanned)
+    return scanned
+
+
+def _combine(
+    results: Results, labels: Mapping[str, Labels], options: Options, run: RunOptions, established: Set[str]
+) -> _Indexed:
+    indexed = _parts(results.values())
+    errors = _errors(results.values())
+    parts = indexed
+    if run.preprocess:
+        edited = preprocessed(indexed, run.preprocess, run.quiet)
+        parts = _parts(edited)
+        errors += _errors(edited)
+    dataset, used = combine(labelled_parts(parts, labels, options), errors, options, established)
+    if run.preprocess:
+        used_files = {part.location for part in used}
+        used = [part for part in indexed if part.location in used_files]
+    return _Indexed(dataset, used, errors)
+
+
+def _parts(results: Iterable[Part | SourceError]) -> list[Part]:
+    return [result for result in results if isinstance(result, Part)]
 
 
 def _errors(results: Iterable[Part | SourceError]) -> list[SourceError]:
@@ -185,7 +223,7 @@ def _is_dataset(location: str) -> bool:
     return recipefile.is_recipe(location) or importers.claims(location)
 
 
-def _open_dataset(location: str, chooser: Chooser) -> Part | SourceError:
+def _open_dataset(location: str, preparer: Preparer) -> Part | SourceError:
     """Load a recipe, a store or a file of references as one part, or return why that cannot be done."""
     try:
         if recipefile.is_recipe(location):
@@ -194,7 +232,7 @@ def _open_dataset(location: str, chooser: Chooser) -> Part | SourceError:
             dataset = importers.load(location)
         if dataset.assumptions:
             return SourceError(location, "is a lazy recipe", f"Complete it with {command('update')} first.")
-        return chooser.apply(recipe_part(location, dataset))
+        return preparer.finish(preparer.prepare(recipe_part(location, dataset)))
     except FormatError as error:
         return SourceError(location, str(error), leave_out_advice())
     except SourceError as error:

@@ -1,29 +1,42 @@
 """Checking the options of a build, and bringing the ways that people write them to one spelling."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from chunkbook.combine import NamePattern
 from chunkbook.errors import UsageError
 from chunkbook.inputs.ranges import parse_range
 from chunkbook.model import paths
+from chunkbook.model.dataset import Dataset
+from chunkbook.model.mends import format_attr_mend, parse_attr_mend
 from chunkbook.model.options import FLAGS, Options, Takes
 from chunkbook.parallel.clusters import check_workers
+from chunkbook.scan.mends.conversions import check_units
 from chunkbook.spelling import option
 
 Names: TypeAlias = str | Iterable[str] | None
-Pairs: TypeAlias = Mapping[str, str] | Names
+Pairs: TypeAlias = Mapping[str, str | float] | Names
+Attributes: TypeAlias = Mapping[str, Any] | Names
+
+
+class Preprocess(NamedTuple):
+    """The user's function that each file goes through."""
+
+    name: str
+    function: Callable[[Dataset], Dataset]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """How the work of a build is done. Unlike `Options`, these do not change the result, and are not stored."""
+    """How the work of a build is done. Unlike `Options`, these are not stored."""
 
     workers: int | None = None
     quiet: bool = False
     executor: Executor | None = None
+    preprocess: Preprocess | None = None
+    """It does change the result, but code is never stored."""
 
     def __post_init__(self) -> None:
         check_workers(self.workers)
@@ -39,6 +52,9 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     _check_coords(options.coord)
     _check_renames(options.rename)
     _check_ranges(options.range)
+    _check_wraps(options.wrap)
+    for spec in options.units:
+        check_units(spec.partition("=")[2])
     return options
 
 
@@ -70,6 +86,8 @@ def _parse(keyword: str, value: Any) -> Any:
             return _as_texts(value)
         case Takes.PAIRS | Takes.NAME_PAIRS:
             return _parse_pairs(keyword, value)
+        case Takes.ATTRS:
+            return _parse_attrs(value)
         case Takes.GROUP:
             return paths.absolute(value)
         case Takes.CHOICE:
@@ -103,6 +121,31 @@ def _parse_pairs(keyword: str, given: Pairs) -> tuple[str, ...]:
             example = option(keyword, {example_name: example_value})
             raise UsageError(f"{option(keyword)} cannot be {spec!r}, which is not NAME=VALUE\nFor example: {example}.")
     return specs
+
+
+def _parse_attrs(given: Attributes) -> tuple[str, ...]:
+    if not isinstance(given, Mapping):
+        mends = [parse_attr_mend(spec) for spec in _as_texts(given)]
+        return tuple(format_attr_mend(*mend) for mend in mends)
+    specs = []
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            specs += [format_attr_mend(key or "", name, item) for name, item in value.items()]
+        else:  # 'pr:units', or the bare name of a global attribute
+            owner, _, name = key.rpartition(":")
+            specs.append(format_attr_mend(owner, name, value))
+    return tuple(specs)
+
+
+def _check_wraps(specs: Iterable[str]) -> None:
+    for spec in specs:
+        try:
+            is_longitude = abs(float(spec.partition("=")[2])) <= 360
+        except ValueError:
+            is_longitude = False
+        if not is_longitude:
+            example = option("wrap", {"lon": -180})
+            raise UsageError(f"{option('wrap')} cannot be {spec!r}\nGive the lowest longitude, as in {example}.")
 
 
 def _check_coords(specs: Iterable[str]) -> None:

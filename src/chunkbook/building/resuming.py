@@ -10,11 +10,11 @@ from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 from chunkbook.progress import progress_bar
 from chunkbook.recipefile.indexes import dump_indexes, load_indexes
-from chunkbook.scan.choose import Chooser, Sightings
+from chunkbook.scan.preparing import Preparer, Sightings
 from chunkbook.scan.scanning import scan
 from chunkbook.storage import access, locations
 
-_OPTIONS_AFTER_THE_SCAN = ("exclude", "overlap", "on_error")
+_OPTIONS_AFTER_THE_SCAN = ("exclude", "overlap", "on_error", "pad", "wrap", "assume_same", "preprocess")
 """These change no file's index, and they are just what people change before they try again."""
 _SERVER_SETTINGS = ("endpoint", "base_url", "account_name")
 
@@ -29,16 +29,16 @@ class ResumingScan:
     """
 
     def __init__(
-        self, files: Sequence[str], chooser: Chooser, workers: int | None, quiet: bool, executor: Executor | None
+        self, files: Sequence[str], preparer: Preparer, workers: int | None, quiet: bool, executor: Executor | None
     ) -> None:
         self._files = files
-        self._chooser = chooser
+        self._preparer = preparer
         self._workers = workers
         self._quiet = quiet
         self._executor = executor
         urls = {file for file in files if locations.is_url(file)}
-        job = (_indexing_options(chooser.options), _bucket_servers(urls))
-        self._journal = Journal[Part](job, lambda parts: _dump_batch(list(parts.values()), chooser.sightings()))
+        job = (_indexing_options(preparer.options), _bucket_servers(urls))
+        self._journal = Journal[Part](job, lambda parts: _dump_batch(list(parts.values()), preparer.sightings()))
         self.resumed = self._from_journal(urls) if urls else {}
 
     def run(self, known: Mapping[str, Part] | None) -> dict[str, Part | SourceError]:
@@ -66,10 +66,11 @@ class ResumingScan:
         resumed: dict[str, Part] = {}
         for batch in self._journal.load(urls):
             first_line, _, cache = batch.partition(b"\n")
-            parts = load_indexes(cache)
+            heading = json.loads(first_line)
+            parts = load_indexes(cache, heading["files"])
             if parts:  # there are none if other code made them
                 resumed |= {part.location: part for part in parts if part.location in urls}
-                self._chooser.note(_load_sightings(first_line))
+                self._preparer.note(Sightings(*map(frozenset, heading["seen"])))
         return resumed
 
     def _take_resumed(self) -> dict[str, Part]:
@@ -82,7 +83,7 @@ class ResumingScan:
             with progress_bar("Indexing", len(files), self._quiet) as advance:
                 results = scan(
                     files,
-                    self._chooser,
+                    self._preparer,
                     known,
                     workers=self._workers,
                     advance=advance,
@@ -114,10 +115,6 @@ def _bucket_servers(urls: set[str]) -> list[list[str | None]]:
 
 
 def _dump_batch(parts: Sequence[Part], sightings: Sightings) -> bytes:
-    """Return a line of JSON with the names that files were seen to have, followed by a cache of the indexes."""
-    seen_names = {field: sorted(names) for field, names in sightings._asdict().items()}
-    return json.dumps(seen_names).encode() + b"\n" + dump_indexes(parts, standalone=True)
-
-
-def _load_sightings(first_line: bytes) -> Sightings:
-    return Sightings(**{field: frozenset(names) for field, names in json.loads(first_line).items()})
+    """Return a line of JSON with the files and what they were seen to have, followed by a cache of the indexes."""
+    heading = {"files": [part.location for part in parts], "seen": [sorted(names) for names in sightings]}
+    return json.dumps(heading).encode() + b"\n" + dump_indexes(parts, standalone=True)

@@ -23,11 +23,14 @@ def recipe_output(path: str | os.PathLike[str], overwrite: bool) -> str:
     return target
 
 
-def refuse_saving_over_inputs(target: str, origin: Origin | None, built_from: Sequence[str]) -> None:
-    """Raise UsageError if a recipe would replace what its build read, or what its next update is to read."""
+def origin_to_save(target: str, origin: Origin | None, built_from: Sequence[str]) -> Origin | None:
+    """Return the origin that a recipe can have at `target`, or raise UsageError if it would replace an input."""
     if origin and any(item.location == target for item in origin.inputs.get()):
-        raise UsageError(
-            f"{locations.shown(target)}: is one of the inputs\n"
-            f"Write to another name, or add files to it with {command('update')}."
-        )
+        if origin.edits_of_inputs is None:
+            raise UsageError(
+                f"{locations.shown(target)}: is one of the inputs\n"
+                f"Write to another name, or add files to it with {command('update')}."
+            )
+        origin = None  # a joined recipe holds all that its parts did, so it may replace one, but not be updated then
     check_not_read(target, built_from)
+    return origin

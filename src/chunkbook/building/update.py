@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from chunkbook import formats, recipefile
 from chunkbook.building.build import Built, Earlier, build
-from chunkbook.building.edits import repeat_edit, with_edit
+from chunkbook.building.edits import repeat_edits
+from chunkbook.building.joining import join_datasets
 from chunkbook.building.options import RunOptions, updated_options
 from chunkbook.building.saving import recipe_output
 from chunkbook.errors import (
@@ -23,7 +25,7 @@ from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Input, Origin
 from chunkbook.model.source import UNSEEN, Source
 from chunkbook.recipefile.indexes import load_indexes
-from chunkbook.spelling import command, option
+from chunkbook.spelling import option
 from chunkbook.storage import access, locations
 from chunkbook.storage.opening import open_handle
 from chunkbook.storage.write.atomic import locked
@@ -42,6 +44,7 @@ class Updated(NamedTuple):
     """The result of an update."""
 
     built: Built
+    location: str
     size: int
     """The bytes of the recipe file."""
     changes: Changes
@@ -63,55 +66,114 @@ def update(
     target = recipe_output(path, overwrite=True)
     with access.using(access.current().naming(named_urls(added))), locked(target):
         old, origin, stamp = recipefile.load(target, allow_local)
-        origin = _check_updatable(target, origin, allow_local)
-        inputs = list(dict.fromkeys([*origin.inputs.get(), *added]))
-        earlier = _what_is_known(old, origin)
-        built = build(inputs, updated_options(origin.options, given), run, earlier=earlier)
-        _refuse_unreadable_known_files(built, earlier)
-        built = _repeat_edits(built, origin)
+        if origin is None:
+            raise UsageError(
+                f"{locations.shown(target)}: was joined from recipes that were not saved, so it cannot be updated\n"
+                "Save those first, and pass them or their paths to concat or merge."
+            )
+        built = _Rebuilder(run, allow_local).rebuild(target, old, origin, added, given)
         changes = _compare_sources(old, built.dataset)
-        _refuse_losses_during_an_outage(built, old, changes)
         with open_handle(target) as handle:
             if handle.stamp() != stamp:
                 raise ChunkbookError(f"{locations.shown(target)}: was replaced during the update\nRun it again.")
         size = recipefile.save(built.dataset, built.origin, target, overwrite=True)
-    return Updated(built, size, changes)
+    return Updated(built, target, size, changes)
 
 
-def _check_updatable(target: str, origin: Origin | None, allow_local: bool) -> Origin:
-    if origin is None:
-        raise UsageError(
-            f"{locations.shown(target)}: was made by concat or merge, so it has no inputs to look at again\n"
-            f"Update its parts, and give them as inputs to {command('build')}, whose result can be updated."
+@dataclass(frozen=True)
+class _Rebuilder:
+    """Makes a recipe's dataset again, in memory."""
+
+    run: RunOptions
+    allow_local: bool
+    enclosing: tuple[str, ...] = ()
+    """The joined recipes that led to the one at hand."""
+
+    def rebuild(
+        self, location: str, old: Dataset, origin: Origin, added: Sequence[Input], given: Mapping[str, Any]
+    ) -> Built:
+        """Return what the recipe at `location` would be now, with the `added` inputs and the `given` options."""
+        if locations.is_url(location) and not self.allow_local:
+            _refuse_local_inputs(location, origin)
+        options = updated_options(origin.options, given)
+        if origin.edits_of_inputs is None:
+            built = self._build_from_files(location, old, origin._replace(options=options), added)
+        elif added or options._replace(overlap=origin.options.overlap) != origin.options:
+            raise UsageError(
+                f"{locations.shown(location)}: was made by concat or merge, so it has no files of its own\n"
+                "Give the new inputs and options to an update of one of its parts."
+            )
+        else:
+            built = self._join_parts(location, origin._replace(options=options))
+        built = repeat_edits(built, origin.edits)
+        _refuse_losses_during_an_outage(built, old)
+        return built
+
+    def _build_from_files(self, location: str, old: Dataset, origin: Origin, added: Sequence[Input]) -> Built:
+        options = origin.options
+        run = self.run
+        if options.preprocess and not run.preprocess:
+            raise UsageError(
+                f"{locations.shown(location)}: was built with preprocess={options.preprocess}, "
+                "and a recipe never stores code\n"
+                f"Update it in Python: chunkbook.update({locations.shown(location)!r}, preprocess=...)."
+            )
+        if run.preprocess and not options.preprocess:
+            if not self.enclosing:
+                raise UsageError(f"{locations.shown(location)}: was built without preprocess\nBuild it again with it.")
+            run = replace(run, preprocess=None)  # it is meant for another part
+        earlier = _what_is_known(old, origin)
+        built = build(list(dict.fromkeys([*origin.inputs.get(), *added])), options, run, earlier=earlier)
+        _refuse_unreadable_known_files(built, earlier)
+        return built
+
+    def _join_parts(self, location: str, origin: Origin) -> Built:
+        """Bring each part up to date in memory, and join them again. The parts' own files stay as they are."""
+        if location in self.enclosing:
+            raise SourceError(location, "is one of its own parts", "Join the recipes again.")
+        inner = replace(self, enclosing=(*self.enclosing, location))
+        names = [item.location for item in origin.inputs.get()]
+        parts = []
+        for name, edits in zip(names, origin.edits_of_inputs or (), strict=False):
+            dataset, part_origin, _ = recipefile.load(name, self.allow_local)
+            if part_origin is None:
+                part = Built(dataset, origin, access=access.current())
+            else:
+                part = inner.rebuild(name, dataset, part_origin, added=(), given={})
+            parts.append(repeat_edits(part, edits))
+        if len(parts) < len(names):
+            raise SourceError(location, "is damaged: it lacks the edits of a part", "Join the recipes again.")
+        return Built(
+            join_datasets(names, [part.dataset for part in parts], origin.options),
+            origin._replace(edits=()),
+            access=access.current(),
+            unreadable=[error for part in parts for error in part.unreadable],
+            unlisted=[file for part in parts for file in part.unlisted],
         )
-    if locations.is_url(target) and not allow_local:
-        for item in origin.inputs.get():
-            if not locations.is_url(item.location):
-                cause = f"a recipe from a URL may not read the local {item.location!r}"
-                raise SourceError(target, cause, f"If you trust it, pass {option('allow_local', True)}.")
-    return origin
+
+
+def _refuse_local_inputs(recipe: str, origin: Origin) -> None:
+    for item in origin.inputs.get():
+        if not locations.is_url(item.location):
+            cause = f"a recipe from a URL may not read the local {item.location!r}"
+            raise SourceError(recipe, cause, f"If you trust it, pass {option('allow_local', True)}.")
 
 
 def _what_is_known(old: Dataset, origin: Origin) -> Earlier:
+    sources = [source.location for source in old.sources]
     if old.assumptions:
-        files = frozenset(source.location for source in old.sources)
-        return Earlier(files, indexed=frozenset(source.location for source in old.assumptions.anchors))
-    files = frozenset(source.location for source in old.sources if source.kind)
-    parts = load_indexes(origin.indexes.get(), old) if origin.indexes else []
+        return Earlier(frozenset(sources), indexed=frozenset(source.location for source in old.assumptions.anchors))
+    files = origin.files.get() if origin.files else sources
+    parts = load_indexes(origin.indexes.get(), files, old) if origin.indexes else []
     indexes = {part.location: part for part in parts if _stamp_vouches_for_index(part.origin)}
-    return Earlier(files, indexed=files, indexes=indexes)
+    if not origin.files:  # a source that was never parsed came through some other input
+        files = [source.location for source in old.sources if source.kind]
+    return Earlier(frozenset(files), indexed=frozenset(files), indexes=indexes)
 
 
 def _stamp_vouches_for_index(source: Source | Dataset) -> bool:
     """Return whether an unchanged file has an unchanged index. That is not so if a second file describes it."""
     return isinstance(source, Source) and bool(source.kind) and not formats.has_sidecar(source.kind)
-
-
-def _repeat_edits(built: Built, old_origin: Origin) -> Built:
-    for edit in old_origin.edits:
-        edited = repeat_edit(built.dataset, edit)
-        built = built._replace(dataset=edited, origin=with_edit(built.origin, edit, built.dataset, edited))
-    return built
 
 
 def _compare_sources(old: Dataset, new: Dataset) -> Changes:
@@ -138,13 +200,15 @@ def _refuse_unreadable_known_files(built: Built, earlier: Earlier) -> None:
         raise _left_as_it_was(f"cannot read {counted(len(errors), 'file')} that the recipe holds", errors)
 
 
-def _refuse_losses_during_an_outage(built: Built, old: Dataset, changes: Changes) -> None:
+def _refuse_losses_during_an_outage(built: Built, old: Dataset) -> None:
     """Refuse to lose any source while an input is out of reach, since the source may have come through that."""
     out_of_reach = [error for error in built.unreadable if isinstance(error, SourceUnavailable)]
     out_of_reach = [error for error in out_of_reach if error.location not in old.report.skipped]
+    if not out_of_reach:
+        return
     absent = {error.location for error in built.unreadable if isinstance(error, SourceNotFound)}
-    lost = [location for location in changes.gone if location not in absent]
-    if out_of_reach and lost:
+    lost = [location for location in _compare_sources(old, built.dataset).gone if location not in absent]
+    if lost:
         cause = f"the recipe would lose {counted(len(lost), 'source')} while some inputs are out of reach"
         raise _left_as_it_was(cause, out_of_reach)
 

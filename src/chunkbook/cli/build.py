@@ -1,5 +1,7 @@
 """chunkbook build"""
 
+import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -8,19 +10,25 @@ from chunkbook.cli import flags
 from chunkbook.cli.export import export_recipe
 from chunkbook.cli.output import say_summary
 from chunkbook.errors import UsageError
+from chunkbook.terminal import from_working_folder
 
 if TYPE_CHECKING:
     from chunkbook.building.build import Built
+    from chunkbook.building.spec import Spec
 
 _OUTPUT_HELP = "NAME.recipe, or an export: .parquet, .json, .icechunk, .vrt or .stac.json."
+_SPEC_HELP = "Take inputs and options from this file. By default the output is FILE.recipe."
 _LAZY_HELP = "Read the first and last file now, and the others when needed."
 
 
 @flags.with_build_flags()
 def build(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help=flags.INPUTS_HELP, show_default=False)],
+    inputs: Annotated[
+        flags.Repeatable, Argument(metavar="INPUT...", help=flags.INPUTS_HELP, show_default=False)
+    ] = None,
     *,
-    output: Annotated[str, Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)],
+    output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
+    spec_file: Annotated[str | None, Option("--spec", metavar="FILE.toml", help=_SPEC_HELP)] = None,
     build_flags: dict[str, Any],
     lazy: Annotated[bool, Option("--lazy", help=_LAZY_HELP)] = False,
     target: flags.Format = None,
@@ -35,17 +43,22 @@ def build(
     """Index files as one dataset. Their order and the joining dimension are worked out."""
     from chunkbook.api import recipe_of
     from chunkbook.building.saving import recipe_output
+    from chunkbook.building.spec import read_spec
     from chunkbook.recipefile import is_recipe
     from chunkbook.storage import access
 
     moves = flags.parse_pairs("--rewrite", rewrite)
-    with access.adding(flags.storage_options(storage_option)):
+    spec = read_spec(spec_file)
+    output = _output(output, spec)
+    if not inputs and not spec.inputs:
+        raise UsageError("no inputs were given\nGive files, a folder, a glob, URLs or @list.txt.")
+    with access.adding({**spec.storage_options, **flags.storage_options(storage_option)}):
         # Either way the output is checked first, so that a slip does not show only after all the indexing.
         if target or not is_recipe(output):
             from chunkbook.exporters import make_request
 
             make_request(output, target, reencode=reencode, rewrite=moves, store=None, overwrite=overwrite, quiet=quiet)
-            built = index(inputs, build_flags, workers=workers, quiet=quiet, dask=dask)
+            built = index(inputs, build_flags, replace(spec, lazy=False), workers=workers, quiet=quiet, dask=dask)
             say_summary("Indexed", built, quiet=quiet)
             export_recipe(
                 recipe_of(built), output, quiet, format=target, reencode=reencode, rewrite=moves, overwrite=overwrite
@@ -54,15 +67,25 @@ def build(
         if reencode or moves:
             raise UsageError("--reencode and --rewrite are for exports\nA recipe's sources are moved with `relocate`.")
         recipe_output(output, overwrite)
-        built = index(inputs, build_flags, workers=workers, quiet=quiet, dask=dask, lazy=lazy)
+        built = index(inputs, build_flags, spec, workers=workers, quiet=quiet, dask=dask, lazy=lazy)
         recipe = recipe_of(built)
         recipe.save(output, overwrite=overwrite)
         say_summary(f"Wrote {output}", built, size=recipe._size, quiet=quiet)
 
 
+def _output(given: str | None, spec: "Spec") -> str:
+    output = given or spec.output
+    if output:
+        return output
+    if spec.location is None:
+        raise UsageError("no output was given\nName one with --output, as in -o sst.recipe.")
+    return from_working_folder(os.path.splitext(spec.location)[0] + ".recipe")
+
+
 def index(
-    inputs: list[str],
+    inputs: flags.Repeatable,
     build_flags: dict[str, Any],
+    spec: "Spec",
     *,
     workers: int | None,
     quiet: bool,
@@ -70,12 +93,11 @@ def index(
     lazy: bool = False,
 ) -> "Built":
     """Run a build from the values of its flags."""
-    from chunkbook.building.build import build
-    from chunkbook.building.options import RunOptions, parse_options
+    from chunkbook.building.calls import run_build
+    from chunkbook.building.options import RunOptions
     from chunkbook.inputs.parsing import parse_inputs
     from chunkbook.parallel.clusters import executor_of
 
-    options = parse_options(build_flags)
     with executor_of(dask) as executor:
         run = RunOptions(workers=workers, quiet=quiet, executor=executor)
-        return build(parse_inputs(inputs), options, run, lazy=lazy)
+        return run_build(parse_inputs(inputs or ()), build_flags, run, spec=spec, lazy=lazy)

@@ -37,6 +37,7 @@ def convert(
 ) -> None:
     """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
     from chunkbook.api import recipe_of
+    from chunkbook.building.spec import Spec
     from chunkbook.convert import Settings, open_output
     from chunkbook.storage import access
 
@@ -59,7 +60,7 @@ def convert(
         if _is_one_recipe_as_it_is(inputs, build_flags):
             recipe = chunkbook.load(inputs[0], allow_local=allow_local)
         else:
-            built = index(inputs, build_flags, workers=workers, quiet=quiet, dask=dask)
+            built = index(inputs, build_flags, Spec(), workers=workers, quiet=quiet, dask=dask)
             say_summary("Indexed", built, quiet=quiet)
             recipe = recipe_of(built)
     report = recipe.convert(output, **settings)

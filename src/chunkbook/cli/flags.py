@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from chunkbook.errors import UsageError
 from chunkbook.model.options import FLAGS, Takes
+from chunkbook.spelling import flag_name
 
 INPUTS_HELP = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
 _PACK_HELP = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
@@ -69,7 +70,7 @@ def _flag_parameter(keyword: str) -> inspect.Parameter:
         value_type = str | None
     elif flag.takes is Takes.COUNT:
         value_type = int | None
-    option = Option("--" + keyword.replace("_", "-"), metavar=flag.placeholder, help=flag.help)
+    option = Option(flag_name(keyword), metavar=flag.placeholder, help=flag.help)
     annotation = Annotated[value_type, option]
     return inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

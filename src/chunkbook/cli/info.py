@@ -1,17 +1,31 @@
 """chunkbook info"""
 
 import json
+import sys
+from typing import Annotated
+
+from typer import Option
 
 import chunkbook
 from chunkbook.cli import flags
+from chunkbook.errors import UsageError
 
 
 def info(
     recipe: flags.RecipePath,
     as_json: flags.AsJson = False,
+    as_spec: Annotated[bool, Option("--spec", help="Print the spec file that would build it again.")] = False,
     allow_local: flags.AllowLocal = False,
     storage_option: flags.StorageOption = None,
 ) -> None:
     """List dimensions, variables, sources, gaps and encodings."""
     loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=flags.storage_options(storage_option))
-    print(json.dumps(loaded.info(), indent=2) if as_json else loaded)
+    if as_spec and as_json:
+        raise UsageError("give either --spec or --json")
+    if as_spec:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # TOML is UTF-8 in any locale
+        print(loaded.to_spec(), end="")
+    elif as_json:
+        print(json.dumps(loaded.info(), indent=2))
+    else:
+        print(loaded)

@@ -7,10 +7,13 @@ from typing import NamedTuple
 from chunkbook.combine.arrange import arrange
 from chunkbook.combine.assemble import Digests, assemble
 from chunkbook.combine.collection import Collection, is_grib
+from chunkbook.combine.file_attributes import varying_file_attrs
+from chunkbook.combine.mend_list import list_mends
 from chunkbook.combine.normalise import normalise
 from chunkbook.combine.problems import OddFiles
 from chunkbook.errors import BuildError, Problem, SourceError
 from chunkbook.model.dataset import Dataset
+from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 from chunkbook.terminal import counted
@@ -81,7 +84,10 @@ def _run_stages(parts: Sequence[Part], options: Options, established: Set[str]) 
     normalised = normalise(parts, options, established)
     arrangement = arrange(normalised.collection, normalised.given_dims, options.dim)
     assembly = assemble(normalised, arrangement, options)
-    return Combined(assembly.dataset, _with_what_was_read(parts, arrangement.collection, assembly.digests))
+    file_attrs = varying_file_attrs(normalised.collection)
+    report = assembly.dataset.report._replace(mends=list_mends(options, parts))
+    dataset = replace(assembly.dataset, report=report, file_attrs=Lazy(file_attrs) if file_attrs else None)
+    return Combined(dataset, _with_what_was_read(parts, arrangement.collection, assembly.digests))
 
 
 def _with_what_was_read(parts: Sequence[Part], collection: Collection, digests: Digests) -> list[Part]:

@@ -54,6 +54,7 @@ def recipe_info(dataset: Dataset, size: int | None, exports: dict[str, str] | No
         "varying_attributes": {paths.shown(path): list(names) for path, names in report.varying.items()},
         "unsupported": {paths.shown(path): why for path, why in report.unsupported.items()},
         "skipped": dict(report.skipped),
+        "mends": list(report.mends),
         "notes": list(report.notes),
         "exports": exports,
     }

@@ -144,6 +144,7 @@ class Info(TypedDict):
         varying_attributes: For each group or variable, the attributes that differ among the files and are not kept.
         unsupported: Why each variable ("name") or attribute ("name@attribute") was left out.
         skipped: Why each file was left out, by its path or URL.
+        mends: What the build changed in the files' metadata, in words for a person.
         notes: Other things that the build decided, in words for a person.
         exports: For each format of `export`, whether it can refer to the data as it is stored: "fit",
             "need --reencode" or "need --drop". It is None for a lazy recipe.
@@ -160,5 +161,6 @@ class Info(TypedDict):
     varying_attributes: dict[str, list[str]]
     unsupported: dict[str, str]
     skipped: dict[str, str]
+    mends: list[str]
     notes: list[str]
     exports: dict[str, str] | None

@@ -41,6 +41,7 @@ def summary(facts: Info, passed_over: Sequence[str] = ()) -> str:
     ]
     if facts["recipe_bytes"] is not None:
         rows.append(("Recipe", size(facts["recipe_bytes"])))
+    rows += [("Mend", mend) for mend in facts["mends"]]
     rows += [("Note", note) for note in _notes(facts, passed_over)]
     return joined([*table(rows, indent=""), *left_out(facts)])
 

@@ -24,7 +24,9 @@ from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, PACKING_ATTRS
 _SCALING_ATTRS = ("scale_factor", "add_offset")
 _TIME_ATTRS = ("units", "calendar", *BOUNDS_ATTRS)
 """Bounds are among them because they count in the units of the coordinate that names them."""
-_GIVE_VALUES = "Give a coordinate its right values with assign_coords, or correct the values in recipe.to_xarray()."
+_GIVE_VALUES = (
+    "Set it in each file, with attrs= of chunkbook.build, or give a coordinate its values with assign_coords."
+)
 
 
 class _CannotChange(Exception):

@@ -13,7 +13,7 @@ from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.blocks import preferred_blocks
-from chunkbook.model.dataset import ChunkTable, Dataset, Variable
+from chunkbook.model.dataset import ChunkTable, Dataset, FileAttrs, Variable
 from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
@@ -151,7 +151,8 @@ def with_pieces(variable: Variable, pieces: Pieces, axes: Sequence[int | None]) 
 def compact(dataset: Dataset) -> Dataset:
     """Return the dataset with only the sources and the rows of the chunk table that some piece uses."""
     all_pieces = {path: variable.pieces.get() for path, variable in dataset.variables.items() if variable.pieces}
-    sources, new_source_numbers = _used_sources(dataset.sources, _column(all_pieces, "source"))
+    used_numbers = np.unique(_column(all_pieces, "source"))
+    sources, new_source_numbers = _used_sources(dataset.sources, used_numbers)
     table, old_first_rows, new_first_rows = _used_chunk_rows(dataset.chunks, all_pieces)
 
     variables = dict(dataset.variables)
@@ -161,7 +162,22 @@ def compact(dataset: Dataset) -> Dataset:
         base[is_chunked] = new_first_rows[np.searchsorted(old_first_rows, base[is_chunked])]
         renumbered = pieces._replace(source=new_source_numbers[pieces.source], base=base)
         variables[path] = replace(variables[path], pieces=Lazy(renumbered))
-    return replace(dataset, variables=variables, sources=sources, chunks=table)
+    file_attrs = None
+    if dataset.file_attrs:
+        file_attrs = Lazy(_renumbered_attrs(dataset.file_attrs.get(), used_numbers, new_source_numbers))
+    return replace(dataset, variables=variables, sources=sources, chunks=table, file_attrs=file_attrs)
+
+
+def _renumbered_attrs(file_attrs: FileAttrs, used_numbers: Array, new_numbers: Array) -> FileAttrs:
+    """Return the attributes of the used sources. Two sources that have become one may each have had some."""
+    moves = list(zip(used_numbers.tolist(), new_numbers[used_numbers].tolist(), strict=True))
+    count = len({new for _, new in moves})
+    renumbered = {}
+    for key, values in file_attrs.items():
+        column = renumbered[key] = [""] * count
+        for old, new in moves:
+            column[new] = column[new] or values[old]
+    return renumbered
 
 
 def _column(all_pieces: Mapping[str, Pieces], name: str) -> Array:
@@ -175,7 +191,7 @@ def _used_sources(sources: Sequence[Source], used_numbers: Array) -> tuple[list[
     old_sources = list(sources)
     numbers: dict[Source, int] = {}
     new_numbers = np.zeros(len(old_sources), np.int64)
-    for old in np.unique(used_numbers).tolist():
+    for old in used_numbers.tolist():
         new_numbers[old] = numbers.setdefault(old_sources[old], len(numbers))
     return list(numbers), new_numbers
 

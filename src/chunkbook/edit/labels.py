@@ -8,7 +8,7 @@ import numpy as np
 
 from chunkbook.cf import naming
 from chunkbook.edit.cutting import plain_indexer, selected_twice
-from chunkbook.edit.json_values import date_fields, dump_indexer, load_indexer
+from chunkbook.edit.json_values import date_fields
 from chunkbook.edit.lookup import decoded_labels, visible_dims
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
@@ -17,8 +17,6 @@ from chunkbook.model.dataset import Dataset
 
 if TYPE_CHECKING:
     import xarray as xr
-
-__all__ = ["dump_indexer", "load_indexer", "positions"]
 
 
 def positions(dataset: Dataset, indexers: Mapping[str, Any], method: str | None, tolerance: Any) -> dict[str, Any]:

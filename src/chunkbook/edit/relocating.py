@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 from chunkbook.errors import UsageError
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.options import LIST, Input, Origin
+from chunkbook.model.options import LIST, TABLE, Input, Origin
 from chunkbook.model.source import Source
 from chunkbook.storage import locations
 
@@ -27,6 +27,8 @@ def relocated(dataset: Dataset, origin: Origin | None, old: str, new: str) -> tu
         assumptions = assumptions._replace(anchors=_moved_sources(assumptions.anchors, move))
     if origin is not None:
         origin = origin._replace(inputs=Lazy([_moved_input(item, move) for item in origin.inputs.get()]))
+        if origin.files:
+            origin = origin._replace(files=Lazy([move(file) for file in origin.files.get()]))
     sources = _moved_sources(dataset.sources, move)
     return replace(dataset, sources=sources, report=report, assumptions=assumptions), origin
 
@@ -37,7 +39,7 @@ def _moved_sources(sources: Iterable[Source], move: Callable[[str], str]) -> tup
 
 def _moved_input(item: Input, move: Callable[[str], str]) -> Input:
     location = _ESCAPED_TEMPLATE_FIELD.sub(lambda field: unquote(field[0]), move(item.location))
-    is_folder = item.pattern not in ("", LIST) or os.path.isdir(item.location)
+    is_folder = item.pattern not in ("", LIST, TABLE) or os.path.isdir(item.location)
     if is_folder and locations.is_url(location) and not location.endswith("/"):
         location += "/"  # which is all that tells a folder on a server from a file
     return item._replace(location=location)

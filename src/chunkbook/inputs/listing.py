@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chunkbook.errors import BuildError, SourceError, SourceNotFound, SourceUnavailable
 from chunkbook.inputs.folders import FileKinds, Found, NoFiles, files_in_archive, files_in_folder
-from chunkbook.inputs.names import is_excluded, is_sidecar, natural_order, without_query
+from chunkbook.inputs.names import is_sidecar, matches_any, natural_order, without_query
 from chunkbook.inputs.parsing import parse_input, read_list, resolve_folder_links
 from chunkbook.inputs.templates import as_gap
 from chunkbook.inputs.unlisted import KnownFiles
@@ -86,11 +86,11 @@ class _Lister:
         """Return the files of an input that are not excluded, with each archive replaced by its members."""
         files = []
         for file in self._expand(item):
-            if is_excluded(file, item.location, self._exclude):
+            if matches_any(file, item.location, self._exclude):
                 continue
             if file.lower().endswith(members.ENDINGS) and not self._kinds.is_store(file):
                 inside = self._take(files_in_archive(file, "", self._kinds))
-                files += [member for member in inside if not is_excluded(member, item.location, self._exclude)]
+                files += [member for member in inside if not matches_any(member, item.location, self._exclude)]
             else:
                 files.append(file)
         return files

@@ -1,4 +1,4 @@
-"""What a file's name says: its place in the order, whether it is excluded, and whether it is a mere sidecar."""
+"""What a file's name says: its place in the order, which globs match it, and whether it is a mere sidecar."""
 
 import os
 import re
@@ -38,7 +38,7 @@ def is_sidecar(location: str, pattern: str = "") -> bool:
     return without_query(location).lower().endswith(_SIDECAR_ENDINGS) and not pattern.lower().endswith(_SIDECAR_ENDINGS)
 
 
-def is_excluded(location: str, input_folder: str, patterns: Sequence[str]) -> bool:
+def matches_any(location: str, input_folder: str, patterns: Sequence[str]) -> bool:
     """Return whether a pattern, or its plain text, matches the end of the file's path.
 
     It may also match the end of the path of a folder that holds the file, if that lies inside `input_folder`.
@@ -47,7 +47,7 @@ def is_excluded(location: str, input_folder: str, patterns: Sequence[str]) -> bo
         return False
     path = plain_path(location)
     folders_inside = 0
-    if location.startswith(input_folder):
+    if input_folder and location.startswith(input_folder):
         folders_inside = plain_path(location.removeprefix(input_folder)).strip("/").count("/")
     paths = [path.rsplit("/", up)[0] for up in range(folders_inside + 1)]
     if locations.is_web(location) and "?" in location:

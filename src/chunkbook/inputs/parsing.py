@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chunkbook.errors import SourceError, UsageError
-from chunkbook.model.options import LIST as LIST
-from chunkbook.model.options import Input
+from chunkbook.model.options import LIST, Input
 from chunkbook.storage import locations
 from chunkbook.storage.opening import open_handle
 
@@ -17,9 +16,9 @@ _WEB_URL_TO_WILDCARD = re.compile(r"^[^?]*?//[^/]*/[^?]*?[*[]")
 _OBJECT_URL_TO_WILDCARD = re.compile(r"^.*?//[^/]*/.*?[*?[]")
 
 
-def parse_inputs(given: Iterable[str | os.PathLike[str]]) -> list[Input]:
-    """Return the inputs that the user gave, with relative paths counted from the working folder."""
-    working_folder = os.path.realpath(os.getcwd())
+def parse_inputs(given: Iterable[str | os.PathLike[str]], folder: str = ".") -> list[Input]:
+    """Return the inputs that the user gave, with relative paths counted from `folder`."""
+    working_folder = os.path.realpath(folder)
     inputs = [parse_input(item, working_folder) for item in given]
     resolved = resolve_folder_links([item.location for item in inputs])
     return [item._replace(location=location) for item, location in zip(inputs, resolved, strict=True)]
@@ -30,15 +29,20 @@ def parse_input(given: str | os.PathLike[str], working_folder: str) -> Input:
     text = os.fspath(given)
     if not text:
         raise UsageError("an input is empty\nGive a file, a folder, a glob, a URL or @list.txt.")
-    if text.startswith(LIST) and not os.path.exists(text):
-        location = locations.canonical(locations.from_user(text.removeprefix(LIST)))
-        if locations.is_url(location):
-            locations.refuse_credentials(location)
-        return Input(location, LIST, working_folder)
+    if text.startswith(LIST) and not os.path.exists(os.path.join(working_folder, text)):
+        return Input(_list_location(text.removeprefix(LIST), working_folder), LIST, working_folder)
     text = locations.from_user(text)
     if locations.is_url(text):
         return _parse_url(text)
     return _parse_path(text, working_folder)
+
+
+def _list_location(text: str, working_folder: str) -> str:
+    location = locations.from_user(text)
+    if not locations.is_url(location):
+        return locations.canonical(os.path.join(working_folder, location))
+    locations.refuse_credentials(location)
+    return location
 
 
 def _parse_url(url: str) -> Input:

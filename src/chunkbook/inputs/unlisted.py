@@ -11,7 +11,7 @@ from itertools import takewhile
 from urllib.parse import unquote
 
 from chunkbook.errors import BuildError, Problem, SourceError, SourceNotFound
-from chunkbook.inputs.names import is_excluded, matches_glob, without_query
+from chunkbook.inputs.names import matches_any, matches_glob, without_query
 from chunkbook.inputs.parsing import WILDCARD
 from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
 from chunkbook.spelling import option
@@ -41,7 +41,7 @@ class KnownFiles:
         folder = folder.rstrip("/" + os.sep) + ("/" if locations.is_url(folder) else os.sep)
         missing = set(self._starting_with(folder, pattern)).difference(listed)
         missing = {file for file in missing if _matches(file, folder, pattern)}
-        files = sorted(file for file in missing if not is_excluded(file, folder, self._exclude))
+        files = sorted(file for file in missing if not matches_any(file, folder, self._exclude))
         threads = REMOTE_THREADS if locations.is_url(folder) and len(files) > 1 else 1
         answers = dict(zip(files, in_threads(self._is_there, files, threads), strict=True))
         unanswered = {file: answer.cause for file, answer in answers.items() if isinstance(answer, SourceError)}

@@ -19,6 +19,12 @@ from chunkbook.model.source import Source
 Blocks: TypeAlias = tuple[tuple[tuple[int, int], ...], ...]
 """For each axis, the lengths of consecutive blocks as (length, repeats). 31, 31, 30 is ((31, 2), (30, 1))."""
 
+FileAttrs: TypeAlias = Mapping[tuple[str, str], Sequence[str]]
+"""By the path of a group or variable and the name of an attribute, its value in each source.
+
+The values are text as `model.mends` spells it, and '' where a source has none.
+"""
+
 
 class ChunkTable(Protocol):
     """Where every stored chunk lies, as rows of (offset, length, filter mask).
@@ -93,6 +99,8 @@ class Report(NamedTuple):
     """For each group or variable, the attributes that differ among files and so are not kept."""
     skipped: Mapping[str, str] = {}
     """Why each file, by location, was left out."""
+    mends: tuple[str, ...] = ()
+    """What was changed in the files' metadata, in words."""
 
 
 class Assumptions(NamedTuple):
@@ -124,6 +132,8 @@ class Dataset:
     report: Report = field(default_factory=Report)
     assumptions: Assumptions | None = None
     """Only a lazy recipe has these."""
+    file_attrs: Lazy[FileAttrs] | None = None
+    """The attributes that differ among the files."""
 
     def sizes(self) -> dict[str, int]:
         """Return the length of each dimension, in the order in which the variables first use them."""

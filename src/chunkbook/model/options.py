@@ -1,5 +1,6 @@
 """What a build was asked to do. A recipe keeps this, so that `update` can do it again."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import Annotated, Any, NamedTuple
 
@@ -7,6 +8,8 @@ from chunkbook.model.lazy import Lazy
 
 LIST = "@"
 """The `pattern` of an input that is a list file."""
+TABLE = "@table"
+"""The `pattern` of an input that is a table of files and their labels."""
 
 
 class Input(NamedTuple):
@@ -18,6 +21,13 @@ class Input(NamedTuple):
     """A glob, or LIST."""
     start: str = ""
     """The working folder in which a list file was given."""
+    row: str = ""
+    """For an input from a DataFrame, the labels in its row, as JSON."""
+
+    @property
+    def is_table(self) -> bool:
+        """Whether this is a table of files, or a row of one."""
+        return self.pattern == TABLE or bool(self.row)
 
 
 class Takes(Enum):
@@ -31,6 +41,8 @@ class Takes(Enum):
     """NAME=VALUE texts, or a dict. A value may hold commas."""
     NAME_PAIRS = auto()
     """OLD=NEW texts, which may be separated by commas, or a dict."""
+    ATTRS = auto()
+    """VARIABLE:ATTRIBUTE=VALUE texts, or a dict of dicts."""
     CHOICE = auto()
     """One of the words in the flag's placeholder, which are separated by '|'."""
     GROUP = auto()
@@ -47,6 +59,16 @@ class Flag(NamedTuple):
     help: str
     example: str = ""
     """A NAME=VALUE text to show when a pair is malformed."""
+
+
+class Section(NamedTuple):
+    """Options for only the files that a glob matches. They come after those for all files, and so win."""
+
+    glob: str
+    attrs: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+    rename: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
 
 
 class Options(NamedTuple):
@@ -111,9 +133,54 @@ class Options(NamedTuple):
             example="time=2020-01-01/2020-12-31/1D",
         ),
     ] = ()
+    pad: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAMES, "DIM", "Pad this unlabelled dimension to its greatest length with missing values."),
+    ] = ()
+    attrs: Annotated[
+        tuple[str, ...],
+        Flag(
+            Takes.ATTRS,
+            "VAR:NAME=VALUE",
+            "Set an attribute in each file, as in 'pr:units=mm/day'. ':title=x' is global, and an empty value "
+            "removes it. Repeatable.",
+        ),
+    ] = ()
+    units: Annotated[
+        tuple[str, ...],
+        Flag(Takes.PAIRS, "VAR=UNITS", "Convert a variable to these units in each file. Repeatable.", example="tas=K"),
+    ] = ()
+    wrap: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAME_PAIRS, "DIM=START", "Relabel and reorder longitudes to start here.", example="lon=-180"),
+    ] = ()
+    assume_same: Annotated[
+        tuple[str, ...],
+        Flag(Takes.NAMES, "A,B", "Take these variables from most files, and report how far the others differ."),
+    ] = ()
+
+    # These have no flag.
+    sections: tuple[Section, ...] = ()
+    """Mends for some files only, which a spec file gives."""
+    preprocess: str = ""
+    """The name of the function that each file went through. The function itself is never stored."""
+
+    def with_sections(self, sections: Iterable[Section]) -> "Options":
+        """Return the options that apply to a file which these sections match."""
+        options = self
+        for section in sections:
+            options = options._replace(
+                attrs=options.attrs + section.attrs,
+                units=options.units + section.units,
+                rename=options.rename + section.rename,
+                drop=options.drop + section.drop,
+            )
+        return options
 
 
-FLAGS: dict[str, Flag] = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
+FLAGS: dict[str, Flag] = {
+    name: hint.__metadata__[0] for name, hint in Options.__annotations__.items() if hasattr(hint, "__metadata__")
+}
 """Each option's flag, by its keyword."""
 
 
@@ -132,3 +199,7 @@ class Origin(NamedTuple):
     edits: tuple[Edit, ...] = ()
     indexes: Lazy[bytes] | None = None
     """The encoded index of each file, which spares an update reading it again."""
+    files: Lazy[list[str]] | None = None
+    """The files, stores and recipes that were combined, the indexed files first. None stands for the sources."""
+    edits_of_inputs: tuple[tuple[Edit, ...], ...] | None = None
+    """For a result of concat or merge, whose inputs are saved recipes: the edits of each before it was combined."""

@@ -7,12 +7,15 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from chunkbook.model.dataset import Join, Report
-from chunkbook.model.options import Edit, Options
+from chunkbook.model.options import Edit, Options, Origin, Section
 from chunkbook.recipefile import file_names
 from chunkbook.recipefile.edit_arguments import check_arguments
-from chunkbook.recipefile.schema import EditSpec, JoinSpec, OptionsSpec, ReportSpec
+from chunkbook.recipefile.requirements import known_update_requirements, update_requirements
+from chunkbook.recipefile.schema import BuildSpec, EditSpec, JoinSpec, OptionsSpec, ReportSpec, SectionSpec
 
 S = TypeVar("S", bound=Struct)
+
+_NEEDS = "option "
 
 
 def report_to_spec(report: Report, recipe: str) -> ReportSpec:
@@ -39,13 +42,34 @@ def options_to_spec(options: Options) -> OptionsSpec:
     """Return the options of a build as a recipe stores them."""
     fields = options._asdict()
     fields["exclude"] = tuple(map(file_names.to_unicode, options.exclude))
+    fields["sections"] = tuple(SectionSpec(**section._asdict()) for section in options.sections)
     return _filled_spec(OptionsSpec, fields)
 
 
 def options_from_spec(spec: OptionsSpec) -> Options:
     """The inverse of `options_to_spec`. An option that is not stored has its default."""
     options = Options(**_present_fields(spec))
-    return options._replace(exclude=tuple(map(file_names.to_locale, options.exclude)))
+    sections = tuple(Section(**asdict(section)) for section in spec.sections)
+    return options._replace(exclude=tuple(map(file_names.to_locale, options.exclude)), sections=sections)
+
+
+def build_to_spec(origin: Origin) -> BuildSpec:
+    """Return how a recipe was made, as recipe.json has it.
+
+    The first release passes over options that it does not know, but refuses to update past an edit that it does not
+    know. So what an update must honour is also written as edits, which come first.
+    """
+    needs = [EditSpec(method=_NEEDS + name, arguments={}) for name in update_requirements(origin)]
+    spec = BuildSpec(options=options_to_spec(origin.options), edits=needs + list(map(edit_to_spec, origin.edits)))
+    if origin.edits_of_inputs is not None:
+        spec.edits_of_inputs = [list(map(edit_to_spec, edits)) for edits in origin.edits_of_inputs]
+    return spec
+
+
+def edits_from_specs(specs: list[EditSpec]) -> tuple[Edit, ...]:
+    """Return the edits to repeat. A need that this code lacks stays among them, so that an update is refused."""
+    met = {_NEEDS + name for name in known_update_requirements()}
+    return tuple(edit_from_spec(spec) for spec in specs if spec.method not in met)
 
 
 def edit_to_spec(edit: Edit) -> EditSpec:

@@ -14,9 +14,10 @@ from chunkbook.model.options import Origin
 from chunkbook.model.source import Stamp
 from chunkbook.recipefile import consistency, names, tables
 from chunkbook.recipefile.archive import Archive
-from chunkbook.recipefile.build_record import edit_from_spec, options_from_spec, report_from_spec
+from chunkbook.recipefile.build_record import edits_from_specs, options_from_spec, report_from_spec
 from chunkbook.recipefile.layouts import layout_from_spec
 from chunkbook.recipefile.refusals import UnknownCodec, damaged, not_a_recipe, require, too_new
+from chunkbook.recipefile.requirements import unknown_requirements
 from chunkbook.recipefile.schema import (
     FORMAT_VERSION,
     BuildSpec,
@@ -72,10 +73,14 @@ def _refuse_newer_format(location: str, spec: FormatSpec) -> None:
     """Refuse a recipe that needs what this version lacks. Its other keys may mean anything, so this comes first."""
     if spec.version > FORMAT_VERSION:
         raise too_new(location, f"has format version {spec.version}, and this chunkbook reads up to {FORMAT_VERSION}")
+    unknown = unknown_requirements(spec.requires or [])
+    if unknown:
+        raise too_new(location, f"requires {unknown[0]!r}, which this chunkbook lacks")
 
 
 def _dataset(archive: Archive, spec: RecipeSpec, allow_local: bool) -> Dataset:
     require(spec.sources < MAX_TABLE_VALUES, "it has too many sources")
+    file_attrs = Lazy(load=partial(tables.load_file_attrs, archive, spec.sources))
     dataset = Dataset(
         groups={path: attrs_from_spec(group.attributes) for path, group in spec.groups.items()},
         variables=_variables(archive, spec),
@@ -84,6 +89,7 @@ def _dataset(archive: Archive, spec: RecipeSpec, allow_local: bool) -> Dataset:
         unlimited=tuple(path for path, dimension in spec.dimensions.items() if dimension.unlimited),
         report=report_from_spec(spec.report, archive.location),
         assumptions=_assumptions(archive, spec.lazy, allow_local) if spec.lazy else None,
+        file_attrs=file_attrs if names.FILE_ATTRS in archive else None,
     )
     consistency.check_names(dataset)
     return dataset
@@ -169,6 +175,8 @@ def _origin(archive: Archive, spec: BuildSpec) -> Origin:
     return Origin(
         inputs=Lazy(load=partial(tables.load_inputs, archive)),
         options=options_from_spec(spec.options),
-        edits=tuple(map(edit_from_spec, spec.edits)),
+        edits=edits_from_specs(spec.edits),
         indexes=Lazy(load=partial(archive.read, names.INDEXES)) if has_indexes else None,
+        files=Lazy(load=partial(tables.load_files, archive)) if names.FILES in archive else None,
+        edits_of_inputs=None if spec.edits_of_inputs is None else tuple(map(edits_from_specs, spec.edits_of_inputs)),
     )

@@ -10,6 +10,8 @@ PIECES = "pieces.parquet"
 SOURCES = "sources.parquet"
 ANCHORS = "anchors.parquet"
 INPUTS = "inputs.parquet"
+FILES = "files.parquet"
+FILE_ATTRS = "attributes.parquet"
 INDEXES = "indexes.json.zst"
 
 

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from chunkbook.errors import ChunkbookError
 from chunkbook.model.dataset import Assumptions, Dataset, Variable
 from chunkbook.model.options import Origin
 from chunkbook.recipefile import names, tables
 from chunkbook.recipefile.archive import write_archive
-from chunkbook.recipefile.build_record import edit_to_spec, options_to_spec, report_to_spec
+from chunkbook.recipefile.build_record import build_to_spec, options_to_spec, report_to_spec
 from chunkbook.recipefile.layouts import layout_to_spec
+from chunkbook.recipefile.requirements import reader_requirements
 from chunkbook.recipefile.schema import (
-    FORMAT_VERSION,
-    BuildSpec,
     ChunkTableSpec,
     DimensionSpec,
     GroupSpec,
@@ -44,7 +45,11 @@ def save(dataset: Dataset, origin: Origin | None, path: str, overwrite: bool) ->
 def _members(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tuple[str, bytes]]:
     """Yield each member's name and bytes. What opening needs comes last, where one read of the end finds it."""
     yield from tables.dump_chunks(dataset.chunks)
+    if dataset.file_attrs:
+        yield names.FILE_ATTRS, tables.dump_file_attrs(dataset.file_attrs.get())
     if origin:
+        if origin.files:
+            yield names.FILES, tables.dump_files(origin.files.get(), path)
         if origin.indexes:
             yield names.INDEXES, origin.indexes.get()
         yield names.INPUTS, tables.dump_inputs(origin.inputs.get(), path)
@@ -67,8 +72,10 @@ def _recipe_spec(dataset: Dataset, origin: Origin | None, path: str) -> RecipeSp
     dimensions = {
         dim: DimensionSpec(size=size, unlimited=dim in dataset.unlimited) for dim, size in dataset.sizes().items()
     }
+    requires = reader_requirements(dataset)
     return RecipeSpec(
-        version=FORMAT_VERSION,
+        version=2 if requires else 1,
+        requires=requires or UNSET,
         groups={group: GroupSpec(attributes=attrs_to_spec(attrs)) for group, attrs in dataset.groups.items()},
         dimensions=dimensions,
         variables=_variable_specs(dataset),
@@ -76,7 +83,7 @@ def _recipe_spec(dataset: Dataset, origin: Origin | None, path: str) -> RecipeSp
         chunks=ChunkTableSpec(rows=len(dataset.chunks), part_rows=tables.PART_ROWS),
         report=report_to_spec(dataset.report, path),
         lazy=_lazy_spec(dataset.assumptions) if dataset.assumptions else None,
-        build=_build_spec(origin) if origin else None,
+        build=build_to_spec(origin) if origin else None,
     )
 
 
@@ -121,7 +128,3 @@ def _lazy_spec(assumptions: Assumptions) -> LazySpec:
         step=(assumptions.step.months, assumptions.step.seconds),
         options=options_to_spec(assumptions.options),
     )
-
-
-def _build_spec(origin: Origin) -> BuildSpec:
-    return BuildSpec(options=options_to_spec(origin.options), edits=[edit_to_spec(edit) for edit in origin.edits])

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from chunkbook.errors import FormatError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The newest version of the format that this code reads."""
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, lt=1 << 62)]
@@ -22,6 +22,7 @@ Length: TypeAlias = Annotated[int, Meta(ge=1, lt=1 << 62)]
 NodePath: TypeAlias = Annotated[str, Meta(pattern="^/")]
 """The path of a group, dimension or variable, such as '/science/tas'."""
 NameAndValue: TypeAlias = Annotated[str, Meta(pattern="=")]
+AttrAndValue: TypeAlias = Annotated[str, Meta(pattern="^[^:=]*:[^=]+=")]
 Number: TypeAlias = int | float | str
 """Text stands for what JSON has no exact number for, such as NaN."""
 
@@ -157,6 +158,17 @@ class ReportSpec(Struct, omit_defaults=True):
     unsupported: dict[str, str] | None = None
     varying: dict[str, list[str]] | None = None
     skipped: dict[str, str] | None = None
+    mends: tuple[str, ...] = ()
+
+
+class SectionSpec(Struct, omit_defaults=True):
+    """Options for only the files that a glob matches."""
+
+    glob: str
+    attrs: tuple[AttrAndValue, ...] = ()
+    units: tuple[NameAndValue, ...] = ()
+    rename: tuple[NameAndValue, ...] = ()
+    drop: tuple[str, ...] = ()
 
 
 class OptionsSpec(Struct, omit_defaults=True):
@@ -173,6 +185,13 @@ class OptionsSpec(Struct, omit_defaults=True):
     on_error: str | None = None
     overview: Count | None = None
     range: tuple[NameAndValue, ...] | None = None
+    pad: tuple[str, ...] = ()
+    attrs: tuple[AttrAndValue, ...] = ()
+    units: tuple[NameAndValue, ...] = ()
+    wrap: tuple[Annotated[str, Meta(pattern="=[-+]?[0-9.]+$")], ...] = ()
+    assume_same: tuple[str, ...] = ()
+    sections: tuple[SectionSpec, ...] = ()
+    preprocess: str = ""
 
 
 class EditSpec(Struct):
@@ -182,11 +201,12 @@ class EditSpec(Struct):
     arguments: dict[str, Any]
 
 
-class BuildSpec(Struct):
+class BuildSpec(Struct, omit_defaults=True):
     """How the recipe was made, so that an update can make it again. Reading does not need it."""
 
     options: OptionsSpec
     edits: list[EditSpec]
+    edits_of_inputs: list[list[EditSpec]] | None = None
 
 
 class LazySpec(Struct):
@@ -199,13 +219,11 @@ class LazySpec(Struct):
 
 
 class FormatSpec(Struct, kw_only=True):
-    """The keys that say whether a reader can read the rest. They are checked first, and alone.
-
-    Anything else that a reader must know before it starts, such as a list of required features, belongs here.
-    """
+    """The keys that say whether a reader can read the rest. They are checked first, and alone."""
 
     format: Literal["chunkbook recipe"] = "chunkbook recipe"
     version: Count
+    requires: list[str] | msgspec.UnsetType = msgspec.UNSET
 
 
 class RecipeSpec(FormatSpec, kw_only=True):

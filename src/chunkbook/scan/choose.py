@@ -1,6 +1,6 @@
 """Applying the options `group`, `variables`, `drop` and `rename` to each input, before it is combined."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -20,13 +20,6 @@ NewPaths = Mapping[str, str | None]
 """Each variable's path after choosing, by its path in the file. None stands for one that is left out."""
 
 
-class Sightings(NamedTuple):
-    """The names that files were seen to have."""
-
-    paths: frozenset[str]
-    groups: frozenset[str]
-
-
 class _Choice(NamedTuple):
     new_paths: NewPaths
     headers: dict[str, Header]
@@ -39,16 +32,20 @@ class Chooser:
         self.options = options
         self._renames = dict(pair.split("=", 1) for pair in options.rename)
         self._choice_by_headers: dict[object, _Choice] = {}
-        self._seen_paths: set[str] = set()
-        self._seen_groups: set[str] = set()
+        self.seen_paths: set[str] = set()
+        self.seen_groups: set[str] = set()
 
     def apply(self, part: Part) -> Part:
         """Return the part with only the chosen variables, under their new names."""
         options = self.options
-        if not (options.variables or options.drop or options.rename or options.group != "/"):
+        chooses = options.variables or options.drop or options.rename or options.group != "/"
+        if not (chooses or options.attrs or options.units or options.sections):
             return part
-        self._seen_groups.update(part.groups)
-        self._seen_paths.update(part.unsupported)
+        self.seen_groups.update(part.groups)
+        self.seen_paths.update(part.unsupported)
+        if not chooses:
+            self.seen_paths.update(part.headers)
+            return part
         if options.group not in part.groups:
             raise FormatError(f"it has no group {paths.shown(options.group)!r}")
         # Files of one kind then share their new headers too, which keeps combining them quick.
@@ -68,32 +65,23 @@ class Chooser:
             },
         )
 
-    def sightings(self) -> Sightings:
-        """Return the names seen so far."""
-        return Sightings(frozenset(self._seen_paths), frozenset(self._seen_groups))
-
-    def note(self, sightings: Sightings) -> None:
-        """Add the names that another process or an earlier run saw."""
-        self._seen_paths.update(sightings.paths)
-        self._seen_groups.update(sightings.groups)
-
-    def check_names(self) -> None:
-        """Refuse a name in the options that no file has. It is a slip, and would otherwise be ignored in silence."""
+    def check_names(self, seen_paths: Set[str], seen_groups: Set[str]) -> None:
+        """Refuse a name in the options that no file was seen to have."""
         options = self.options
-        if self._seen_groups and options.group not in self._seen_groups:
-            raise _unknown_name("group", paths.shown(options.group), self._seen_groups)
-        if not self._seen_paths:
+        if seen_groups and options.group not in seen_groups:
+            raise _unknown_name("group", paths.shown(options.group), seen_groups)
+        if not seen_paths:
             return
-        known = self._seen_paths | {self._rerooted(path) for path in self._seen_paths}
+        known = {*seen_paths, *map(self._rerooted, seen_paths)}
         known |= {naming.renamed(path, self._renames) for path in known}
         names_by_option = {"variables": options.variables, "drop": options.drop, "rename": tuple(self._renames)}
         for keyword, names in names_by_option.items():
             for name in names:
                 if not naming.matching(known, [name]):
-                    raise _unknown_name(keyword, name, [path for path in self._seen_paths if "@" not in path])
+                    raise _unknown_name(keyword, name, seen_paths)
 
     def _choose(self, headers: Mapping[str, Header], groups: Mapping[str, Attrs]) -> _Choice:
-        self._seen_paths.update(headers, *[header.dims for header in headers.values()])
+        self.seen_paths.update(headers, *[header.dims for header in headers.values()])
         kept = self._kept_variables(headers, groups)
         new_paths = {path: self._new_path(path) if path in kept else None for path in headers}
         chosen: dict[str, Header] = {}
@@ -123,9 +111,9 @@ class Chooser:
             coordinate_sources = [spec.partition("=var:")[2] for spec in options.coord]
             wanted = (*options.variables, "time", *options.dim, *coordinate_sources)
             scalar_times = {path for path in kept if not headers[path].dims and times.is_time(headers[path].attrs)}
-            kept = scalar_times | {path for path in kept if self._is_named(path, wanted)}
+            kept = scalar_times | {path for path in kept if self.is_named(path, wanted)}
         kept = naming.with_companions(headers, groups, kept)
-        return {path for path in kept if not self._is_named(path, options.drop)}
+        return {path for path in kept if not self.is_named(path, options.drop)}
 
     def _chosen_groups(
         self, groups: Mapping[str, Attrs], new_paths: NewPaths, headers: Mapping[str, Header]
@@ -152,8 +140,8 @@ class Chooser:
     def _new_path(self, path: str) -> str:
         return naming.renamed(self._rerooted(path), self._renames)
 
-    def _is_named(self, path: str, names: tuple[str, ...]) -> bool:
-        """Users may name a variable as it is in the file, or as it will be."""
+    def is_named(self, path: str, names: tuple[str, ...]) -> bool:
+        """Return whether one of the names means this variable, as it is in the file or as it will be."""
         return bool(naming.matching((path, self._rerooted(path), self._new_path(path)), names))
 
     def _is_wanted(self, unsupported: str, new_paths: NewPaths) -> bool:
@@ -162,13 +150,19 @@ class Chooser:
         path = unsupported.partition("@")[0]
         if path in new_paths:
             return new_paths[path] is not None
-        if options.variables and not self._is_named(path, options.variables):
+        if options.variables and not self.is_named(path, options.variables):
             return False
-        return paths.is_within(path, options.group) and not self._is_named(path, options.drop)
+        return paths.is_within(path, options.group) and not self.is_named(path, options.drop)
 
 
 def _unknown_name(keyword: str, name: str, known_paths: Iterable[str]) -> UsageError:
-    known = sorted(map(paths.shown, known_paths))
+    return UsageError(f"no file has {name!r}, which was given in {option(keyword)}\n{did_you_mean(name, known_paths)}")
+
+
+def did_you_mean(name: str, known_paths: Iterable[str]) -> str:
+    """Return a sentence that offers the name which the user most likely meant, or else all of them."""
+    known = sorted(paths.shown(path) for path in known_paths if "@" not in path)
     close = get_close_matches(name, known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The files have: {', '.join(known[:_NAMES_SHOWN])}."
-    return UsageError(f"no file has {name!r}, which was given in {option(keyword)}\n{hint}")
+    if close and close[0] != name:
+        return f"Did you mean {close[0]!r}?"
+    return f"The files have: {', '.join(known[:_NAMES_SHOWN])}."

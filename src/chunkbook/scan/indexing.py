@@ -17,7 +17,7 @@ from chunkbook.model.index import Header
 from chunkbook.model.limits import check_shape
 from chunkbook.model.part import Part, file_part
 from chunkbook.model.source import Source, Stamp
-from chunkbook.scan.choose import Chooser
+from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import option
 from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource, Memo, referred_source
@@ -50,8 +50,8 @@ class Indexer:
     `stamps` are those of the files that have an index already. Threads may share one indexer.
     """
 
-    def __init__(self, chooser: Chooser, stamps: Mapping[str, Stamp]) -> None:
-        self._chooser = chooser
+    def __init__(self, preparer: Preparer, stamps: Mapping[str, Stamp]) -> None:
+        self._preparer = preparer
         self._stamps = stamps
         self._memo: Memo = {}
         self._inlined_by_headers: dict[object, list[str]] = {}
@@ -76,11 +76,11 @@ class Indexer:
         source = ByteSource(handle, self._memo)
         if source.is_remote:
             self._prefetch_usual_ranges(source)
-        kind, index = formats.parse(source, self._chooser.options.overview)
-        part = self._chooser.apply(file_part(Source(location, handle.stamp(), 0), index))
+        kind, index = formats.parse(source, self._preparer.options.overview)
+        part = self._preparer.prepare(file_part(Source(location, handle.stamp(), 0), index))
         if index.data_file:
             part.origin = referred_source(index.data_file, location)
-            return part
+            return self._preparer.finish(part)
         self._load_coordinates(source, part)
         if not source.is_remote:
             _sample_uncompressed_values(source, part)
@@ -91,7 +91,7 @@ class Indexer:
         if source.is_remote:
             ranges = part.origin.ranges[: 2 * _MAX_PREFETCHED_RANGES]
             self._last_two_files_ranges.append(dict(zip(ranges[::2], ranges[1::2], strict=True)))
-        return part
+        return self._preparer.finish(part)
 
     def _prefetch_usual_ranges(self, source: ByteSource) -> None:
         """Fetch the places that the last two files both needed, in one round trip instead of one each."""

@@ -28,11 +28,6 @@ def labelled_parts(parts: Sequence[Part], labels: LabelsByFile, options: Options
     return labelled
 
 
-def label_parts(parts: Sequence[Part], labels: LabelsByFile, options: Options) -> None:
-    for part, labelled in zip(parts, labelled_parts(parts, labels, options), strict=True):
-        part.labels = labelled.labels
-
-
 def _only_counts_files(name: str, parts: Sequence[Part], labels: LabelsByFile) -> bool:
     """Return whether all files hold times, and no two numbers start at the same one, as an ensemble's members would."""
     number_by_start: dict[Hashable, Label | None] = {}

@@ -14,8 +14,8 @@ from chunkbook.model.source import Source, Stamp
 from chunkbook.parallel.clusters import on_executor
 from chunkbook.parallel.processes import process_pool
 from chunkbook.parallel.threads import cores, in_threads
-from chunkbook.scan.choose import Chooser, Sightings
 from chunkbook.scan.indexing import Indexer, Result
+from chunkbook.scan.preparing import Preparer, Sightings
 from chunkbook.storage import access, locations
 
 _REMOTE_FILES_AT_ONCE = 64
@@ -41,7 +41,7 @@ class _ScanTask(NamedTuple):
 
 def scan(
     files: Sequence[str],
-    chooser: Chooser,
+    preparer: Preparer,
     known: Mapping[str, Part],
     workers: int | None,
     advance: Callable[[int], None],
@@ -52,7 +52,7 @@ def scan(
 
     Args:
         files: The paths and URLs.
-        chooser: Picks and renames the variables of each file, and notes the names that it sees.
+        preparer: Mends, picks and renames the variables of each file, and notes the names that it sees.
         known: Earlier indexes, by location. Such a file is not read unless it has changed.
         workers: How many files to read at once, or None for what suits them.
         advance: Called with 1 for each file that is done.
@@ -60,7 +60,7 @@ def scan(
         keep: Called with each new index of a remote file, as soon as there is one.
     """
     stamps = {file: part.origin.stamp for file, part in known.items() if isinstance(part.origin, Source)}
-    task = _ScanTask(files, chooser.options, stamps, workers, access.current(), spelling.is_command_line())
+    task = _ScanTask(files, preparer.options, stamps, workers, access.current(), spelling.is_command_line())
     results: dict[str, Result] = {}
 
     def finish(location: str, result: Result) -> None:
@@ -72,12 +72,12 @@ def scan(
     new_files = len(files) - len(stamps)
     processes = min(workers or cores(), cores(), new_files // _FILES_PER_PROCESS)
     if executor:
-        _index_elsewhere(task, executor, chooser, finish)
+        _index_elsewhere(task, executor, preparer, finish)
     elif processes > 1 and not _has_urls(task):
         with process_pool(processes) as pool:
-            _index_elsewhere(task._replace(threads=1), pool, chooser, finish)
+            _index_elsewhere(task._replace(threads=1), pool, preparer, finish)
     else:
-        _index_here(task, chooser, finish)
+        _index_here(task, preparer, finish)
     return [results[file] or known[file] for file in files]
 
 
@@ -85,8 +85,8 @@ def _has_urls(task: _ScanTask) -> bool:
     return any(map(locations.is_url, task.files))
 
 
-def _index_here(task: _ScanTask, chooser: Chooser, finish: Finish) -> None:
-    indexer = Indexer(chooser, task.stamps)
+def _index_here(task: _ScanTask, preparer: Preparer, finish: Finish) -> None:
+    indexer = Indexer(preparer, task.stamps)
 
     def index(location: str) -> Result:
         result = indexer.index(location)
@@ -106,10 +106,10 @@ def _index_here(task: _ScanTask, chooser: Chooser, finish: Finish) -> None:
             raise BuildError(Problem(cause, {result.location: result.cause}, result.remedy))
 
 
-def _index_elsewhere(task: _ScanTask, executor: Executor, chooser: Chooser, finish: Finish) -> None:
+def _index_elsewhere(task: _ScanTask, executor: Executor, preparer: Preparer, finish: Finish) -> None:
     with closing(on_executor(executor, _run_task, _split(task))) as outcomes:
         for results, sightings in outcomes:
-            chooser.note(sightings)
+            preparer.note(sightings)
             for location, result in results.items():
                 finish(location, result)
 
@@ -128,8 +128,8 @@ def _run_task(task: _ScanTask) -> tuple[dict[str, Result], Sightings]:
     if network and network.is_forked() and _has_urls(task):
         with process_pool(1) as pool:
             return pool.submit(_run_task, task).result()
-    chooser = Chooser(task.options)
+    preparer = Preparer(task.options)
     results: dict[str, Result] = {}
     with access.using(task.access), spelling.command_line(task.is_command_line):
-        _index_here(task, chooser, results.__setitem__)
-    return results, chooser.sightings()
+        _index_here(task, preparer, results.__setitem__)
+    return results, preparer.sightings()

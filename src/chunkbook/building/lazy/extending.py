@@ -54,6 +54,7 @@ def extend_to_series(sample: Dataset, series: FileSeries, options: Options) -> D
         sample,
         variables=variables,
         sources=sources,
+        file_attrs=None,
         report=sample.report._replace(unsupported={**sample.report.unsupported, **unknown}),
         assumptions=Assumptions(anchors, series.name, series.step, options),
     )

@@ -13,27 +13,28 @@ from chunkbook.inputs.templates import as_gap
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.labels import Label
 from chunkbook.model.part import Part
-from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import Indexer
-from chunkbook.scan.labelling import label_parts
+from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.preparing import Preparer
 
 _MAX_TRIES = 40
 """How many files are tried for one anchor, if files may be skipped."""
 
 
-def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, Label]], chooser: Chooser) -> Dataset:
+def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, Label]], preparer: Preparer) -> Dataset:
     """Return the dataset of all the files, having read only two or three of them.
 
     `template_labels` has, for each file that came from a template, the value of each of the template's fields.
     BuildError is raised if the other files cannot be foreseen from those few.
     """
-    options = chooser.options
+    options = preparer.options
     series = find_series(files, template_labels, options)
-    anchors, skipped = _index_anchors(series, chooser)
+    anchors, skipped = _index_anchors(series, preparer)
 
     anchors.sort(key=lambda part: series.labels[part.location])
-    label_parts(anchors, {part.location: {series.name: series.labels[part.location]} for part in anchors}, options)
-    chooser.check_names()
+    anchor_labels = {part.location: {series.name: series.labels[part.location]} for part in anchors}
+    anchors = labelled_parts(anchors, anchor_labels, options)
+    preparer.check_names(files, unread=files)
     sample = combine(anchors, [], options._replace(on_error="fail")).dataset
     anchor_files = [part.location for part in anchors]
     if [source.location for source in sample.sources] != anchor_files:
@@ -66,10 +67,10 @@ def _period(series: FileSeries, file: str) -> object:
     return series.step.after(label) - label  # type: ignore[operator]
 
 
-def _index_anchors(series: FileSeries, chooser: Chooser) -> tuple[list[Part], dict[str, str]]:
+def _index_anchors(series: FileSeries, preparer: Preparer) -> tuple[list[Part], dict[str, str]]:
     """Return the indexed anchors, and why each file that was tried before them was skipped."""
-    may_skip = chooser.options.on_error == "skip"
-    indexer = Indexer(chooser, {})
+    may_skip = preparer.options.on_error == "skip"
+    indexer = Indexer(preparer, {})
     anchors: dict[str, Part] = {}
     errors: dict[str, SourceError] = {}
     all_candidates = _anchor_candidates(series)

@@ -30,9 +30,9 @@ from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
 from chunkbook.progress import progress_bar
 from chunkbook.read.reader import CHANGED, Reader
 from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
-from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import Indexer
-from chunkbook.scan.labelling import label_parts
+from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import command, option
 from chunkbook.storage import access, locations
 
@@ -55,7 +55,7 @@ class LazyReader:
         self._dataset = dataset
         self._assumptions = dataset.assumptions
         self._access = given or access.current()
-        self._indexer = Indexer(Chooser(self._assumptions.options), {})
+        self._indexer = Indexer(Preparer(self._assumptions.options), {})
         self._indexed: dict[str, Part] = {}
         self._last_combined: CombinedFiles | None = None
         self._lock = threading.Lock()
@@ -171,13 +171,16 @@ class LazyReader:
         labels = {source.location: load_label(source.label) for source in [*self._assumptions.anchors, *others]}
         parts = [self._indexed[file] for file in sorted(labels, key=labels.__getitem__)]
         options = self._assumptions.options._replace(on_error="fail")
-        label_parts(parts, {file: {self._assumptions.name: label} for file, label in labels.items()}, options)
+        named_labels = {file: {self._assumptions.name: label} for file, label in labels.items()}
+        parts = labelled_parts(parts, named_labels, options)
         try:
-            return CombinedFiles(combine(parts, [], options).dataset)
+            combined = combine(parts, [], options)
         except BuildError as error:
             context = "the files are not as this lazy recipe assumed"
             problems = [replace(problem, cause=f"{context}: {problem.cause}") for problem in error.problems]
             raise BuildError(*problems) from None
+        self._indexed.update({part.location: part for part in combined.parts})  # they now have their digests
+        return CombinedFiles(combined.dataset)
 
     def _combine_and_check(self, others: Sequence[Source], variable_paths: Sequence[str]) -> CombinedFiles:
         """Return a combination of at least the anchors and these files, in which those variables are as assumed."""

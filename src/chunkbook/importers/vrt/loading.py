@@ -17,7 +17,7 @@ from chunkbook.model.attrs import Attrs
 from chunkbook.model.dataset import Dataset, Report, Variable
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
-from chunkbook.scan.choose import Chooser
+from chunkbook.scan.preparing import Preparer
 
 
 def load(location: str, data: bytes, load_source: Callable[[str], Dataset]) -> Dataset:
@@ -97,8 +97,8 @@ def _combined_anew(
         cause = f"its {paths.shown(misplaced.path)!r} has other units or another scale, which the VRT's places ignore"
         raise SourceError(misplaced.part.location, cause, REMEDY)
     options = Options(variables=tuple(data))
-    chooser = Chooser(options)
-    chosen = [chooser.apply(part) for part in parts.values()]
+    preparer = Preparer(options)
+    chosen = [preparer.prepare(part) for part in parts.values()]
     return compact(combine(chosen, [], options).dataset)
 
 

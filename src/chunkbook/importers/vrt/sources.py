@@ -20,8 +20,8 @@ from chunkbook.model.layout import Layout
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part, recipe_part
 from chunkbook.model.source import Source
-from chunkbook.scan.choose import Chooser
 from chunkbook.scan.indexing import IsReferenceFile
+from chunkbook.scan.preparing import Preparer
 from chunkbook.scan.scanning import scan
 from chunkbook.storage import locations
 
@@ -65,7 +65,7 @@ class ArrayPlan(NamedTuple):
 def index_sources(named: Sequence[str], load: Callable[[str], Dataset]) -> dict[str, Part]:
     """Return a part for each location. Data files are indexed, and stores and files of references go to `load`."""
     files = [location for location in named if not importers.claims(location)]
-    results = scan(files, Chooser(Options()), known={}, workers=None, advance=lambda count: None)
+    results = scan(files, Preparer(Options()), known={}, workers=None, advance=lambda count: None)
     scanned = dict(zip(files, results, strict=True))
     parts = {}
     for location in named:

@@ -8,10 +8,12 @@ import msgspec
 import numpy as np
 
 from chunkbook.model.attrs import Array, Attrs, value_key
+from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header
 from chunkbook.model.part import Part
 from chunkbook.model.source import Source
 from chunkbook.recipefile.indexes import versions
+from chunkbook.recipefile.indexes.loading import decode_cache
 from chunkbook.recipefile.indexes.schema import (
     CHUNKED,
     UNSTORED,
@@ -31,6 +33,8 @@ Item = TypeVar("Item")
 Cached = TypeVar("Cached")
 
 _ZSTD_LEVEL = 3
+_MAX_STANDALONE_CHUNKS = 1 << 22
+"""Beyond this, a small selection from a vast archive would be a large file. Its update indexes the files again."""
 _to_json = msgspec.json.Encoder(enc_hook=as_builtin).encode
 
 
@@ -44,11 +48,34 @@ def dump_indexes(parts: Sequence[Part], standalone: bool = False) -> bytes:
     try:
         cache = _CacheMaker(files).cache(sources)
         if standalone:
-            locations = [part.location for part in files]
-            cache.standalone = CachedSources(locations, sources, _joined_chunk_tables(files))
-        return bytes(imagecodecs.zstd_encode(_to_json(cache), level=_ZSTD_LEVEL))
+            unplaced = _without_locations(sources, [part.location for part in files])
+            cache.standalone = CachedSources(unplaced, _joined_chunk_tables(files))
+        return _encode(cache)
     except UnicodeEncodeError:
         return b""  # a name is not valid Unicode; without a cache the files are merely indexed again
+
+
+def make_standalone(data: bytes, dataset: Dataset, files: Sequence[str]) -> bytes:
+    """Return the cache of a recipe with this dataset as one that holds the sources and chunks of its `files` itself."""
+    cache = decode_cache(data)
+    if cache is None or cache.standalone is not None:
+        return b"" if cache is None else data
+    if len(dataset.chunks) > _MAX_STANDALONE_CHUNKS:
+        return b""
+    sources = _without_locations(list(dataset.sources)[: len(cache.files)], files)
+    cache.standalone = CachedSources(sources, dataset.chunks[np.arange(len(dataset.chunks))].astype("<i8").tobytes())
+    return _encode(cache)
+
+
+def _encode(cache: IndexCache) -> bytes:
+    return bytes(imagecodecs.zstd_encode(_to_json(cache), level=_ZSTD_LEVEL))
+
+
+def _without_locations(sources: Sequence[Source], files: Sequence[str]) -> list[Source]:
+    return [
+        source._replace(location="") if source.location == file else source
+        for source, file in zip(sources, files, strict=False)
+    ]
 
 
 class _DistinctItems(Generic[Item, Cached]):

@@ -30,31 +30,38 @@ _UNUSABLE = (FormatError, msgspec.DecodeError, RuntimeError, LookupError, TypeEr
 """What a cache raises that is damaged or has another version's form. zstd's error is a RuntimeError."""
 
 
-def load_indexes(data: bytes, dataset: Dataset | None = None) -> list[Part]:
-    """Return the cached index of each file that today's code would index in the same way.
+def load_indexes(data: bytes, files: Sequence[str], dataset: Dataset | None = None) -> list[Part]:
+    """Return the cached index of each of `files` that today's code would index in the same way.
 
-    `dataset` is that of the recipe which holds the cache, or None for a standalone cache. The list is empty if the
-    cache is damaged or from other code. Files that it lacks must be indexed again.
+    `files` are the locations that the cache was made for, in its order. `dataset` is that of the recipe which holds
+    it. The list is empty if the cache is damaged or from other code. Files that it lacks must be indexed again.
     """
+    cache = decode_cache(data)
+    if cache is None:
+        return []
     try:
-        room = np.empty(min(len(data) * _MAX_COMPRESSION_RATIO, MAX_TABLE_BYTES), np.uint8)
-        cache = msgspec.json.decode(bytes(imagecodecs.zstd_decode(data, out=room)), type=IndexCache)
-        if cache.version != versions.code_version():
+        if cache.standalone is not None:
+            pairs = zip(cache.standalone.sources, files, strict=False)
+            sources = [source._replace(location=source.location or file) for source, file in pairs]
+            chunk_table = np.frombuffer(cache.standalone.chunk_table, "<i8").reshape(-1, 3)
+        elif dataset is not None:
+            sources = list(dataset.sources)
+            chunk_table = dataset.chunks[np.arange(len(dataset.chunks))]
+        else:
             return []
-        if dataset is None:
-            return _standalone_parts(cache)
-        sources = list(dataset.sources)
-        chunk_table = dataset.chunks[np.arange(len(dataset.chunks))]
-        return _current_parts(cache, [source.location for source in sources], sources, chunk_table)
+        return _current_parts(cache, files, sources, chunk_table)
     except _UNUSABLE:
         return []
 
 
-def _standalone_parts(cache: IndexCache) -> list[Part]:
-    if cache.standalone is None:
-        return []
-    chunk_table = np.frombuffer(cache.standalone.chunk_table, "<i8").reshape(-1, 3)
-    return _current_parts(cache, cache.standalone.locations, cache.standalone.sources, chunk_table)
+def decode_cache(data: bytes) -> IndexCache | None:
+    """Return a cache as it is stored, or None if it is damaged or from other code."""
+    try:
+        room = np.empty(min(len(data) * _MAX_COMPRESSION_RATIO, MAX_TABLE_BYTES), np.uint8)
+        cache = msgspec.json.decode(bytes(imagecodecs.zstd_decode(data, out=room)), type=IndexCache)
+    except _UNUSABLE:
+        return None
+    return cache if cache.version == versions.code_version() else None
 
 
 def _current_parts(

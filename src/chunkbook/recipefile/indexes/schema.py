@@ -67,9 +67,8 @@ class CachedFile(Struct, array_like=True, gc=False):
 class CachedSources(Struct):
     """What a cache must hold itself when it is not inside a recipe."""
 
-    locations: list[str]
-    """Each file as it was named. For a sidecar that is not the location of its source."""
     sources: list[Source]
+    """One whose location is that of its file has '' there, so that the cache stays true when the files move."""
     chunk_table: bytes
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate
 from math import inf
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -48,10 +49,13 @@ class ParquetMember:
     """A Parquet member of a recipe. What it returns has just the columns and types of `schema`, and no nulls.
 
     Row groups are decoded as they are asked for, so one row costs the same in a table of any length. Anything amiss
-    raises a SourceError that names the recipe, as does a number of rows that is not in `allowed_rows`.
+    raises a SourceError that names the recipe, as does a number of rows that is not in `allowed_rows`. The
+    `optional` fields are added to the schema if the table has them.
     """
 
-    def __init__(self, archive: Archive, name: str, schema: pa.Schema, allowed_rows: range) -> None:
+    def __init__(
+        self, archive: Archive, name: str, schema: pa.Schema, allowed_rows: range, optional: Sequence[Any] = ()
+    ) -> None:
         self._location = archive.location
         self._name = name
         self._schema = schema
@@ -60,6 +64,9 @@ class ParquetMember:
         data = archive.read(name)
         with self._refusing_errors():
             self._file = pq.ParquetFile(pa.BufferReader(data))
+            for field in optional:
+                if field.name in self._file.schema_arrow.names:
+                    self._schema = self._schema.append(field)
             metadata = self._file.metadata
             groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
             self.group_edges = [0, *accumulate(group.num_rows for group in groups)]

@@ -1,0 +1,62 @@
+"""The attributes that differ among the files. The dataset cannot carry them, so the recipe keeps each file's own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from chunkbook.combine.attributes import merge_attrs
+from chunkbook.combine.collection import Collection
+from chunkbook.model.attrs import Attrs
+from chunkbook.model.dataset import Dataset, FileAttrs
+from chunkbook.model.mends import format_attr_value
+
+
+def varying_file_attrs(collection: Collection) -> FileAttrs:
+    """Return each source's value of every attribute that is not the same in all the files."""
+    table = collection.table
+    sources_of = [_source_numbers(collection, part) for part in range(len(collection.parts))]
+    inherited = {part: _attrs_in_recipe(each.origin) for part, each in enumerate(collection.parts)}
+    inherited = {part: columns for part, columns in inherited.items() if columns}
+    columns: dict[tuple[str, str], list[str]] = {}
+    for owner, parts, all_attrs in _attrs_by_owner(collection):
+        names = merge_attrs(all_attrs).varying
+        names += [name for of_recipe in inherited.values() for path, name in of_recipe if path == owner]
+        for name in dict.fromkeys(names):
+            column = columns[owner, name] = [""] * len(table.sources)
+            for part, text in zip(parts, _as_texts(name, all_attrs), strict=True):
+                sources = sources_of[part]
+                column[sources.start : sources.stop] = [text] * len(sources)
+            for part, of_recipe in inherited.items():
+                if (owner, name) in of_recipe:
+                    column[sources_of[part].start : sources_of[part].stop] = of_recipe[owner, name]
+    return columns
+
+
+def _source_numbers(collection: Collection, part: int) -> range:
+    origin = collection.parts[part].origin
+    first = collection.table.first_source[part]
+    return range(first, first + (len(origin.sources) if isinstance(origin, Dataset) else 1))
+
+
+def _attrs_in_recipe(origin: object) -> FileAttrs:
+    return origin.file_attrs.get() if isinstance(origin, Dataset) and origin.file_attrs else {}
+
+
+def _attrs_by_owner(collection: Collection) -> Iterator[tuple[str, Sequence[int], Sequence[Attrs]]]:
+    """Yield the path of each group and variable, the parts that have it, and its attributes in each of them."""
+    groups: dict[str, dict[int, Attrs]] = {}
+    for number, part in enumerate(collection.parts):
+        for path, attrs in part.groups.items():
+            groups.setdefault(path, {})[number] = attrs
+    for path, attrs_by_part in groups.items():
+        yield path, list(attrs_by_part), list(attrs_by_part.values())
+    has_recipes = any(isinstance(part.origin, Dataset) for part in collection.parts)
+    for path, fragments in collection.variables.items():
+        if has_recipes or len(fragments.distinct_headers) > 1:
+            yield path, fragments.parts, [header.attrs for header in fragments.headers]
+
+
+def _as_texts(name: str, all_attrs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Return one attribute of each file as text. Files often share the very object, which is then spelled once."""
+    values = [attrs.get(name) for attrs in all_attrs]
+    text_by_id = {key: format_attr_value(name, value) for key, value in {id(v): v for v in values}.items()}
+    return [text_by_id[id(value)] for value in values]
