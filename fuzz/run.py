@@ -100,7 +100,7 @@ def passes(root, target, options):
     return not status and not found.exists()
 
 
-def fuzz(root, target, options, found):
+def fuzz(root, target, options, found):  # noqa: C901
     """An input is the number of a slot, in one byte, and the bytes to put there."""
     import harness
     from slots import slots_of

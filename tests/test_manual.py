@@ -59,7 +59,7 @@ EXAMPLES = [(page.stem, *block) for page in PAGES if page.stem in RUNNABLE for b
 
 
 @pytest.mark.parametrize("page, language, block", EXAMPLES, ids=[f"{e[0]}-{n}" for n, e in enumerate(EXAMPLES)])
-def test_examples_run(page, language, block, sample, tmp_path, serve):
+def test_examples_run(page, language, block, sample, tmp_path, serve):  # noqa: C901
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
     recipe, block = chunkbook.load("sst.recipe"), block.replace("https://host", serve(tmp_path).url)
     if 'save("sst.recipe")' in block:

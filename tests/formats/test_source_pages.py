@@ -49,7 +49,8 @@ def test_fits():
     Path("night").mkdir()
     Path("events").mkdir()
     for hour in (1, 3):
-        image = fits.ImageHDU(np.full((2, 3), hour, "i2"), fits.Header({"DATE-OBS": f"2020-01-01T0{hour}:00:00"}), "SCI")
+        header = fits.Header({"DATE-OBS": f"2020-01-01T0{hour}:00:00"})
+        image = fits.ImageHDU(np.full((2, 3), hour, "i2"), header, "SCI")
         image.writeto(f"night/{hour}.fits")
         columns = [fits.Column("energy", "E", array=[hour])]
         fits.BinTableHDU.from_columns(columns, name="EVENTS").writeto(f"events/{hour}.fits")
