@@ -1,96 +1,136 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, and its links lead somewhere.
 
+Each page gets a folder with the sample archive `sst/` and, unless the page builds it, `sst.recipe`. Its `sh`, `python`
+and `r` blocks then run in order. When you write a page:
+
+- To check a result, `assert` it, or put a `text` block straight after the example. That is what the example must
+  print, where `...` stands for anything. If it starts with `error:`, the example must fail with that message.
+- A block whose first line is a comment such as `# sst.toml` is written to that file.
+- For more sample files, let the page run a script in `examples/`, or add `manual_files/PAGE.py` beside this module.
+  That runs in the folder first.
+- `https://host` serves the folder, the buckets in `BUCKETS` hold `sst/`, and `tcp://scheduler:8786` is a Dask cluster.
+  An example with any other address needs the line `<!-- not run: REASON -->` above it.
+"""
+
+import json
+import os
 import re
 import runpy
 import shlex
-import shutil
-import sys
-import zipfile
-from glob import glob
 from pathlib import Path
 
-import numpy as np
 import pytest
-import xarray
 from typer.main import get_command
 
-import chunkbook
 from chunkbook.cli import app
 
-from support import readers
-from support.tiff_files import write_tiff
+from support.emulators import s3_client
+from support.manual import ROOT, Reader, command_lines, examples
+from support.sample import copy_sample_archive
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# These work on the sample archive. The others' examples name files and hosts that only their readers have.
-RUNNABLE = ("README", "building", "reading", "updating", "converting", "exporting", "importing", "sources")
-NEEDS_THE_OUTSIDE = re.compile(r"s3://|tcp://|^pip |^make |/archive/")
-
-
-def blocks(page, languages="sh|python|r"):
-    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def commands(block):
-    return [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
+PAGES = {page.stem: page for page in sorted(ROOT.glob("*.md"))}
+PAGES |= {page.relative_to(ROOT / "docs").as_posix()[:-3]: page for page in sorted(ROOT.glob("docs/**/*.md"))}
+# The tests of the source formats, of plugins and of the specification run these.
+RUN_ELSEWHERE = ("sources/", "plugins", "format")
+TO_RUN = [name for name, page in PAGES.items() if examples(page) and not name.startswith(RUN_ELSEWHERE)]
+BUCKETS = ("bucket", "mine", "open-data")
+LOCAL_ADDRESS = re.compile(rf"(http|tcp)://127\.0\.0\.1|s3://({'|'.join(BUCKETS)})")
 
 
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sample")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["", str(folder / "sst")])
-        runpy.run_path(ROOT / "examples" / "write_sample.py")
-    (folder / "ndvi").mkdir(), (folder / "late").mkdir()
-    shutil.copy(folder / "sst" / "sst_20250131.nc", folder / "late")
-    for day in (1, 2):
-        write_tiff(folder / "ndvi" / f"2025010{day}.tif", np.ones((1, 4, 4), "i2"))
-    (recipe := chunkbook.build(folder / "sst" / "*.nc")).save(folder / "sst.recipe")
-    (folder / "refs").mkdir(), (folder / "years").mkdir()
-    for n, half in enumerate([recipe.isel(time=slice(15)), recipe.isel(time=slice(15, None))]):
-        half.export(folder / "refs" / f"{n}.json"), half.convert(folder / "years" / f"{n}.zarr")
-    shutil.make_archive(folder / "years" / "2025", "tar", folder / "sst")
-    with zipfile.ZipFile(folder / "2020.zip", "w") as archive:
-        archive.write(folder / "sst" / "sst_20250101.nc", "a.nc")
-    return folder
+@pytest.fixture
+def advice_as_flags():
+    pass
 
 
-EXAMPLES = [(page.stem, *block) for page in PAGES if page.stem in RUNNABLE for block in blocks(page)]
+@pytest.fixture
+def web_server(serve, tmp_path):
+    return serve(tmp_path).url
 
 
-@pytest.mark.parametrize("page, language, block", EXAMPLES, ids=[f"{e[0]}-{n}" for n, e in enumerate(EXAMPLES)])
-def test_examples_run(page, language, block, sample, tmp_path, serve):  # noqa: C901
-    shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
-    recipe, block = chunkbook.load("sst.recipe"), block.replace("https://host", serve(tmp_path).url)
-    if 'save("sst.recipe")' in block:
+@pytest.fixture
+def scheduler():
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def buckets(s3, monkeypatch):
+    """Fill the buckets, and give the reader keys for them: in the environment, and in the profile 'work'."""
+    client = s3_client(s3)
+    existing = [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]
+    for bucket in BUCKETS:
+        if bucket not in existing:
+            client.create_bucket(Bucket=bucket)
+        for file in Path("sst").glob("*.nc"):
+            client.put_object(Bucket=bucket, Key=file.as_posix(), Body=file.read_bytes())
+    resources = ["arn:aws:s3:::open-data", "arn:aws:s3:::open-data/*"]
+    public = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"], "Resource": resources}
+    client.put_bucket_policy(Bucket="open-data", Policy=json.dumps({"Version": "2012-10-17", "Statement": [public]}))
+
+    settings = {"endpoint_url": s3["endpoint"], **{key: s3[key] for key in ("access_key_id", "secret_access_key")}}
+    for key, value in settings.items():
+        monkeypatch.setenv(f"AWS_{key.upper()}", value)
+    config = Path(os.environ["AWS_CONFIG_FILE"])
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text(
+        f"[profile work]\nendpoint_url = {s3['endpoint']}\n"
+        f"aws_access_key_id = {s3['access_key_id']}\naws_secret_access_key = {s3['secret_access_key']}\n"
+    )
+    return s3["endpoint"]
+
+
+def on_this_machine(example, request):
+    """Start the servers that an example needs, and return it with their addresses in place of the page's."""
+    code = example.code
+    if "s3://" in code:
+        code = code.replace("https://minio.example.org", request.getfixturevalue("buckets"))
+    for address, fixture in {"https://host": "web_server", "tcp://scheduler:8786": "scheduler"}.items():
+        if address in code:
+            code = code.replace(address, request.getfixturevalue(fixture))
+    for address in re.findall(r"\w+://[\w.-]+", code):
+        assert LOCAL_ADDRESS.fullmatch(address), f"{address} is not on this machine; mark the example as not run"
+    return example._replace(code=code)
+
+
+@pytest.mark.parametrize("name", TO_RUN)
+def test_examples_run(name, request, tmp_path, tmp_path_factory):
+    copy_sample_archive(tmp_path, tmp_path_factory)
+    more_files = Path(__file__).parent / "manual_files" / f"{PAGES[name].stem}.py"
+    if more_files.exists():
+        runpy.run_path(more_files)
+    if re.search(r'-o sst\.recipe|save\("sst\.recipe"\)', PAGES[name].read_text(encoding="utf-8")):
         Path("sst.recipe").unlink()
-    if language == "r" or block.startswith("gdal"):
-        if not readers.are_installed:
-            pytest.skip("GDAL and R are not installed; run `make readers`")
-        for name in ("sst.parquet", "sst.vrt") * (page == "exporting"):
-            recipe.export(name)
-    if language == "python":
-        exec(block, {"chunkbook": chunkbook, "xarray": xarray, "recipe": recipe})
-    elif language == "r":
-        assert "31" in readers.run("Rscript", "-e", f"{block}cat(dim(x)[3], terra::nlyr(r))")
-    for program, *arguments in commands(block) if language == "sh" else ():
-        if program == "gdal":
-            readers.run(program, *[name for word in arguments for name in sorted(glob(word)) or [word]])
-        elif not NEEDS_THE_OUTSIDE.search(" ".join([program, *arguments])):
-            if "-o sst.recipe" in " ".join(arguments):
-                Path("sst.recipe").unlink()
-            assert program == "chunkbook" and not app(arguments, standalone_mode=False)
+
+    reader = Reader()
+    for example in examples(PAGES[name]):
+        if example.is_run and example.language != "text":
+            reader.follow(on_this_machine(example, request))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_flags_and_links_exist(page):
+@pytest.mark.parametrize("name", PAGES)
+def test_flags_exist(name):
+    """Also in the examples that are not run."""
     known = get_command(app).commands
-    for program, *arguments in [command for _, block in blocks(page, "sh") for command in commands(block) if command]:
-        if program == "chunkbook":
+    code = "".join(example.code for example in examples(PAGES[name]) if example.language == "sh")
+    for line in command_lines(code):
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "chunkbook" and arguments[0] != "--help":
             flags = {flag for parameter in known[arguments[0]].params for flag in parameter.opts}
-            assert {word for word in arguments if word.startswith("-")} <= flags
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert {word for word in arguments if word.startswith("--")} <= flags, line
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    page = PAGES[name]
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
-        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"

@@ -1,4 +1,4 @@
-"""Decoders for FITS values that are not plain numbers. docs/sources/fits.md specifies each encoding.
+"""Decoders for FITS values that are not plain numbers. docs/codecs.md specifies each encoding.
 
 Each takes the encoded bytes, the codec with its parameters, and the most bytes that it may produce.
 """

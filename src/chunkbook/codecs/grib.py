@@ -1,4 +1,4 @@
-"""Decoders for GRIB fields and for the positions of their points. docs/sources/grib.md specifies the encodings.
+"""Decoders for GRIB fields and for the positions of their points. docs/codecs.md specifies the encodings.
 
 A chunk runs from the start of a message to the end of the field that is meant, since a field of GRIB 2 may use
 sections that were given for an earlier one. The codec's parameters are the shape of the grid.

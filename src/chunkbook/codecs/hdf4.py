@@ -1,4 +1,4 @@
-"""Decoders for the chunks of HDF4 data sets. docs/sources/hdf4.md specifies each encoding.
+"""Decoders for the chunks of HDF4 data sets. docs/codecs.md specifies each encoding.
 
 Each takes the encoded bytes, the codec with its parameters, and the most bytes that it may produce.
 """

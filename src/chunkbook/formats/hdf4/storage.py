@@ -146,7 +146,7 @@ def _total_length(ranges: list[Range]) -> int:
 
 
 def _codec(coder: int, settings: bytes, plain_size: int) -> Codec:
-    """Return the codec for one of HDF4's coders. docs/sources/hdf4.md explains the parameters."""
+    """Return the codec for one of HDF4's coders. docs/codecs.md explains the parameters."""
     if coder == _COMP_CODE_DEFLATE:
         return Codec("deflate")
     if coder == _COMP_CODE_RLE:
