@@ -17,6 +17,7 @@ from chunkbook.building.spec import read_spec
 from chunkbook.building.warnings import build_warnings, update_warnings
 from chunkbook.errors import ChunkbookWarning, UsageError
 from chunkbook.inputs.parsing import parse_inputs
+from chunkbook.inputs.tables import Table, parse_table
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.lazy import Lazy
 from chunkbook.model.options import Input, Options, Origin
@@ -31,6 +32,7 @@ Inputs: TypeAlias = Path | Iterable[Path]
 def build(
     inputs: Inputs = (),
     *,
+    table: Table | None = None,
     spec: Path | None = None,
     dim: Names = None,
     coord: Pairs = None,
@@ -63,6 +65,9 @@ def build(
     Args:
         inputs: One input or a list. Each is a file, a folder, a glob, a URL, a template such as
             "sst.{time:%Y%m%d}.nc", "@list.txt" with one input on each line, or the path of a recipe or a store.
+        table: Inputs with their labels: a CSV or Parquet file, a pandas DataFrame, or a list with a dict for each
+            row. The column `path`, `url` or `file` names the files, counted from a table file's folder. Each other
+            column becomes a coordinate.
         spec: A TOML file with inputs and options. Those that are given here add to them.
         dim: The dimensions to join along, new or existing. No other is then inferred. Without a usable coordinate,
             files join in the order given.
@@ -122,7 +127,7 @@ def build(
         executor_of(dask, executor) as executor,
     ):
         run = RunOptions(workers=workers, quiet=quiet, executor=executor, preprocess=_on_datasets(preprocess))
-        built = run_build(_parse_inputs(inputs), given, run, spec=from_file, lazy=lazy)
+        built = run_build(parse_table(table) + _parse_inputs(inputs), given, run, spec=from_file, lazy=lazy)
     _warn(build_warnings(built))
     return recipe_of(built)
 
@@ -156,6 +161,7 @@ def update(
     path: Path,
     inputs: Inputs = (),
     *,
+    table: Table | None = None,
     exclude: Names = None,
     overlap: str | None = None,
     on_error: str | None = None,
@@ -177,6 +183,7 @@ def update(
     Args:
         path: The recipe's path, or its URL in a bucket.
         inputs: More inputs, which are stored with the others. See `build`.
+        table: A table of files and labels, in place of the stored one. A stored table file is read again anyway.
         exclude: More globs of files to leave out, which are stored with the others.
         overlap: "error", "first" or "last", in place of the stored choice.
         on_error: "fail" or "skip", in place of the stored choice. Only new files are ever skipped as unreadable or
@@ -206,7 +213,8 @@ def update(
     given = dict(locals())  # those of the keywords that `Options` declares are picked from this
     with access.adding(storage_options), executor_of(dask, executor) as executor:
         run = RunOptions(workers=workers, quiet=quiet, executor=executor, preprocess=_on_datasets(preprocess))
-        updated = updating.update(path, _parse_inputs(inputs), given, run, allow_local=allow_local)
+        added = parse_table(table) + _parse_inputs(inputs)
+        updated = updating.update(path, added, given, run, allow_local=allow_local)
     _warn(build_warnings(updated.built) + update_warnings(updated))
     with access.using(updated.built.access):
         return Recipe(updated.built.dataset, updated.built.origin, updated.size, saved=SavedAs(updated.location))

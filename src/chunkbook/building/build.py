@@ -1,5 +1,6 @@
 """A build from start to end: list the files, index each, and combine them."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,17 +14,18 @@ from chunkbook.combine import combine
 from chunkbook.errors import BuildError, FormatError, Problem, SourceError, SourceNotFound, UsageError
 from chunkbook.inputs.folders import FileKinds
 from chunkbook.inputs.listing import Listing, list_files
-from chunkbook.inputs.parsing import named_urls
+from chunkbook.inputs.logins import named_urls
+from chunkbook.inputs.tables import with_table_rows
 from chunkbook.inputs.templates import Labels, as_gap, fill_templates
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.labels import load_label
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.options import LIST, Input, Options, Origin
+from chunkbook.model.options import LIST, TABLE, Input, Options, Origin
 from chunkbook.model.part import Part, recipe_part
 from chunkbook.model.source import Source
 from chunkbook.recipefile.indexes import dump_indexes
 from chunkbook.scan.indexing import IsReferenceFile, leave_out_advice
-from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.labelling import GivenLabels, labelled_parts
 from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import command, option
 from chunkbook.storage import access
@@ -88,9 +90,11 @@ def build(
 def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: bool, earlier: Earlier | None) -> Built:
     if lazy and options.preprocess:
         raise UsageError("a lazy recipe cannot have preprocess, since reading it would need that code")
+    if lazy and any(item.is_table for item in inputs):
+        raise UsageError(f"a lazy recipe cannot be made from a table\nLeave out {option('lazy', True)}.")
     listing, labels = _list_inputs(inputs, options, earlier.files if earlier else frozenset())
     if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
-        dataset = _lazy_dataset(listing.files, labels, options)
+        dataset = _lazy_dataset(listing.files, labels.from_ranges, options)
         origin = Origin(Lazy(list(inputs)), options)
         unreadable: list[SourceError] = []
     else:
@@ -98,7 +102,7 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
         origin = _origin(inputs, options, dataset, parts)
     skipped = dict(dataset.report.skipped) | {error.location: error.cause for error in listing.absent}
     dataset = replace(dataset, report=dataset.report._replace(skipped=skipped))
-    lists = [item.location for item in inputs if item.pattern == LIST]
+    lists = [item.location for item in inputs if item.pattern in (LIST, TABLE)]
     return Built(
         dataset,
         origin,
@@ -129,12 +133,12 @@ def complete_lazy(dataset: Dataset, *, is_edited: bool, quiet: bool) -> Dataset:
 
         return LazyReader(dataset).completed(quiet)
     labels = {source.location: {assumed.name: load_label(source.label)} for source in dataset.sources}
-    return _index_and_combine(list(labels), labels, assumed.options, RunOptions(quiet=quiet), None).dataset
+    return _index_and_combine(list(labels), GivenLabels(labels), assumed.options, RunOptions(quiet=quiet), None).dataset
 
 
-def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> tuple[Listing, dict[str, Labels]]:
-    """Return the files, and the labels of those that came from a template."""
-    filled, labels_by_input = fill_templates(inputs, options.range)
+def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> tuple[Listing, GivenLabels]:
+    """Return the files, and the labels of those that came from a template or a table."""
+    filled, labels_by_input = fill_templates(list(with_table_rows(inputs)), options.range)
     kinds = FileKinds(formats.has_known_ending, formats.SIGNATURES, importers.is_store)
     listing = list_files(filled, kinds, exclude=options.exclude, may_be_absent=labels_by_input, known=known)
     if listing.absent and options.on_error != "skip":
@@ -142,7 +146,8 @@ def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> 
         cause = f"{len(files):,} of {len(filled):,} inputs give no file"
         raise BuildError(Problem(cause, files, listing.absent[0].remedy))
     labels = {file: labels_by_input[item] for file, item in listing.inputs.items() if item in labels_by_input}
-    return listing, labels
+    rows = {file: json.loads(item.row) for file, item in listing.inputs.items() if item.row}
+    return listing, GivenLabels(labels, rows)
 
 
 def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Options) -> Dataset:
@@ -154,13 +159,14 @@ def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Optio
 
 
 def _index_and_combine(
-    files: Sequence[str], labels: Mapping[str, Labels], options: Options, run: RunOptions, earlier: Earlier | None
+    files: Sequence[str], labels: GivenLabels, options: Options, run: RunOptions, earlier: Earlier | None
 ) -> _Indexed:
     preparer = Preparer(options)
     data_files = [file for file in files if not _is_dataset(file)]
     scanning = ResumingScan(data_files, preparer, run.workers, run.quiet, run.executor)
     scanned = scanning.run(earlier.indexes if earlier else None)
-    results = {file: _result_of(file, scanned.get(file), preparer, is_templated=file in labels) for file in files}
+    templated = labels.from_ranges
+    results = {file: _result_of(file, scanned.get(file), preparer, is_templated=file in templated) for file in files}
     if earlier is None:
         preparer.check_names(files, unread=[error.location for error in _errors(results.values())])
     established = earlier.indexed if earlier else frozenset()
@@ -194,7 +200,7 @@ def _result_of(
 
 
 def _combine(
-    results: Results, labels: Mapping[str, Labels], options: Options, run: RunOptions, established: Set[str]
+    results: Results, labels: GivenLabels, options: Options, run: RunOptions, established: Set[str]
 ) -> _Indexed:
     indexed = _parts(results.values())
     errors = _errors(results.values())

@@ -24,7 +24,10 @@ def run_build(inputs: Sequence[Input], given: Mapping[str, Any], run: RunOptions
             "Build it in Python: chunkbook.build(spec=..., preprocess=...)."
         )
     run = replace(run, workers=run.workers or spec.workers)
-    built = build([*spec.inputs, *inputs], options, run, lazy=lazy or spec.lazy)
+    from_spec = spec.inputs
+    if any(item.is_table for item in inputs):  # a build has one table
+        from_spec = [item for item in from_spec if not item.is_table]
+    built = build([*from_spec, *inputs], options, run, lazy=lazy or spec.lazy)
     if spec.location:
         built = built._replace(files=[*built.files, spec.location])
     return repeat_edits(built, spec.edits)

@@ -20,7 +20,7 @@ from chunkbook.errors import (
     SourceUnavailable,
     UsageError,
 )
-from chunkbook.inputs.parsing import named_urls
+from chunkbook.inputs.logins import named_urls
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Input, Origin
 from chunkbook.model.source import UNSEEN, Source
@@ -123,7 +123,10 @@ class _Rebuilder:
                 raise UsageError(f"{locations.shown(location)}: was built without preprocess\nBuild it again with it.")
             run = replace(run, preprocess=None)  # it is meant for another part
         earlier = _what_is_known(old, origin)
-        built = build(list(dict.fromkeys([*origin.inputs.get(), *added])), options, run, earlier=earlier)
+        stored = origin.inputs.get()
+        if any(item.is_table for item in added):
+            stored = [item for item in stored if not item.is_table]
+        built = build(list(dict.fromkeys([*stored, *added])), options, run, earlier=earlier)
         _refuse_unreadable_known_files(built, earlier)
         return built
 

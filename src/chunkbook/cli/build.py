@@ -28,6 +28,7 @@ def build(
     ] = None,
     *,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
+    table: flags.Table = None,
     spec_file: Annotated[str | None, Option("--spec", metavar="FILE.toml", help=_SPEC_HELP)] = None,
     build_flags: dict[str, Any],
     lazy: Annotated[bool, Option("--lazy", help=_LAZY_HELP)] = False,
@@ -50,7 +51,7 @@ def build(
     moves = flags.parse_pairs("--rewrite", rewrite)
     spec = read_spec(spec_file)
     output = _output(output, spec)
-    if not inputs and not spec.inputs:
+    if not (inputs or table or spec.inputs):
         raise UsageError("no inputs were given\nGive files, a folder, a glob, URLs or @list.txt.")
     with access.adding({**spec.storage_options, **flags.storage_options(storage_option)}):
         # Either way the output is checked first, so that a slip does not show only after all the indexing.
@@ -58,7 +59,9 @@ def build(
             from chunkbook.exporters import make_request
 
             make_request(output, target, reencode=reencode, rewrite=moves, store=None, overwrite=overwrite, quiet=quiet)
-            built = index(inputs, build_flags, replace(spec, lazy=False), workers=workers, quiet=quiet, dask=dask)
+            built = index(
+                inputs, table, build_flags, replace(spec, lazy=False), workers=workers, quiet=quiet, dask=dask
+            )
             say_summary("Indexed", built, quiet=quiet)
             export_recipe(
                 recipe_of(built), output, quiet, format=target, reencode=reencode, rewrite=moves, overwrite=overwrite
@@ -67,7 +70,7 @@ def build(
         if reencode or moves:
             raise UsageError("--reencode and --rewrite are for exports\nA recipe's sources are moved with `relocate`.")
         recipe_output(output, overwrite)
-        built = index(inputs, build_flags, spec, workers=workers, quiet=quiet, dask=dask, lazy=lazy)
+        built = index(inputs, table, build_flags, spec, workers=workers, quiet=quiet, dask=dask, lazy=lazy)
         recipe = recipe_of(built)
         recipe.save(output, overwrite=overwrite)
         say_summary(f"Wrote {output}", built, size=recipe._size, quiet=quiet)
@@ -84,6 +87,7 @@ def _output(given: str | None, spec: "Spec") -> str:
 
 def index(
     inputs: flags.Repeatable,
+    table: str | None,
     build_flags: dict[str, Any],
     spec: "Spec",
     *,
@@ -96,8 +100,9 @@ def index(
     from chunkbook.building.calls import run_build
     from chunkbook.building.options import RunOptions
     from chunkbook.inputs.parsing import parse_inputs
+    from chunkbook.inputs.tables import parse_table
     from chunkbook.parallel.clusters import executor_of
 
     with executor_of(dask) as executor:
         run = RunOptions(workers=workers, quiet=quiet, executor=executor)
-        return run_build(parse_inputs(inputs or ()), build_flags, run, spec=spec, lazy=lazy)
+        return run_build(parse_table(table) + parse_inputs(inputs or ()), build_flags, run, spec=spec, lazy=lazy)

@@ -60,7 +60,7 @@ def convert(
         if _is_one_recipe_as_it_is(inputs, build_flags):
             recipe = chunkbook.load(inputs[0], allow_local=allow_local)
         else:
-            built = index(inputs, build_flags, Spec(), workers=workers, quiet=quiet, dask=dask)
+            built = index(inputs, None, build_flags, Spec(), workers=workers, quiet=quiet, dask=dask)
             say_summary("Indexed", built, quiet=quiet)
             recipe = recipe_of(built)
     report = recipe.convert(output, **settings)

@@ -14,6 +14,7 @@ from chunkbook.spelling import flag_name
 INPUTS_HELP = "Files, folders, quoted globs, URLs, recipes, or @list.txt with one of these on each line."
 _PACK_HELP = "Store scaled integers, as in int16:0.0001 or sst=int16:0.01:273.15; 'keep' keeps the sources' own."
 _FORMAT_HELP = "parquet, json, icechunk, vrt or stac, whatever OUT's ending."
+_TABLE_HELP = "Inputs with their labels: CSV or Parquet with a column path, url or file, and one for each coordinate."
 _STORAGE_HELP = (
     "For remote files: bearer_token, profile, endpoint, region, anonymous, requester_pays, timeout, retries and more. "
     "Put 'https://host:' or 's3://bucket:' before KEY to apply it there only. Repeatable."
@@ -32,6 +33,7 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and wha
 Reencode = Annotated[bool, Option("--reencode", help="Store anew the parts that the export cannot refer to.")]
 Rewrite = Annotated[Repeatable, Option(metavar="OLD=NEW", help="Export sources in the folder OLD as being at NEW.")]
 StorageOption = Annotated[Repeatable, Option(metavar="KEY=VALUE", help=_STORAGE_HELP)]
+Table = Annotated[str | None, Option("--table", metavar="FILE.csv", help=_TABLE_HELP)]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]
 
 Command = Callable[..., None]

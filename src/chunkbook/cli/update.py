@@ -13,6 +13,7 @@ def update(
     recipe: flags.RecipePath,
     inputs: Annotated[flags.Repeatable, Argument(metavar="[INPUT]...", help="More inputs, from now on.")] = None,
     *,
+    table: flags.Table = None,
     build_flags: dict[str, Any],
     workers: flags.Workers = None,
     quiet: flags.Quiet = False,
@@ -25,12 +26,14 @@ def update(
     from chunkbook.building.options import RunOptions
     from chunkbook.building.warnings import update_warnings
     from chunkbook.inputs.parsing import parse_inputs
+    from chunkbook.inputs.tables import parse_table
     from chunkbook.parallel.clusters import executor_of
     from chunkbook.storage import access
 
     with access.adding(flags.storage_options(storage_option)), executor_of(dask) as executor:
         run = RunOptions(workers=workers, quiet=quiet, executor=executor)
-        updated = updating.update(recipe, parse_inputs(inputs or ()), build_flags, run, allow_local=allow_local)
+        added = parse_table(table) + parse_inputs(inputs or ())
+        updated = updating.update(recipe, added, build_flags, run, allow_local=allow_local)
     changes = updated.changes
     counts = f"{len(changes.new):,} new, {len(changes.changed):,} changed, {len(changes.gone):,} gone"
     say_summary(f"Updated {recipe}: {counts}", updated.built, size=updated.size, quiet=quiet)

@@ -120,6 +120,8 @@ class Collection:
     """It reads the data of `table`."""
     established: Set[str]
     """In an update, the locations of the files that the recipe already has."""
+    table_columns: tuple[str, ...] = ()
+    """The paths of the scalars that came from the columns of the user's table, from left to right."""
 
     def location(self, part: int) -> str:
         return self.parts[part].location
@@ -164,6 +166,10 @@ class Collection:
         """Do as `with_variable`, and mark the variable as a coordinate."""
         roles = self.roles._replace(coordinates=self.roles.coordinates | {fragments.path})
         return replace(self.with_variable(fragments), roles=roles)
+
+    def with_table_column(self, fragments: Fragments) -> "Collection":
+        """Do as `with_coordinate`, for a scalar that came from the user's table."""
+        return replace(self.with_coordinate(fragments), table_columns=(*self.table_columns, fragments.path))
 
     def without(self, path: str) -> "Collection":
         """Return the collection without one variable."""

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from chunkbook.errors import SourceError, UsageError
 from chunkbook.model.options import LIST, Input
-from chunkbook.storage import locations
-from chunkbook.storage.opening import open_handle
+from chunkbook.storage import locations, trees
 
 WILDCARD = re.compile(r"[*?[]")
 # Both match a URL up to its first wildcard. On a web server a '?' starts the query, and is no wildcard.
@@ -66,40 +65,34 @@ def _parse_path(path: str, working_folder: str) -> Input:
     return Input(os.path.realpath(os.path.join(working_folder, folder)), pattern)
 
 
-def named_urls(inputs: Sequence[Input]) -> Iterator[str]:
-    """Yield the URLs that the user gave: as inputs, or in a list on this machine. Only these may get a login."""
-    for item in inputs:
-        if locations.is_url(item.location):
-            yield item.location
-        elif item.pattern == LIST:
-            yield from named_urls(list(read_list(item)))
-
-
 def read_list(list_file: Input) -> Iterator[Input]:
     """Yield the input on each line of a list file."""
     for line in _lines(list_file.location):
         if locations.is_url(list_file.location):
-            yield parse_input(_listed_url(list_file.location, line), "")
+            yield parse_input(listed_url(list_file.location, line), "")
         else:
             yield _listed_input(list_file, line)
 
 
 def _lines(location: str) -> Iterator[str]:
     """Yield the lines that are neither blank nor comments, without any quotes around them."""
-    with open_handle(location) as handle:
-        data = handle.read(0, handle.stamp().size)
-    not_utf8 = SourceError(locations.shown(location), "the list is not UTF-8 text", "Save it as UTF-8.")
-    if b"\0" in data:  # UTF-16 may be valid UTF-8, with a NUL after each letter
-        raise not_utf8
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise not_utf8 from None
+    text = as_text(trees.read_file(location), location)
     for line in map(str.strip, text.splitlines()):
         if not line or line.startswith("#"):
             continue
         is_quoted = line[0] == line[-1] and line[0] in "\"'"  # as Windows' "Copy as path" writes it
         yield line[1:-1] if is_quoted else line
+
+
+def as_text(data: bytes, location: str) -> str:
+    """Return the text of the list or table at `location`, given its bytes."""
+    not_utf8 = SourceError(locations.shown(location), "the list is not UTF-8 text", "Save it as UTF-8.")
+    if b"\0" in data:  # UTF-16 may be valid UTF-8, with a NUL after each letter
+        raise not_utf8
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_utf8 from None
 
 
 def _listed_input(list_file: Input, line: str) -> Input:
@@ -113,7 +106,8 @@ def _listed_input(list_file: Input, line: str) -> Input:
     return from_working_folder
 
 
-def _listed_url(list_url: str, line: str) -> str:
+def listed_url(list_url: str, line: str) -> str:
+    """Return the URL that an entry of a remote list or table stands for."""
     reference = locations.from_user(line) if line.startswith("/vsi") else line
     url = locations.join(list_url, reference)
     if not (locations.is_web(url) or locations.is_object(url)):

@@ -1,10 +1,16 @@
 """A file's label, which is the date or number in its name, and the step from one label to the next."""
 
+import re
 from calendar import monthrange
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeAlias
 
 Label: TypeAlias = datetime | int
+
+Cell: TypeAlias = str | int | float | None
+"""What a table says of a file in one column. Dates and durations are ISO 8601 text, and None is an empty cell."""
+
+_DURATION = re.compile(r"PT(-?[0-9]+(\.[0-9]+)?)S")
 
 
 class Step(NamedTuple):
@@ -36,3 +42,14 @@ def dump_label(label: Label) -> str:
 def load_label(text: str) -> Label:
     """Return the label that `dump_label` made this text from."""
     return datetime.fromisoformat(text) if "T" in text else int(text)
+
+
+def dump_duration(duration: timedelta) -> str:
+    """Return a duration as the text of a cell."""
+    return f"PT{duration.total_seconds():f}S"
+
+
+def load_duration(text: str) -> float | None:
+    """Return the seconds that `dump_duration` made this text from, or None for any other text."""
+    match = _DURATION.fullmatch(text)
+    return float(match[1]) if match else None

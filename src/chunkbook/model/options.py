@@ -18,11 +18,11 @@ class Input(NamedTuple):
     location: str
     """A file, a folder, a list file, or the folder that `pattern` starts in."""
     pattern: str = ""
-    """A glob, or LIST."""
+    """A glob, LIST or TABLE."""
     start: str = ""
     """The working folder in which a list file was given."""
     row: str = ""
-    """For an input from a DataFrame, the labels in its row, as JSON."""
+    """For an input from a table, the labels in its row, as JSON."""
 
     @property
     def is_table(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.model.index import FileIndex, Header, Storage
-from chunkbook.model.labels import Label
+from chunkbook.model.labels import Cell, Label
 from chunkbook.model.layout import Layout, Packing
 from chunkbook.model.source import Source
 
@@ -32,6 +32,8 @@ class Part:
     """Hashes of data that was read to compare files, kept so that an update need not read it again."""
     labels: Mapping[str, Label] = field(default_factory=dict)
     """If its name came from a template, the date or number that was filled into each field."""
+    row: Mapping[str, Cell] = field(default_factory=dict)
+    """If a table named it, its labels by column."""
 
 
 def file_part(source: Source, index: FileIndex) -> Part:

@@ -1,22 +1,33 @@
-"""Giving indexed files the dates and numbers that were filled into their names."""
+"""Giving indexed files the dates and numbers that were filled into their names, and their rows of a table."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from chunkbook.cf import times
-from chunkbook.model.labels import Label
+from chunkbook.model.labels import Cell, Label
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
 
 LabelsByFile = Mapping[str, Mapping[str, Label]]
 
 
-def labelled_parts(parts: Sequence[Part], labels: LabelsByFile, options: Options) -> list[Part]:
-    """Return the parts with their labels, which are given by location and then by name.
+@dataclass(frozen=True)
+class GivenLabels:
+    """What the inputs say of the files, by location and then by name."""
+
+    from_ranges: LabelsByFile
+    from_table: Mapping[str, Mapping[str, Cell]] = field(default_factory=dict)
+
+
+def labelled_parts(parts: Sequence[Part], given: GivenLabels, options: Options) -> list[Part]:
+    """Return the parts with their labels.
 
     A number that only counts the files of a time series, as in 'part{n}.nc', is no dimension of it and is left out,
     unless the options name it as one.
     """
+    if given.from_table:
+        parts = [replace(part, row=given.from_table.get(part.location, {})) for part in parts]
+    labels = given.from_ranges
     if not labels:
         return list(parts)
     numbered = {name for by_name in labels.values() for name, label in by_name.items() if isinstance(label, int)}

@@ -14,7 +14,7 @@ from chunkbook.model.dataset import Dataset
 from chunkbook.model.labels import Label
 from chunkbook.model.part import Part
 from chunkbook.scan.indexing import Indexer
-from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.labelling import GivenLabels, labelled_parts
 from chunkbook.scan.preparing import Preparer
 
 _MAX_TRIES = 40
@@ -33,7 +33,7 @@ def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, L
 
     anchors.sort(key=lambda part: series.labels[part.location])
     anchor_labels = {part.location: {series.name: series.labels[part.location]} for part in anchors}
-    anchors = labelled_parts(anchors, anchor_labels, options)
+    anchors = labelled_parts(anchors, GivenLabels(anchor_labels), options)
     preparer.check_names(files, unread=files)
     sample = combine(anchors, [], options._replace(on_error="fail")).dataset
     anchor_files = [part.location for part in anchors]

@@ -31,7 +31,7 @@ from chunkbook.progress import progress_bar
 from chunkbook.read.reader import CHANGED, Reader
 from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
 from chunkbook.scan.indexing import Indexer
-from chunkbook.scan.labelling import labelled_parts
+from chunkbook.scan.labelling import GivenLabels, labelled_parts
 from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import command, option
 from chunkbook.storage import access, locations
@@ -172,7 +172,7 @@ class LazyReader:
         parts = [self._indexed[file] for file in sorted(labels, key=labels.__getitem__)]
         options = self._assumptions.options._replace(on_error="fail")
         named_labels = {file: {self._assumptions.name: label} for file, label in labels.items()}
-        parts = labelled_parts(parts, named_labels, options)
+        parts = labelled_parts(parts, GivenLabels(named_labels), options)
         try:
             combined = combine(parts, [], options)
         except BuildError as error:

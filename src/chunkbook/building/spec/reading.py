@@ -9,12 +9,14 @@ from chunkbook.building.options import parse_options
 from chunkbook.building.spec.document import SpecDocument
 from chunkbook.errors import FormatError, UsageError
 from chunkbook.inputs.parsing import parse_inputs
+from chunkbook.inputs.tables import parse_table
 from chunkbook.model.options import FLAGS, Edit, Input, Options, Section, Takes
 from chunkbook.recipefile.edit_arguments import check_arguments
 from chunkbook.storage import locations
 
 _TEXTS = "text, or a list of texts"
 _PAIRS = 'a table, such as {old = "new"}, or a list of NAME=VALUE texts'
+_TABLE = "the name of a file, or a list with a table for each row"
 _WHAT_EACH_TAKES = {
     Takes.NAMES: _TEXTS,
     Takes.GLOBS: _TEXTS,
@@ -28,6 +30,7 @@ _WHAT_EACH_TAKES = {
 _KEYS = {
     **{name: _WHAT_EACH_TAKES[flag.takes] for name, flag in FLAGS.items()},
     "inputs": _TEXTS,
+    "table": _TABLE,
     "output": "text",
     "lazy": "true or false",
     "workers": "a whole number",
@@ -69,6 +72,8 @@ def read_spec(path: str | os.PathLike[str] | None) -> Spec:
     inputs = content.get("inputs", [])
     with document.blaming(["inputs"]):
         parsed_inputs = parse_inputs([inputs] if isinstance(inputs, str) else inputs, folder)
+    with document.blaming(["table"]):
+        parsed_inputs = parse_table(content.get("table"), folder) + parsed_inputs
     options = _options(document, content)._replace(
         sections=tuple(_section(document, glob, table) for glob, table in content.get("files", {}).items()),
         preprocess=content.get("preprocess", ""),
@@ -93,10 +98,10 @@ def _check_types(document: SpecDocument, table: dict[str, Any], within: tuple[st
 
 def _is(value: Any, wanted: str) -> bool:
     if isinstance(value, list):
-        item_type = dict if wanted == "a list of tables" else str
-        return wanted in (_TEXTS, _PAIRS, "a list of tables") and all(isinstance(item, item_type) for item in value)
+        item_type = {_TEXTS: str, _PAIRS: str, _TABLE: dict, "a list of tables": dict}.get(wanted)
+        return item_type is not None and all(isinstance(item, item_type) for item in value)
     allowed = {
-        str: ("text", _TEXTS, _PAIRS),
+        str: ("text", _TEXTS, _PAIRS, _TABLE),
         dict: ("a table", _PAIRS),
         int: ("a whole number",),
         bool: ("true or false",),

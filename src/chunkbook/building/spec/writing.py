@@ -9,7 +9,7 @@ import tomli_w
 
 from chunkbook.errors import UsageError
 from chunkbook.model.mends import parse_attr_mend
-from chunkbook.model.options import FLAGS, LIST, Input, Options, Origin, Section, Takes
+from chunkbook.model.options import FLAGS, LIST, TABLE, Input, Options, Origin, Section, Takes
 
 _HEADING = "# A build of chunkbook. Relative paths count from the folder of this file.\n"
 
@@ -18,7 +18,7 @@ def spec_text(origin: Origin | None, is_lazy: bool) -> str:
     """Return the TOML of a spec file, given how a recipe was made."""
     if origin is None or origin.edits_of_inputs is not None:
         raise UsageError("a recipe from concat or merge has no spec\nEach of its parts has one.")
-    content: dict[str, Any] = {"inputs": [_as_typed(item) for item in origin.inputs.get()]}
+    content = _inputs_and_table(origin.inputs.get())
     if is_lazy:
         content["lazy"] = True
     if origin.options.preprocess:
@@ -29,6 +29,19 @@ def spec_text(origin: Origin | None, is_lazy: bool) -> str:
     if origin.edits:
         content["edits"] = [{"method": edit.method, "arguments": json.dumps(edit.arguments)} for edit in origin.edits]
     return _HEADING + tomli_w.dumps(content)
+
+
+def _inputs_and_table(inputs: Sequence[Input]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for item in inputs:
+        if item.pattern == TABLE:
+            content["table"] = item.location
+        elif item.row:
+            labels = {name: cell for name, cell in json.loads(item.row).items() if cell is not None}
+            content.setdefault("table", []).append({"path": item.location, **labels})
+        else:
+            content.setdefault("inputs", []).append(_as_typed(item))
+    return content
 
 
 def _as_typed(item: Input) -> str:

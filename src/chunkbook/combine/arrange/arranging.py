@@ -13,6 +13,7 @@ from chunkbook.combine.arrange.inferring import infer_joins
 from chunkbook.combine.arrange.joining import join_by_labels, join_forecasts
 from chunkbook.combine.arrange.named_dims import join_named_dims
 from chunkbook.combine.arrange.refusals import differing_labels, differing_lengths, require_coordinate
+from chunkbook.combine.arrange.table_dims import join_table_columns
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.dim_kinds import length_differs
 from chunkbook.errors import BuildError, Problem
@@ -77,7 +78,7 @@ def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: S
         draft = join_by_labels(draft, Join(dim, f"from {origin}", inferred=False, label=dim))
     draft = join_forecasts(draft)
     if named_dims:
-        draft = join_named_dims(draft, named_dims)
+        draft = join_table_columns(join_named_dims(draft, named_dims))
     elif has_several_parts:
         draft = infer_joins(draft)
     _require_same_in_other_dims(draft)

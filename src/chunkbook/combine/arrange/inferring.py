@@ -15,6 +15,7 @@ from chunkbook.combine.arrange.collisions import (
 from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.joining import join_by_labels, join_by_own_coordinate
 from chunkbook.combine.arrange.refusals import ambiguous_order
+from chunkbook.combine.arrange.table_dims import join_table_columns
 from chunkbook.errors import BuildError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Join
@@ -29,6 +30,7 @@ def infer_joins(draft: Draft) -> Draft:
     refused later for its other grid.
     """
     draft = _join_time(draft)
+    draft = join_table_columns(draft)
     tile_dims = [dim for dim in draft.differing_dims() if dim_kinds.is_horizontal(draft.collection, dim)]
     draft = _join_levels_and_members(draft, tile_dims)
     # A band's description may just repeat a date in the file's name, so the names come first.

@@ -42,7 +42,8 @@ def join_by_scalar_time(draft: Draft, dim: str | None) -> Draft:
     one, or else the scalar itself becomes a dimension.
     """
     collection = draft.collection
-    candidates = [path for path in collection.scalar_paths if dim_kinds.has_time_units(collection, path)]
+    own_scalars = [path for path in collection.scalar_paths if path not in collection.table_columns]
+    candidates = [path for path in own_scalars if dim_kinds.has_time_units(collection, path)]
     draft = draft.having_read(candidates)
     candidates = [path for path in candidates if draft.labels[path].differs]
     if not candidates or (dim is not None and not dim_kinds.has_one_step(collection, dim)):

@@ -47,6 +47,7 @@ def assemble(normalised: Normalised, arrangement: Arrangement, options: Options)
     variables = {path: each.variable for path, each in assembled.items()}
     variables |= _bounds_without_inherited_units(collection, variables)
     variables |= valid_time_variables(normalised.valid_times, variables)
+    variables |= _data_with_table_labels(collection, variables)
     file_dim = arrangement.file_axis.dim
     if any(file_dim in variable.dims for variable in variables.values()):
         variables[file_dim] = _file_names(collection, file_dim)
@@ -100,6 +101,19 @@ def _would_inherit_same_units(bounds_path: str, bounds_attrs: Attrs, coordinate_
     if paths.leaf(named_as_bounds) != paths.leaf(bounds_path):
         return False
     return all(text(bounds_attrs, name) == text(coordinate_attrs, name) for name in _INHERITED_BY_BOUNDS)
+
+
+def _data_with_table_labels(collection: Collection, variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """Return the data variables that a table's columns label, with those named in their `coordinates` attribute."""
+    labels = [path for path in collection.table_columns if variables[path].dims != (path,)]
+    labelled = {}
+    for path in collection.data_paths if labels else ():
+        data = variables[path]
+        names = [paths.leaf(label) for label in labels if set(variables[label].dims) <= set(data.dims)]
+        if names:
+            coordinates = dict.fromkeys([*text(data.attrs, "coordinates").split(), *names])
+            labelled[path] = replace(data, attrs={**data.attrs, "coordinates": " ".join(coordinates)})
+    return labelled
 
 
 def _file_names(collection: Collection, dim: str) -> Variable:

@@ -8,6 +8,7 @@ from chunkbook.combine.normalise.gathering import gather
 from chunkbook.combine.normalise.given_coordinates import with_given_coordinates
 from chunkbook.combine.normalise.rasters import require_same_band_order, with_one_projection
 from chunkbook.combine.normalise.scalars import split_scalars
+from chunkbook.combine.normalise.table_columns import with_table_columns
 from chunkbook.combine.normalise.unsupported import without_unsupported
 from chunkbook.combine.normalise.valid_times import without_valid_times
 from chunkbook.combine.stored_pieces import with_values
@@ -46,6 +47,8 @@ def normalise(parts: Sequence[Part], options: Options, established: Set[str] = f
     collection, notes = split_scalars(collection)
     collection, valid_times = without_valid_times(collection, options)
     collection, given_dims = with_given_coordinates(collection, options.coord)
+    collection, table_dims = with_table_columns(collection)
+    given_dims |= table_dims
     collection = _with_inline_values(collection)
     return Normalised(collection, given_dims, unsupported, valid_times, notes)
 
