@@ -14,6 +14,7 @@ import converting
 import exporting
 import growth
 import indexing
+import mending
 import reading
 import remote
 from workloads import DATA
@@ -22,6 +23,7 @@ BENCHMARKS = {
     **{name: partial(indexing.compare, name) for name in indexing.TARGETS},
     "http": remote.compare,
     "scattered": remote.check_scattered,
+    "mends": mending.compare,
     "archive": growth.check_archive,
     "files": growth.check_files,
     "references": growth.check_references,
