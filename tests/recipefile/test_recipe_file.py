@@ -140,8 +140,8 @@ def test_opening_reads_no_table_and_a_cell_reads_one_part():
 
 def test_a_newer_version_is_refused():
     path = saved(write("f.nc", day(0)))
-    rewrite_member(path, "recipe.json", lambda data: json.dumps({"version": 2}))
-    with pytest.raises(chunkbook.SourceError, match=r"(?s)format version 2.*Upgrade"):
+    rewrite_member(path, "recipe.json", lambda data: json.dumps({"version": 3}))
+    with pytest.raises(chunkbook.SourceError, match=r"(?s)format version 3.*Upgrade"):
         chunkbook.load(path)
 
 
