@@ -10,7 +10,7 @@ LOWEST = build/venv-lowest
 WITH_SERVERS = PATH="$(CURDIR)/$(TOOLS)/bin:$(CURDIR)/build/azurite/node_modules/.bin:$$PATH"
 PYTEST_FLAGS = -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint pytest test-newest test-lowest fuzz installs format bench s3 azurite readers clean
+.PHONY: demo test lint pytest test-newest test-lowest docs fuzz installs format bench s3 azurite readers clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/write_sample.py build/demo/sst
@@ -47,6 +47,10 @@ $(LOWEST)/.installed: pyproject.toml
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python --compile-bytecode \
 		--constraints $(LOWEST)/lowest.txt --editable '.[dev]'
 	touch $@
+
+# The manual as a site, in build/site. Any warning fails the build.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
 
 fuzz: $(VENV)/.fuzz
 	$(BIN)/python fuzz/run.py --ci
@@ -91,6 +95,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp file per extra, so that each target installs only what it needs.
-$(VENV)/.demo $(VENV)/.dev $(VENV)/.fuzz $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.demo $(VENV)/.dev $(VENV)/.docs $(VENV)/.fuzz $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

@@ -36,3 +36,45 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
+  - tutorial.md
+  - Guides:
+      - guides/daily-archive.md
+      - guides/cmip.md
+      - guides/grib-forecast.md
+      - guides/geotiff-to-zarr.md
+      - guides/migrating.md
+  - Tasks:
+      - building.md
+      - reading.md
+      - updating.md
+      - editing.md
+      - remote.md
+      - logins.md
+      - buckets.md
+      - exporting.md
+      - converting.md
+      - importing.md
+      - errors.md
+      - plugins.md
+  - Reference:
+      - reference/commands.md
+      - reference/functions.md
+      - reference/recipe.md
+      - reference/errors.md
+      - reference/plugin.md
+      - Source formats:
+          - sources.md
+          - sources/netcdf.md
+          - sources/tiff.md
+          - sources/grib.md
+          - sources/hdf4.md
+          - sources/fits.md
+          - sources/envi.md
+          - sources/dmrpp.md
+  - Explanations:
+      - limits.md
+      - benchmarks.md
+      - architecture.md
+  - The format:
+      - format.md
+      - codecs.md

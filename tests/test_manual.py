@@ -134,3 +134,11 @@ def test_links_lead_somewhere(name):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+
+
+def test_the_code_that_contributing_names_exists():
+    names = re.findall(r"`([\w/]+\.py):(\w+)`", PAGES["CONTRIBUTING"].read_text(encoding="utf-8"))
+    assert names
+    for module, name in names:
+        source = (ROOT / "src" / "chunkbook" / module).read_text(encoding="utf-8")
+        assert re.search(rf"^(def|class) {name}\b", source, re.MULTILINE), f"{module} has no {name}"
