@@ -5,10 +5,11 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from chunkbook.combine import NamePattern
+from chunkbook.combine import DateFormat, NamePattern
 from chunkbook.errors import UsageError
 from chunkbook.inputs.ranges import parse_range
 from chunkbook.model import paths
+from chunkbook.model.coord_rules import parse_coord_rule
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.mends import format_attr_mend, parse_attr_mend
 from chunkbook.model.options import FLAGS, Options, Takes
@@ -149,10 +150,12 @@ def _check_wraps(specs: Iterable[str]) -> None:
 
 
 def _check_coords(specs: Iterable[str]) -> None:
-    for spec in specs:
-        how = spec.partition("=")[2]
-        if not how.startswith(("attr:", "var:")):
-            NamePattern(how)  # raises for a malformed pattern, before any file is read
+    """Raise for a malformed pattern before any file is read."""
+    for rule in map(parse_coord_rule, specs):
+        if rule.kind == "pattern":
+            NamePattern(rule.source)
+        elif rule.date_format:
+            DateFormat(rule.date_format)
 
 
 def _check_renames(specs: Iterable[str]) -> None:

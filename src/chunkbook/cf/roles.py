@@ -1,17 +1,21 @@
 """What the CF conventions say each variable is for: data, a coordinate, cell bounds or a grid mapping."""
 
+import re
 from collections.abc import Container, Mapping
 from typing import NamedTuple, Protocol
 
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
+from chunkbook.model.index import Header
 
 BOUNDS_ATTRS = ("bounds", "climatology")
 REFERRING_ATTRS = ("coordinates", "grid_mapping", *BOUNDS_ATTRS)
 """The attributes that name other variables, which their own variable cannot do without."""
 BAND_DESCRIPTION = "/band_description"
 """The coordinate that holds the names of a raster's bands."""
+WRF_TIMES = "Times"
 
+_DATE_TEXT_NAME = re.compile(r"x?times?|dates?|date_?times?|(time|date)_?(str|string|stamps?|utc|iso)", re.IGNORECASE)
 _GEOGRAPHIC_UNITS = {
     degree + direction for degree in ("degree", "degrees") for direction in ("_north", "_east", "_n", "_e", "n", "e")
 }
@@ -38,6 +42,15 @@ class Roles(NamedTuple):
     def is_data(self, path: str) -> bool:
         """Return whether a variable has none of these roles."""
         return not (path in self.coordinates or path in self.bounds or path in self.grid_mappings)
+
+
+def dimension_dated_by(path: str, header: Header) -> str | None:
+    """Return the dimension of a variable that is named like time and holds a text for each step, or None."""
+    dtype = header.layout.dtype
+    rank = 2 if dtype == "S1" else 1  # characters have a last axis that spells out each text
+    if dtype.kind in "SUOT" and len(header.dims) == rank and _DATE_TEXT_NAME.fullmatch(paths.leaf(path)):
+        return header.dims[0]
+    return None
 
 
 def referred(path: str, attrs: Attrs, attribute: str, known: Container[str]) -> list[str]:

@@ -12,12 +12,14 @@ The modules beside these packages are what the stages share.
 from chunkbook.combine.assemble.overlaps import resolve_overlaps
 from chunkbook.combine.attributes import merge_attrs
 from chunkbook.combine.combining import Combined, combine
-from chunkbook.combine.filenames import NamePattern, find_dates
+from chunkbook.combine.dates.names import find_dates
+from chunkbook.combine.dates.patterns import DateFormat, NamePattern
 from chunkbook.combine.source_arrays import ArrayPieces, SourceArrays
 
 __all__ = [
     "ArrayPieces",
     "Combined",
+    "DateFormat",
     "NamePattern",
     "SourceArrays",
     "combine",

@@ -6,9 +6,11 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from chunkbook.cf import naming, times
+from chunkbook.cf.roles import dimension_dated_by
 from chunkbook.errors import FormatError, UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, text
+from chunkbook.model.coord_rules import parse_coord_rule
 from chunkbook.model.index import Header
 from chunkbook.model.options import Options
 from chunkbook.model.part import Part
@@ -108,10 +110,11 @@ class Chooser:
         kept = {path for path in headers if paths.is_within(path, options.group)}
         if options.variables:
             # What places a file in the series is needed, whether or not any attribute refers to it.
-            coordinate_sources = [spec.partition("=var:")[2] for spec in options.coord]
+            coordinate_sources = [rule.source for rule in map(parse_coord_rule, options.coord) if rule.kind == "var"]
             wanted = (*options.variables, "time", *options.dim, *coordinate_sources)
             scalar_times = {path for path in kept if not headers[path].dims and times.is_time(headers[path].attrs)}
-            kept = scalar_times | {path for path in kept if self.is_named(path, wanted)}
+            text_times = {path for path in kept if _dates_an_unlabelled_dimension(path, headers)}
+            kept = scalar_times | text_times | {path for path in kept if self.is_named(path, wanted)}
         kept = naming.with_companions(headers, groups, kept)
         return {path for path in kept if not self.is_named(path, options.drop)}
 
@@ -166,3 +169,8 @@ def did_you_mean(name: str, known_paths: Iterable[str]) -> str:
     if close and close[0] != name:
         return f"Did you mean {close[0]!r}?"
     return f"The files have: {', '.join(known[:_NAMES_SHOWN])}."
+
+
+def _dates_an_unlabelled_dimension(path: str, headers: Mapping[str, Header]) -> bool:
+    dim = dimension_dated_by(path, headers[path])
+    return dim is not None and dim not in headers

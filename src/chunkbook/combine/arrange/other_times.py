@@ -12,7 +12,7 @@ from chunkbook.combine.arrange.joining import join_by_labels
 from chunkbook.combine.arrange.labels import Labels
 from chunkbook.combine.arrange.refusals import ambiguous_order
 from chunkbook.combine.collection import Collection
-from chunkbook.combine.filenames import find_dates
+from chunkbook.combine.dates.names import find_dates
 from chunkbook.combine.normalise import with_labels
 from chunkbook.errors import BuildError
 from chunkbook.model import paths

@@ -1,30 +1,29 @@
 """Coordinates that the files do not hold as such: those of the `coord` option, and the labels of a range."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
-from chunkbook.cf.packing import to_text
 from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.combine.collection import ABSENT, Collection, Fragments
+from chunkbook.combine.dates.patterns import DateFormat, NamePattern
+from chunkbook.combine.dates.text import DoubtfulDates
 from chunkbook.combine.dim_kinds import dims_named, has_one_step, holds_time, is_time_name
-from chunkbook.combine.filenames import NamePattern
-from chunkbook.combine.normalise.label_types import as_coordinate
+from chunkbook.combine.normalise.label_types import as_coordinate, doubtful_dates, texts_in
+from chunkbook.combine.normalise.text_dates import with_dates_from_text
 from chunkbook.combine.problems import OddFiles
 from chunkbook.combine.stored_pieces import with_values
 from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
+from chunkbook.model.coord_rules import CoordRule, parse_coord_rule
 from chunkbook.model.index import NOWHERE, Header
 from chunkbook.model.layout import Layout
 from chunkbook.model.part import Part
 from chunkbook.spelling import option
-from chunkbook.storage import locations
 
 
 def with_given_coordinates(collection: Collection, specs: Sequence[str]) -> tuple[Collection, dict[str, str]]:
@@ -38,10 +37,11 @@ def with_given_coordinates(collection: Collection, specs: Sequence[str]) -> tupl
         The new collection, and for each dimension that got a coordinate, words for where it came from.
     """
     origins = {}
-    for spec in specs:
-        name, _, rule = spec.partition("=")
-        dim = dims_named(collection, name)[0]
+    for rule in map(parse_coord_rule, specs):
+        dim = dims_named(collection, rule.dim)[0]
         collection, origins[dim] = _apply_rule(collection, dim, rule)
+    # A file's own dates come before those that a range gave to its name.
+    collection = with_dates_from_text(collection, list(origins))
 
     for name in collection.parts[0].labels:
         if _needs_range_label(collection, name):
@@ -65,24 +65,61 @@ def with_labels(collection: Collection, dim: str, labels: Sequence[Sequence[Any]
     return _with_coordinate(collection, dim, [header] * len(labels), np.split(values, ends[:-1]))
 
 
-def _apply_rule(collection: Collection, dim: str, rule: str) -> tuple[Collection, str]:
+def _apply_rule(collection: Collection, dim: str, rule: CoordRule) -> tuple[Collection, str]:
     """Label every part by one rule of the `coord` option. Return the new collection, and words for the rule."""
-    kind, _, name = rule.partition(":")
-    if kind == "var":
-        origin = f"the variable {name}"
-        return _with_labels_of_variable(collection, dim, name, origin), origin
-    if kind == "attr":
-        owner, _, attribute = name.rpartition("/")
+    if rule.kind == "var":
+        origin = f"the variable {rule.source}"
+        return _with_labels_of_variable(collection, dim, rule, origin), origin
+    if rule.kind == "attr":
+        owner, _, attribute = rule.source.rpartition("/")
         origin = f"the attribute {attribute}"
         labels = [_attribute(part, paths.absolute(owner), attribute) for part in collection.parts]
     else:
-        origin = f"{rule!r} in the file names"
-        pattern = NamePattern(rule)
-        labels = [pattern.read(_name_to_match(part.location, pattern)) for part in collection.parts]
+        origin = f"{rule.source!r} in the file names"
+        pattern = NamePattern(rule.source)
+        labels = [pattern.read_location(part.location) for part in collection.parts]
     lacking = [part for part, label in enumerate(labels) if label is None or np.size(label) != 1]
     if lacking:
-        raise BuildError(_no_label(collection, dim, origin, lacking))
-    return with_labels(collection, dim, [[label] for label in labels]), origin
+        raise BuildError(_no_label(collection, dim, origin, dict.fromkeys(lacking, "")))
+    return _with_labels_as_read(collection, dim, rule, [[label] for label in labels]), origin
+
+
+def _with_labels_as_read(
+    collection: Collection, dim: str, rule: CoordRule, labels: Sequence[Sequence[Any]]
+) -> Collection:
+    """Do as `with_labels`, with the rule's format if it has one."""
+    if rule.date_format:
+        return with_labels(collection, dim, _dates_in_format(collection, dim, rule, labels))
+    try:
+        return with_labels(collection, dim, labels)
+    except DoubtfulDates as doubt:
+        texts = [label for of_part in labels for label in of_part]
+        files = [collection.location(part) for part, of_part in enumerate(labels) for _ in of_part]
+        source = "" if rule.kind == "pattern" else f"{rule.kind}:{rule.source}:"
+        raise BuildError(doubtful_dates(doubt, texts, files, dim, source)) from None
+
+
+def _dates_in_format(
+    collection: Collection, dim: str, rule: CoordRule, labels: Sequence[Sequence[Any]]
+) -> list[list[datetime | None]]:
+    date_format = DateFormat(rule.date_format)
+    dates = []
+    misfits = {}
+    for part, of_part in enumerate(labels):
+        texts = [_as_text(label, date_format.digit_count) for label in of_part]
+        dates.append([date_format.read(text) for text in texts])
+        if None in dates[part]:
+            misfits[part] = f"{texts[dates[part].index(None)]!r} does not fit {rule.date_format}"
+    if misfits:
+        raise BuildError(_no_label(collection, dim, rule.source, misfits))
+    return dates
+
+
+def _as_text(label: Any, digit_count: int) -> str:
+    """A date that is stored as a number, such as 010220, has lost its leading zeros and may have gained a '.0'."""
+    if isinstance(label, str):
+        return label
+    return str(np.asarray(label).item()).removesuffix(".0").zfill(digit_count)
 
 
 def _needs_range_label(collection: Collection, name: str) -> bool:
@@ -102,26 +139,20 @@ def _attribute(part: Part, owner: str, name: str) -> Any:
     return part.groups.get(owner, {}).get(name)
 
 
-def _name_to_match(location: str, pattern: NamePattern) -> str:
-    if not pattern.has_folder:
-        return locations.file_name(location)
-    if locations.is_url(location):
-        return unquote(location)
-    return location.replace(os.sep, "/")
-
-
-def _with_labels_of_variable(collection: Collection, dim: str, name: str, origin: str) -> Collection:
-    path = next((path for path in collection.variables if paths.matches(path, name)), None)
+def _with_labels_of_variable(collection: Collection, dim: str, rule: CoordRule, origin: str) -> Collection:
+    path = next((path for path in collection.variables if paths.matches(path, rule.source)), None)
     having = set(collection.variables[path].parts) if path else set()
     lacking = [part for part in range(len(collection.parts)) if part not in having]
     if path is None or lacking:
-        raise BuildError(_no_label(collection, dim, origin, lacking))
+        raise BuildError(_no_label(collection, dim, origin, dict.fromkeys(lacking, "")))
 
     collection = with_values(collection, path)
     fragments = collection.variables[path]
     arrays = fragments.loaded_values()
     if arrays[0].dtype.kind not in "iuf":
-        return with_labels(collection, dim, [_strings(values) for values in arrays])
+        return _with_labels_as_read(collection, dim, rule, [texts_in(values) for values in arrays])
+    if rule.date_format:
+        return _with_labels_as_read(collection, dim, rule, [values.ravel().tolist() for values in arrays])
     # Numbers keep their units and packing, but not the variable's ties to others.
     untied = {header: _without_references(header) for header in fragments.distinct_headers}
     return _with_coordinate(collection, dim, fragments.with_headers(untied).headers, arrays)
@@ -129,15 +160,6 @@ def _with_labels_of_variable(collection: Collection, dim: str, name: str, origin
 
 def _without_references(header: Header) -> Header:
     return replace(header, attrs={name: value for name, value in header.attrs.items() if name not in REFERRING_ATTRS})
-
-
-def _strings(values: Array) -> list[str]:
-    """Return the texts in an array. The last axis of an array of characters spells out each text."""
-    if values.dtype == "S1" and values.ndim:
-        values = np.ascontiguousarray(values).view(f"S{values.shape[-1]}")
-    if values.dtype.kind == "S":
-        values = to_text(values)
-    return [str(item) for item in values.ravel()]
 
 
 def _with_coordinate(
@@ -186,11 +208,11 @@ def _require_a_label_for_each_step(
     raise BuildError(problem)
 
 
-def _no_label(collection: Collection, dim: str, origin: str, lacking: Sequence[int]) -> Problem:
+def _no_label(collection: Collection, dim: str, origin: str, lacking: Mapping[int, str]) -> Problem:
     total = len(collection.parts)
     problem_type = OddFiles if len(lacking) < total else Problem
     return problem_type(
         f"{paths.shown(dim)!r} cannot be taken from {origin} in {len(lacking):,} of {total:,} files",
-        {collection.location(part): "" for part in lacking},
+        {collection.location(part): detail for part, detail in lacking.items()},
         f"Correct {option('coord')}, or leave these files out with {option('exclude')}.",
     )

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from chunkbook.errors import BuildError, Problem, UsageError
+from chunkbook.errors import BuildError, Problem
 from chunkbook.spelling import option
 from chunkbook.storage import locations
 
@@ -50,9 +50,6 @@ _STRFTIME_CODES = {
     "b": "[A-Za-z]{3}",
     "B": "[A-Za-z]{3,9}",
 }
-_FIXED_WIDTH_CODES = _STRFTIME_CODES | {"m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "H": r"\d\d"}
-"""For a field that touches another, as in %m%d. Only its width tells where it ends."""
-_WILDCARDS = {"*": ".*?", "?": "."}
 
 
 class NameDates(NamedTuple):
@@ -150,74 +147,3 @@ def _two_readings(file: str, date: str) -> Problem:
         {file: f"{date} may be a year and month, or a short year, month and day"},
         f"Say which with {option('coord', {'time': '%Y%m'})} or {option('coord', {'time': '%y%m%d'})}.",
     )
-
-
-def parse_date(text: str) -> datetime | None:
-    """Return the UTC time that the whole text stands for, or None. It may be ISO 8601, or written as in a name."""
-    text = text.strip().removesuffix("UTC").strip()
-    text = re.sub(r"(?<=\d)_(?=\d)", "T", text)  # WRF writes 2020-01-31_06:30:00
-    try:
-        date = datetime.fromisoformat(text)
-    except ValueError:
-        for pattern in [*_DATE_PATTERNS, _BARE_YEAR]:
-            if match := pattern.fullmatch(text):
-                return _as_date(match)
-        return None
-    if date.tzinfo:
-        return date.astimezone(UTC).replace(tzinfo=None)
-    return date
-
-
-class NamePattern:
-    """A user's way of reading a label from each file's name.
-
-    Args:
-        pattern: Either strftime codes with the wildcards * and ?, or a regular expression with one group.
-
-    Attributes:
-        has_folder: Whether the pattern is meant for the whole path, and not only for the name.
-
-    Raises:
-        UsageError: The pattern is neither.
-    """
-
-    def __init__(self, pattern: str) -> None:
-        self.has_folder = "/" in pattern
-        is_strftime = any(f"%{code}" in pattern for code in _STRFTIME_CODES)
-        try:
-            self._regex = re.compile(_strftime_to_regex(pattern) if is_strftime else pattern)
-        except (re.error, KeyError) as error:
-            raise UsageError(f"{option('coord')}: cannot read the pattern {pattern!r} ({error})") from None
-        self._date_format = ""
-        if is_strftime:
-            self._date_format = " ".join(code for code in re.findall("%.", pattern) if code != "%%")
-        elif self._regex.groups != 1:
-            raise UsageError(
-                f"{option('coord')}: {pattern!r} needs strftime codes or exactly one (group)\n"
-                r"For example 'time=sst_%Y%m%d.nc' or 'member=_r(\d+)'."
-            )
-
-    def read(self, name: str) -> datetime | str | None:
-        """Return the first date in a name or the text of the group, or None if the pattern does not match."""
-        for match in self._regex.finditer(name):
-            if not self._date_format:
-                return match[1]
-            try:
-                return datetime.strptime(" ".join(match.groups()), self._date_format)
-            except (ValueError, re.error):  # these digits are no date, but later ones may be
-                continue
-        return None
-
-
-def _strftime_to_regex(pattern: str) -> str:
-    """Return a regular expression that has a group for each strftime code."""
-    tokens = re.findall("%.|.", pattern, re.DOTALL)
-    regex = r"(?<!\d)" if pattern.startswith("%") else ""
-    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
-        if len(token) == 1 or token == "%%":
-            regex += _WILDCARDS.get(token, re.escape(token[0]))
-        elif len(before) == 2 or len(after) == 2:
-            regex += f"({_FIXED_WIDTH_CODES[token[1]]})"
-        else:
-            regex += f"({_STRFTIME_CODES[token[1]]})"
-    return regex
