@@ -137,3 +137,16 @@ def test_doubtful_text_is_refused(texts, coord, words):
 
 def test_version_numbers_stay_text():
     assert opened(scenes(["1.2.10", "1.2.11"]), coord="version=attr:when").version[0] == "1.2.10"
+
+
+@pytest.mark.parametrize(
+    ("dim", "form"), [("time", "strings"), ("time", "characters"), ("acquired", "strings"), ("acquired", "scalar")]
+)
+def test_a_coordinate_of_text(dim, form):
+    def scene(number, text):
+        labelled = xr.Dataset({"v": (dim, [number])}, {dim: np.array([text], "S" if form == "characters" else object)})
+        return labelled.isel({dim: 0}).expand_dims(x=1) if form == "scalar" else labelled
+
+    ours = opened(write_all(scene(n, text) for n, text in enumerate(DAYS.strftime("%d-%b-%Y"))))
+    assert_array_equal(ours[dim], DAYS)
+    assert_array_equal(ours.v.squeeze(), [0, 1, 2])

@@ -1,5 +1,7 @@
 """Joining one dimension, once it has been chosen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from chunkbook.cf.forecasts import GRIB_COORDINATE
@@ -10,6 +12,7 @@ from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.mosaics import mosaic_axis
 from chunkbook.combine.arrange.refusals import cannot_order, require_coordinate
 from chunkbook.combine.arrange.tiles import require_one_grid
+from chunkbook.combine.normalise import with_text_as_dates
 from chunkbook.errors import BuildError
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Join
@@ -24,7 +27,7 @@ def join_by_labels(draft: Draft, join: Join) -> Draft:
     refused. If the user asked for the join, the files go in the order given.
     """
     assert join.label is not None
-    draft = draft.having_read([join.label])
+    draft = _having_read_as_dates(draft, join.label)
     collection = draft.collection
     labels = draft.labels[join.label]
     is_time = labels.is_time or dim_kinds.is_time(collection, join.dim)
@@ -43,6 +46,16 @@ def join_by_labels(draft: Draft, join: Join) -> Draft:
     if join.inferred:
         raise BuildError(cannot_order(collection, join.dim, labels))
     return join_in_order_given(draft, join.dim, is_time)
+
+
+def _having_read_as_dates(draft: Draft, path: str) -> Draft:
+    """Read a variable's labels. Text that looks like dates becomes times, since the alphabet would misorder it."""
+    draft = draft.having_read([path])
+    if draft.labels[path].values.dtype.kind != "U":
+        return draft
+    others = {other: labels for other, labels in draft.labels.items() if other != path}
+    dated = with_text_as_dates(draft.collection, path, path)
+    return replace(draft, collection=dated, labels=others).having_read([path])
 
 
 def join_by_own_coordinate(draft: Draft, dim: str, inferred: bool) -> Draft:

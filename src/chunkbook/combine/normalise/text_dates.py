@@ -1,5 +1,6 @@
 """Times that the files hold as text, such as WRF's `Times`, made into a time coordinate."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +16,9 @@ from chunkbook.errors import BuildError
 from chunkbook.model import paths
 from chunkbook.model.index import NOWHERE, Header
 from chunkbook.model.layout import Layout
+
+_YEAR_AND_NUMBER = re.compile(r"\d{4}\D\d+")
+"""Cruises and storms are named like this too."""
 
 
 def with_dates_from_text(collection: Collection, given_dims: Sequence[str]) -> Collection:
@@ -47,6 +51,8 @@ def with_text_as_dates(collection: Collection, path: str, coordinate: str) -> Co
     texts_by_fragment = [texts_in(values) for values in fragments.loaded_values()]
     texts = [text for of_fragment in texts_by_fragment for text in of_fragment]
     counts = [len(of_fragment) for of_fragment in texts_by_fragment]
+    if not is_time_name(coordinate) and all(map(_YEAR_AND_NUMBER.fullmatch, texts)):
+        return collection
     try:
         dates = parse_dates(texts, is_time_name(coordinate))
     except DoubtfulDates as doubt:
