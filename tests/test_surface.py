@@ -1,8 +1,10 @@
 """What programs may rely on. surface.txt only ever gains lines."""
 
+import dataclasses
 import inspect
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import nbclient
@@ -13,6 +15,9 @@ import chunkbook
 import chunkbook.plugin
 from chunkbook.backend import RecipeBackend
 from chunkbook.cli import app
+from chunkbook.convert.report import Advice, ConversionReport
+from chunkbook.describe.info_types import Info
+from chunkbook.exporters.report import ExportReport
 
 from support.helpers import day, write_all
 
@@ -25,7 +30,20 @@ def parameters(name, function):
             yield f"{name}({place}{parameter.replace(annotation=parameter.empty)})"
 
 
+def keys(name, hint):
+    """The keys of a result, and of the results inside it."""
+    if typing.is_typeddict(hint):
+        for key, inner in typing.get_type_hints(hint).items():
+            yield f"{name}[{key}]"
+            yield from keys(f"{name}[{key}]", inner)
+    for inner in typing.get_args(hint):
+        yield from keys(name, inner)
+
+
 def surface():
+    for method, result in {"info": Info, "export": ExportReport, "convert": ConversionReport, "advise": Advice}.items():
+        yield from keys(f"Recipe.{method}()", result)
+    yield from (f"chunkbook.Problem.{field.name}" for field in dataclasses.fields(chunkbook.Problem))
     for module in (chunkbook, chunkbook.plugin):
         for name in module.__all__:
             item, name = getattr(module, name), f"{module.__name__}.{name}"

@@ -37,7 +37,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from chunkbook.convert.report import Advice, ConversionReport
     from chunkbook.convert.shapes import Sizes
+    from chunkbook.exporters.report import ExportReport
 
 Path: TypeAlias = str | os.PathLike[str]
 Pack: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
@@ -330,7 +332,7 @@ class Recipe:
         overwrite: bool = False,
         quiet: bool = False,
         storage_options: StorageOptions = None,
-    ) -> dict[str, Any]:
+    ) -> "ExportReport":
         """Write references that xarray, GDAL, R or Icechunk open without chunkbook. No data is copied.
 
         Args:
@@ -370,7 +372,7 @@ class Recipe:
                 inputs=self._read_from(),
             )
             report = exporters.export(self._indexed_dataset(quiet), request)
-        return conversions.PrintableReport(report, exporters.summary)
+        return conversions.printable_report(report, exporters.summary)
 
     def convert(
         self,
@@ -389,7 +391,7 @@ class Recipe:
         overwrite: bool = False,
         dry_run: bool = False,
         quiet: bool = False,
-    ) -> dict[str, Any]:
+    ) -> "ConversionReport":
         """Copy the data into a real Zarr store. If the call is stopped, the same call goes on where it ended.
 
         Args:
@@ -443,11 +445,11 @@ class Recipe:
         with self._reading(storage_options):
             store = open_output(output, settings)
             report = convert(self._indexed_dataset(quiet), store, settings)
-        return conversions.PrintableReport(report, conversions.conversion)
+        return conversions.printable_report(report, conversions.conversion)
 
     def advise(
         self, variable: str | None = None, *, chunks: "Iterable[Sizes] | Sizes" = (), pack: Pack = None
-    ) -> dict[str, Any]:
+    ) -> "Advice":
         """Compare chunk shapes by what they would cost to read, and codecs on a sample of the data.
 
         Args:
@@ -470,7 +472,7 @@ class Recipe:
 
         with self._reading():
             report = advise(self._indexed_dataset(quiet=False), variable, _list_of_shapes(chunks), _pack_specs(pack))
-        return conversions.PrintableReport(report, conversions.advice)
+        return conversions.printable_report(report, conversions.advice)
 
     # Editing it
 

@@ -1,5 +1,6 @@
 """chunkbook info"""
 
+import io
 import json
 import sys
 from typing import Annotated
@@ -23,7 +24,8 @@ def info(
     if as_spec and as_json:
         raise UsageError("give either --spec or --json")
     if as_spec:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # TOML is UTF-8 in any locale
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # TOML is UTF-8 in any locale
         print(loaded.to_spec(), end="")
     elif as_json:
         print(json.dumps(loaded.info(), indent=2))

@@ -1,7 +1,7 @@
 """The reports of `convert` and `advise` as text for a terminal."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 from chunkbook.describe.formatting import Row, joined, size, table, titled_table
 from chunkbook.spelling import option
@@ -11,7 +11,10 @@ Facts: TypeAlias = Mapping[str, Any]
 """A report, or a part of one, in JSON values."""
 
 
-class PrintableReport(dict[str, Any]):
+Report = TypeVar("Report", bound=Facts)
+
+
+class _PrintableReport(dict[str, Any]):
     """A report as a dict for programs, which prints as the text that `render` makes of it."""
 
     def __init__(self, facts: Facts, render: Callable[[Facts], str]) -> None:
@@ -22,6 +25,11 @@ class PrintableReport(dict[str, Any]):
         return self._render(self)
 
     __repr__ = __str__
+
+
+def printable_report(report: Report, render: Callable[[Any], str]) -> Report:
+    """Return a copy of a report that prints as the text that `render` makes of it."""
+    return cast(Report, _PrintableReport(report, render))
 
 
 def conversion(facts: Facts) -> str:

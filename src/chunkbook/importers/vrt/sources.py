@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkbook import importers
 from chunkbook.errors import FormatError, SourceError, UnsupportedError
+from chunkbook.importers.recognising import claims
 from chunkbook.importers.vrt.document import VrtArray
 from chunkbook.importers.vrt.packings import is_fill_value, scales_alike
 from chunkbook.importers.vrt.source_elements import SourceElement
@@ -64,7 +64,7 @@ class ArrayPlan(NamedTuple):
 
 def index_sources(named: Sequence[str], load: Callable[[str], Dataset]) -> dict[str, Part]:
     """Return a part for each location. Data files are indexed, and stores and files of references go to `load`."""
-    files = [location for location in named if not importers.claims(location)]
+    files = [location for location in named if not claims(location)]
     results = scan(files, Preparer(Options()), known={}, workers=None, advance=lambda count: None)
     scanned = dict(zip(files, results, strict=True))
     parts = {}
