@@ -60,6 +60,7 @@ nav:
       - reference/commands.md
       - reference/functions.md
       - reference/recipe.md
+      - reference/results.md
       - reference/errors.md
       - reference/plugin.md
       - Source formats:
