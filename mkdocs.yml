@@ -41,10 +41,13 @@ nav:
       - guides/daily-archive.md
       - guides/cmip.md
       - guides/grib-forecast.md
+      - guides/wrf.md
       - guides/geotiff-to-zarr.md
+      - mending.md
       - guides/migrating.md
   - Tasks:
       - building.md
+      - specs.md
       - reading.md
       - updating.md
       - editing.md

@@ -136,6 +136,12 @@ def test_links_lead_somewhere(name):
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
 
 
+def test_every_page_is_in_the_navigation():
+    """`make docs` fails otherwise."""
+    listed = re.findall(r"- (\S+)\.md$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(listed) == {name for name, page in PAGES.items() if page.parent != ROOT}
+
+
 def test_the_code_that_contributing_names_exists():
     names = re.findall(r"`([\w/]+\.py):(\w+)`", PAGES["CONTRIBUTING"].read_text(encoding="utf-8"))
     assert names
