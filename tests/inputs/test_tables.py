@@ -105,6 +105,9 @@ def test_identifiers_and_empty_cells_are_kept(abc):
         CLEAN.replace("path,time,member,height", "PATH,TIME,MEMBER,HEIGHT"),
         CLEAN.replace("path,time,member,height", '"File","Time","Member","Height"'),
         CLEAN.replace("2020-01-", "202001"),
+        CLEAN.replace("2020-01-", "2020/01/"),
+        CLEAN.replace("2020-01-30", "30.01.2020").replace("2020-01-31", "31.01.2020"),
+        CLEAN.replace("2020-01-30", "30 Jan 2020").replace("2020-01-31", "31 Jan 2020"),
         "".join(f"{number or ''},{line},\n" for number, line in enumerate(CLEAN.splitlines())),
     ],
 )
@@ -127,6 +130,8 @@ def test_a_table_as_people_save_it(abc, text):
         ("path;n\na.nc;1,500\nb.nc;2\n", "line 2 has '1,500'"),
         ("path,n\na.nc,1\nb.nc,\nc.nc,3\n", "b.nc"),
         ("path,date\na.nc,43860\nb.nc,43861\n", "spreadsheet's day numbers"),
+        ("path,date\na.nc,01/02/2020\nb.nc,01/03/2020\n", "01/02/2020"),
+        ("path,n\na.nc,1\nb.nc,#DIV/0!\n", "line 3 has a spreadsheet's error"),
         ("path,n\na.nc,1\nabsent.nc,2\n", "absent.nc"),
         ("path,tas\na.nc,1\nb.nc,2\n", "name of an array"),
         ("path,lat\na.nc,1\nb.nc,2\n", "does not fit 'lat'"),

@@ -47,7 +47,8 @@ def _empty_parts(draft: Draft, path: str) -> list[int]:
 
 
 def _holds_fractions(draft: Draft, path: str) -> bool:
-    return draft.collection.variables[path].headers[0].layout.dtype.kind == "f"
+    cells = [part.row.get(paths.leaf(path)) for part in draft.collection.parts]
+    return any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
 
 
 def _determines(draft: Draft, path: str, other: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from chunkbook.cf import times
 from chunkbook.combine.collection import Collection, Fragments
+from chunkbook.combine.dates.text import DoubtfulDates
 from chunkbook.combine.dim_kinds import holds_time, is_time_name
 from chunkbook.combine.normalise.given_coordinates import with_labels
 from chunkbook.combine.normalise.label_types import as_coordinate
@@ -48,17 +49,31 @@ def with_table_columns(collection: Collection) -> TableColumns:
         if all(cell is None for cell in cells):
             continue
         path = _path_for(collection, name)
-        labels = _as_labels(collection, name, cells)
-        if path in collection.lengths:
-            require_filled(collection, path, [part for part, cell in enumerate(cells) if cell is None])
-            collection = with_labels(collection, path, [[label] for label in labels])
+        try:
+            collection, is_dim = _with_column(collection, path, _as_labels(collection, name, cells))
+        except DoubtfulDates as doubt:
+            raise BuildError(_doubtful_dates(collection, name, cells, doubt)) from None
+        if is_dim:
             given_dims[path] = "the table"
-            continue
-        values, attrs = _as_coordinate(collection, path, labels)
-        if times.is_time(attrs) and not holds_time(collection):
-            given_dims[path] = "the table"
-        collection = collection.with_table_column(_scalar_in_each_part(path, values, attrs))
     return TableColumns(collection, given_dims)
+
+
+def _with_column(collection: Collection, path: str, labels: Sequence[Cell]) -> tuple[Collection, bool]:
+    """Return the collection with one more coordinate, and whether that labels a dimension for certain."""
+    if path in collection.lengths:
+        require_filled(collection, path, [part for part, label in enumerate(labels) if label is None])
+        return with_labels(collection, path, [[label] for label in labels]), True
+    values, attrs = _as_coordinate(collection, path, labels)
+    is_the_time = times.is_time(attrs) and not holds_time(collection)
+    return collection.with_table_column(_scalar_in_each_part(path, values, attrs)), is_the_time
+
+
+def _doubtful_dates(collection: Collection, name: str, cells: Sequence[Cell], doubt: DoubtfulDates) -> Problem:
+    filled = [part for part, cell in enumerate(cells) if cell is not None]
+    files = {collection.location(filled[number]): repr(cells[filled[number]]) for number in doubt.numbers}
+    cause = "can be read in several ways" if doubt.formats else "cannot be read"
+    remedy = "Write dates such as 2020-01-31. If these are no dates, give the column a name that does not suggest time."
+    return Problem(f"the dates in the table's column {name!r} {cause}", files, remedy)
 
 
 def require_filled(collection: Collection, path: str, empty_parts: Sequence[int]) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,9 +14,10 @@ _SEPARATORS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 100
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 """How programs write an empty cell among numbers."""
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-_DECIMAL = re.compile(r"[+-]?([0-9]{1,15}[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_IDENTIFIER = re.compile(r"0[0-9]{4,}|[0-9]{16,}")
+_WHOLE = re.compile(r"[+-]?[0-9]+([.,]0*)?")
+_FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]")
+_DECIMAL = re.compile(r"[+-]?([0-9]{1,15}([.,][0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_IDENTIFIER = re.compile(r"0[0-9]{4,}")
 """Digits such as a station's 01001, which would not survive as a number."""
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3})+([.,][0-9]+)?|[0-9]{1,3}(\.[0-9]{3})+,[0-9]+")
 
@@ -83,12 +85,21 @@ def _typed_column(records: Sequence[Record], name: str) -> list[Any]:
     filled = [text for text in texts if text.lower() not in _NO_VALUE]
     are_numbers = all(_DECIMAL.fullmatch(text) or _GROUPED.fullmatch(text) for text in filled)
     if not filled or not are_numbers or any(map(_IDENTIFIER.fullmatch, filled)):
-        return [text or None for text in texts]
+        return [_text_cell(record, name) for record in records]
     for record, text in zip(records, texts, strict=True):
         if _GROUPED.fullmatch(text):
             raise FormatError(
                 f"{record.place} has {text!r} for {name}, which may or may not have its thousands set off\n"
                 "Write numbers with a decimal point, and nothing between the thousands."
             )
-    number = int if all(map(_INTEGER.fullmatch, filled)) else float
-    return [None if text.lower() in _NO_VALUE else number(text.replace(",", ".")) for text in texts]
+    numbers = [None if text.lower() in _NO_VALUE else float(text.replace(",", ".")) for text in texts]
+    if all(map(_WHOLE.fullmatch, filled)):
+        return [None if number is None else int(number) for number in numbers]
+    return numbers
+
+
+def _text_cell(record: Record, name: str) -> str | None:
+    text = record.cells[name]
+    if _FAILED_FORMULA.fullmatch(text):
+        raise FormatError(f"{record.place} has a spreadsheet's error {text} for {name}\nCorrect that cell.")
+    return unicodedata.normalize("NFC", text) or None  # an accent can be saved in two ways, and is still one label
