@@ -80,8 +80,9 @@ def build(
         group: Take this group of each file as the root, with the coordinates that it inherits.
         exclude: Globs of files to leave out. Each matches a file's name, the end of its path, or a folder inside
             an input.
-        overlap: What to do where a step is in several files. "error" compares them and refuses if they differ.
-            "first" and "last" take that input's values, without comparing.
+        overlap: What to do where a step or a pixel is in several files. "error" compares them, and refuses if two
+            valid values differ. "first" and "last" take that input's values, without comparing. "first-valid" and
+            "last-valid" take the first or last value that is not missing, as `rasterio.merge` does.
         on_error: "fail" refuses the build if a file is unreadable or disagrees with most others. "skip" leaves such
             files out, and records them in the recipe.
         overview: Read each TIFF's Nth overview, counting from the largest. 0 is the full image.
@@ -185,7 +186,7 @@ def update(
         inputs: More inputs, which are stored with the others. See `build`.
         table: A table of files and labels, in place of the stored one. A stored table file is read again anyway.
         exclude: More globs of files to leave out, which are stored with the others.
-        overlap: "error", "first" or "last", in place of the stored choice.
+        overlap: One of the choices of `build`, in place of the stored choice.
         on_error: "fail" or "skip", in place of the stored choice. Only new files are ever skipped as unreadable or
             as disagreeing with the rest.
         range: Ranges in place of the stored ones of the same names.
@@ -226,7 +227,7 @@ def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str 
     Args:
         recipes: The recipes, or their paths.
         dim: The dimension to join along, new or existing. By default it is worked out.
-        overlap: What to do where a step is in several recipes: "error", "first" or "last". See `build`.
+        overlap: What to do where a step is in several recipes. The choices are those of `build`.
 
     Returns:
         The joined recipe. If all the recipes have been saved, it can be updated: `update` then takes in the new
@@ -249,7 +250,7 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
 
     Args:
         recipes: The recipes, or their paths.
-        overlap: What to do where a variable is in several recipes: "error", "first" or "last". See `build`.
+        overlap: What to do where a variable is in several recipes. The choices are those of `build`.
 
     Returns:
         The merged recipe. If all the recipes have been saved, it can be updated.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.mends import format_attr_value, parse_attr_mend
-from chunkbook.model.options import Options, Section
+from chunkbook.model.options import VALID_WINS, Options, Section
 from chunkbook.model.part import Part
 
 _MAX_VALUE_SHOWN = 60
@@ -21,6 +21,8 @@ def list_mends(options: Options, parts: Sequence[Part]) -> tuple[str, ...]:
         lines.append(f"{name} wrapped to start at {start}")
     lines += [f"{name} assumed to be the same in all files" for name in options.assume_same]
     lines += [f"{name} padded to its greatest length" for name in options.pad]
+    if options.overlap in VALID_WINS:
+        lines.append(f"the {options.overlap.removesuffix('-valid')} valid value taken where files overlap")
     if options.preprocess:
         lines.append(f"each file passed through the function {options.preprocess}")
     return tuple(dict.fromkeys(lines))

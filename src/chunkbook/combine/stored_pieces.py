@@ -15,7 +15,7 @@ from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.index import NOWHERE, Header, Strided
 from chunkbook.model.layout import Layout, chunk_grid, native
 from chunkbook.model.lazy import Lazy
-from chunkbook.model.pieces import Pieces, concat_pieces
+from chunkbook.model.pieces import Pieces, concat_pieces, zeroed_pieces
 
 _LENGTH_COLUMN = 1
 """Of the chunk table. A chunk that was never written has the length 0."""
@@ -158,9 +158,7 @@ def _batches(collection: Collection, fragments: Fragments, header: Header, numbe
 
 def _whole_arrays(count: int, shape: Sequence[int]) -> Pieces:
     """Return `count` pieces that each cover a whole array of this shape. Their other columns are 0."""
-    source, layout, base, rows = np.zeros((4, count), np.int64)
-    start, counts, origin, step, strides = np.zeros((5, count, len(shape)), np.int64)
-    pieces = Pieces(source, layout, base, rows, start, counts, origin, step, strides)
+    pieces = zeroed_pieces(count, len(shape))
     pieces.count[:] = shape
     pieces.step[:] = 1
     return pieces

@@ -85,14 +85,15 @@ def overflow_error(dataset: Dataset, job: CopyJob, overflow: PackingOverflow) ->
         f"and {option('pack')} holds only {lowest:g} to {highest:g}"
     )
     if array.variable.pieces:
-        source = dataset.sources[_source_of(array.variable, overflow.cell)]
-        cause = f"{locations.shown(source.location)}: {cause}"
+        files = [dataset.sources[number].location for number in _sources_of(array.variable, overflow.cell)]
+        cause = f"{' or '.join(map(locations.shown, files))}: {cause}"
     return ChunkbookError(f"{cause}\nUse a larger scale, an offset or a wider type.")
 
 
-def _source_of(variable: Variable, cell: Sequence[int]) -> int:
+def _sources_of(variable: Variable, cell: Sequence[int]) -> list[int]:
+    """Return the sources that have a cell. There are several where files overlap."""
     assert variable.pieces is not None
     pieces = variable.pieces.get()
     from_start = np.array(cell, np.int64) - pieces.start[:, : len(cell)]
     has_cell = ((from_start >= 0) & (from_start < pieces.count[:, : len(cell)])).all(axis=1)
-    return int(pieces.source[has_cell.argmax()])
+    return pieces.source[has_cell].tolist()

@@ -71,6 +71,7 @@ def _changed_variable(dataset: Dataset, path: str, changes: Attrs) -> Variable:
     variable = dataset.variables[path]
     _check_removals(variable, changes, dataset.report.varying.get(path, ()))
     _check_scaling(variable, changes)
+    _check_no_overlaps_depend_on(variable, changes)
     if variable.encoding.unpack and variable.encoding.time_units is None:
         changed = _change_in_each_file(dataset, path, changes)
     else:
@@ -170,6 +171,13 @@ def _check_scaling(variable: Variable, changes: Attrs) -> None:
             raise _CannotChange(name, "the variable does not hold real numbers", "Choose another variable.")
         if not isinstance(value, np.integer | np.floating) or not np.isfinite(value):
             raise _CannotChange(name, f"{value!r} is not a finite number", "Give a single number.")
+
+
+def _check_no_overlaps_depend_on(variable: Variable, changes: Attrs) -> None:
+    names = [name for name in changes if name in (*MISSING_ATTRS, "_Unsigned")]
+    if names and variable.pieces and variable.pieces.get().has_layers:
+        why = "its files overlap, and it decides which of them a value comes from"
+        raise _CannotChange(names[0], why, "Set it in each file, with attrs= of chunkbook.build.")
 
 
 def _is_time(dataset: Dataset, path: str) -> bool:

@@ -137,7 +137,7 @@ def with_pieces(variable: Variable, pieces: Pieces, axes: Sequence[int | None]) 
 
     `axes` is how the pieces' axes were rearranged, as in `Pieces.with_axes`. The layouts are rearranged alike.
     """
-    pieces, used_layouts = pieces.in_order().with_used(variable.layouts)
+    pieces, used_layouts = pieces.restacked().in_order().with_used(variable.layouts)
     layouts = tuple(layout.with_axes(axes) for layout in used_layouts)
     return replace(
         variable,

@@ -12,6 +12,10 @@ TABLE = "@table"
 """The `pattern` of an input that is a table of files and their labels."""
 
 
+VALID_WINS = ("first-valid", "last-valid")
+"""The choices of `overlap` under which a file's missing values let those of another file show."""
+
+
 class Input(NamedTuple):
     """One thing that the user named, in a form that means the same from any working folder."""
 
@@ -114,7 +118,11 @@ class Options(NamedTuple):
     ] = ()
     overlap: Annotated[
         str,
-        Flag(Takes.CHOICE, "error|first|last", "Which file counts where steps repeat with different values."),
+        Flag(
+            Takes.CHOICE,
+            "error|first|last|first-valid|last-valid",
+            "Which file counts where files overlap with different values. With -valid, nodata never hides a value.",
+        ),
     ] = "error"
     on_error: Annotated[
         str,

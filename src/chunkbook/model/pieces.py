@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkbook.model.attrs import Array
+from chunkbook.model.boxes import covered_cells, layers_of
 from chunkbook.model.layout import Layout, divide_up
 
 _ON_AN_ADDED_AXIS = {"start": 0, "count": 1, "origin": 0, "step": 0, "strides": 0}
@@ -17,11 +18,14 @@ _ON_AN_ADDED_AXIS = {"start": 0, "count": 1, "origin": 0, "step": 0, "strides": 
 
 
 class Pieces(NamedTuple):
-    """All the pieces of one variable, as int64 columns with a row for each piece. Pieces never overlap.
+    """All the pieces of one variable, as int64 columns with a row for each piece.
 
     On each axis, cell `start + k` of the variable is cell `origin + k * step` of the source, for k below `count`.
     Those four columns and `strides` have the shape (pieces, axes). There may be more axes than the variable has
     dimensions: the extra ones come last, were selected away, and have a count of 1.
+
+    Pieces of one layer never overlap, and most variables have only layer 0. Where pieces of several layers do, a cell
+    has the value of the lowest-numbered layer in which it is not missing.
     """
 
     source: Array
@@ -32,6 +36,8 @@ class Pieces(NamedTuple):
     """The byte offset of contiguous data, or its first row in the chunk table, or NOWHERE or DEFERRED."""
     rows: Array
     """How many rows of the chunk table the source's array has. It is 0 for contiguous data."""
+    layer: Array
+    """0 for a piece that lies on top. A piece shows only where those with lower numbers have no valid value."""
     start: Array
     count: Array  # type: ignore[assignment]
     origin: Array
@@ -49,6 +55,11 @@ class Pieces(NamedTuple):
         """The number of axes."""
         return int(self.start.shape[1])
 
+    @property
+    def has_layers(self) -> bool:
+        """Whether some piece lies beneath the top layer, so that pieces may overlap."""
+        return bool(self.layer.any())
+
     def take(self, which: Array | slice | list[int]) -> "Pieces":
         """Return the pieces that a NumPy index picks."""
         return Pieces(*[column[which] for column in self])
@@ -61,7 +72,24 @@ class Pieces(NamedTuple):
 
     def cells(self) -> int:
         """Return how many cells the pieces cover together."""
+        if self.has_layers:
+            return covered_cells(self.start, self.start + self.count)
         return int(self.count.prod(axis=1).sum())
+
+    def stacked(self, precedence: Array) -> "Pieces":
+        """Return the pieces in as few layers as hold them. Those that overlap no other are all in layer 0.
+
+        `precedence` has a number for each piece. The piece with the lowest lies on top, and in a tie the one that was
+        higher before.
+        """
+        order = np.lexsort((self.layer, precedence))
+        layer = np.zeros(self.size, np.int64)
+        layer[order] = layers_of(self.start[order], (self.start + self.count)[order])
+        return self._replace(layer=layer)
+
+    def restacked(self) -> "Pieces":
+        """Return the pieces without the layers that they no longer need, now that some were cut or dropped."""
+        return self.stacked(self.layer) if self.has_layers else self
 
     def distinct_spans(self, axis: int) -> set[tuple[int, int, int, int]]:
         """Return each different (start, count, origin, step) that the pieces have on one axis."""
@@ -140,7 +168,7 @@ def evenly_spaced_runs(numbers: Sequence[int]) -> Iterator[tuple[int, range]]:
 
 def zeroed_pieces(size: int, rank: int) -> Pieces:
     """Return `size` pieces with `rank` axes whose columns are all zero, for the caller to fill in."""
-    per_piece_columns = np.zeros((4, size), np.int64)
+    per_piece_columns = np.zeros((5, size), np.int64)
     per_axis_columns = np.zeros((5, size, rank), np.int64)
     return Pieces(*per_piece_columns, *per_axis_columns)
 

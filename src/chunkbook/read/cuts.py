@@ -106,14 +106,18 @@ def _as_slice(positions: range) -> slice:
 
 def place(result: Array, cuts: Sequence[Cut], values: Array) -> None:
     """Put one chunk's share of the values into the result."""
+    result[target_index(result, cuts)] = values
+
+
+def target_index(result: Array, cuts: Sequence[Cut]) -> tuple[slice | Array, ...]:
+    """Return the NumPy index of one chunk's share of the result."""
     targets = [cut.target for cut in cuts]
     listed = [target for target in targets if type(target) is not slice]
     if len(listed) < 2:
-        result[tuple(targets)] = values
-        return
+        return tuple(targets)
     # NumPy would pair several lists up, where every combination is meant.
     lists = [
         np.arange(*target.indices(length)) if isinstance(target, slice) else target
         for target, length in zip(targets, result.shape, strict=True)
     ]
-    result[np.ix_(*lists)] = values
+    return np.ix_(*lists)

@@ -16,7 +16,7 @@ from chunkbook.model.dataset import ChunkTable, Encoding
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, c_strides
 from chunkbook.model.pieces import Pieces
-from chunkbook.read.cuts import Cut, Cutter, place
+from chunkbook.read.cuts import Cut, Cutter, place, target_index
 from chunkbook.read.selection import Picks
 from chunkbook.read.strided import Runs, find_runs, gather
 from chunkbook.storage.handle import Range
@@ -63,7 +63,7 @@ class ReadPlan:
     def jobs(self, pieces: Pieces, gap_of: Callable[[int], int]) -> Iterator[ReadJob]:
         """Yield the jobs of each piece in turn. `gap_of(source)` says how close ranges must be to be read as one."""
         cutters = [Cutter(picks, pieces) for picks in self._selection]
-        for source, layout_number, base, _, start, count, origin, step, strides in _rows(pieces):
+        for source, layout_number, base, _, _, start, count, origin, step, strides in _rows(pieces):
             assert base != DEFERRED, "a lazy recipe is read by LazyReader, or completed first"
             layout = self._layouts[layout_number]
             chunk_shape = layout.chunks or _plain_block_shape(layout, strides)
@@ -121,7 +121,7 @@ class ReadPlan:
             values = decoder.decode(buffers[0], mask, tuple([cut.within for cut in cuts]))
         else:
             values = self._pick_points(decoder, cuts, mask, buffers[0])
-        place(self._result, cuts, from_stored(values, layout, self._encoding))
+        self._place(cuts, from_stored(values, layout, self._encoding))
 
     def _pick_points(self, decoder: ChunkDecoder, cuts: Cuts, mask: int, data: memoryview) -> Array:
         """Decode the box that the slices among `cuts` span, and then take the listed cells out of it."""
@@ -145,12 +145,49 @@ class ReadPlan:
 
     def _finish_plain(self, layout: Layout, cuts: Cuts, runs: Runs, buffers: Sequence[memoryview]) -> None:
         stored = gather(runs, buffers, layout.dtype)
-        place(self._result, cuts, from_stored(stored, layout, self._encoding))
+        self._place(cuts, from_stored(stored, layout, self._encoding))
 
     def _fill_job(self, source: int, layout: Layout, cuts: Cuts) -> ReadJob:
         """It reads nothing, but its source is checked like any other: the chunk may have been written since."""
         value = from_stored(fill_value(layout), layout, self._encoding)
-        return ReadJob(source, (), 0, lambda _: place(self._result, cuts, value))
+        return ReadJob(source, (), 0, lambda _: self._place(cuts, value))
+
+    def _place(self, cuts: Cuts, values: Array) -> None:
+        place(self._result, cuts, values)
+
+
+class FillingPlan(ReadPlan):
+    """Makes the jobs of one layer of overlapping pieces. They fill only the cells of `result` that are still missing.
+
+    A chunk that could fill none is not fetched. `is_missing(values)` says which values stand for no data.
+    """
+
+    def __init__(
+        self,
+        selection: Sequence[Picks],
+        encoding: Encoding,
+        layouts: Sequence[Layout],
+        table: ChunkTable,
+        result: Array,
+        is_missing: Callable[[Array], Array],
+    ) -> None:
+        super().__init__(selection, encoding, layouts, table, result)
+        self._is_missing = is_missing
+
+    def _with_addresses(
+        self, cuts_by_axis: list[list[Cut]], strides: Sequence[int], base: int
+    ) -> Iterator[tuple[Cuts, int]]:
+        for cuts, address in super()._with_addresses(cuts_by_axis, strides, base):
+            if self._is_missing(self._values_so_far(cuts)).any():
+                yield cuts, address
+
+    def _place(self, cuts: Cuts, values: Array) -> None:
+        filled = self._values_so_far(cuts)
+        np.copyto(filled, values, casting="unsafe", where=self._is_missing(filled))
+        place(self._result, cuts, filled)
+
+    def _values_so_far(self, cuts: Cuts) -> Array:
+        return np.asarray(self._result[target_index(self._result, cuts)])
 
 
 def _rows(pieces: Pieces) -> Iterator[tuple[Any, ...]]:

@@ -3,20 +3,22 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
+from chunkbook.cf.missing import is_missing
 from chunkbook.cf.packing import missing_value
 from chunkbook.errors import FormatError, SourceError, SourceNotFound
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import ChunkTable, Variable
+from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
-from chunkbook.read.plan import ReadJob, ReadPlan
+from chunkbook.read.plan import FillingPlan, ReadJob, ReadPlan
 from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
 from chunkbook.read.versions import CHANGED as CHANGED
 from chunkbook.read.versions import Receipt, check_index, check_one_version, make_receipt
@@ -90,12 +92,31 @@ class Reader:
             selection = selection + [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
             result = np.zeros([picks.size for picks in selection], variable.encoding.dtype)
             if result.size:
-                missing = missing_value(variable.encoding, variable.attrs) if variable.has_gaps else None
-                if missing is not None:
-                    result[...] = missing
-                plan = ReadPlan(selection, variable.encoding, variable.layouts, self._table, result)
-                self._run(_batches(plan.jobs(touched(pieces, selection), self._gap_of)), self._threads)
+                pieces = touched(pieces, selection)
+                if pieces.has_layers:
+                    self._read_layers(variable, pieces, selection, result)
+                else:
+                    self._read_pieces(variable, pieces, selection, result)
         return result.reshape(shape)
+
+    def _read_pieces(self, variable: Variable, pieces: Pieces, selection: list[Picks], result: Array) -> None:
+        """Read pieces that do not overlap."""
+        missing = missing_value(variable.encoding, variable.attrs) if variable.has_gaps else None
+        if missing is not None:
+            result[...] = missing
+        plan = ReadPlan(selection, variable.encoding, variable.layouts, self._table, result)
+        self._run(_batches(plan.jobs(pieces, self._gap_of)), self._threads)
+
+    def _read_layers(self, variable: Variable, pieces: Pieces, selection: list[Picks], result: Array) -> None:
+        """Read overlapping pieces from the top down. One layer is finished first, so no two threads share a cell."""
+        encoding = variable.encoding
+        missing = missing_value(encoding, variable.attrs)
+        assert missing is not None, "only a variable that can be missing has layers"
+        result[...] = missing
+        find_missing = partial(is_missing, encoding=encoding, attrs=variable.attrs)
+        plan = FillingPlan(selection, encoding, variable.layouts, self._table, result, find_missing)
+        for layer in np.unique(pieces.layer).tolist():
+            self._run(_batches(plan.jobs(pieces.take(pieces.layer == layer), self._gap_of)), self._threads)
 
     def _is_remote(self, source: int) -> bool:
         return locations.is_url(self._source(source).location)

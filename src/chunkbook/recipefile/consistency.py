@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chunkbook.cf import times
+from chunkbook.cf.missing import can_be_missing, is_missing
+from chunkbook.cf.packing import missing_value
 from chunkbook.model import limits
+from chunkbook.model.boxes import overlaps_with_earlier
 from chunkbook.model.dataset import Dataset, Encoding, Variable
 from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import Layout, value_dtype
@@ -149,13 +152,24 @@ def _check_coverage(variable: Variable, pieces: Pieces, steps: range | None) -> 
     selected_away = (1,) * (pieces.rank - len(variable.shape))
     shape = variable.shape + selected_away
     require((start >= 0).all() and (count > 0).all() and (start + count <= shape).all(), "a piece lies outside")
+    needed = prod(shape)
     if steps:
-        covered = pieces.window(0, steps).cells()
+        pieces = pieces.window(0, steps)
         needed = len(steps) * prod(shape[1:])
-    else:
-        covered = pieces.cells()
-        needed = prod(shape)
+    if pieces.has_layers:
+        _check_layers(variable, pieces)
+    covered = pieces.cells()
     require(covered == needed or (covered < needed and variable.has_gaps), "pieces overlap, or leave gaps")
+
+
+def _check_layers(variable: Variable, pieces: Pieces) -> None:
+    require(pieces.layer.min() >= 0 and pieces.base.min() != DEFERRED, "a piece has an impossible layer")
+    encoding = variable.encoding
+    missing = missing_value(encoding, variable.attrs) if can_be_missing(encoding, variable.attrs) else None
+    has_missing_value = missing is not None and is_missing(np.asarray(missing), encoding, variable.attrs)
+    require(has_missing_value, "pieces overlap in a variable that has no missing value")
+    for row, earlier_rows in overlaps_with_earlier(pieces.start, pieces.start + pieces.count):
+        require(pieces.layer[row] not in pieces.layer[earlier_rows], "pieces of one layer overlap")
 
 
 def _check_addresses(variable: Variable, pieces: Pieces, chunk_rows: int) -> None:

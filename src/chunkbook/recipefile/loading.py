@@ -17,7 +17,7 @@ from chunkbook.recipefile.archive import Archive
 from chunkbook.recipefile.build_record import edits_from_specs, options_from_spec, report_from_spec
 from chunkbook.recipefile.layouts import layout_from_spec
 from chunkbook.recipefile.refusals import UnknownCodec, damaged, not_a_recipe, require, too_new
-from chunkbook.recipefile.requirements import unknown_requirements
+from chunkbook.recipefile.requirements import OVERLAPPING_PIECES, unknown_requirements
 from chunkbook.recipefile.schema import (
     FORMAT_VERSION,
     BuildSpec,
@@ -125,7 +125,7 @@ def _piece_table(archive: Archive, recipe: RecipeSpec) -> tables.StoredPieces:
     used = [spec.pieces for spec in recipe.variables.values() if spec.pieces and spec.values is None]
     row_count = max((rows.first + rows.count for rows in used), default=0)
     rank = max((rows.rank for rows in used), default=0)
-    return tables.StoredPieces(archive, row_count, rank)
+    return tables.StoredPieces(archive, row_count, rank, has_layers=OVERLAPPING_PIECES in (recipe.requires or []))
 
 
 def _variable_without_data(path: str, spec: VariableSpec, recipe: RecipeSpec) -> Variable:

@@ -9,7 +9,10 @@ from chunkbook.model.options import Options, Origin
 LAZY_MENDS = "lazy-mends"
 """The files of a lazy recipe are to be indexed with options that version 1 does not have."""
 
-FEATURES = frozenset({LAZY_MENDS})
+OVERLAPPING_PIECES = "overlapping-pieces"
+"""Some pieces lie beneath others, and show where those have no valid value."""
+
+FEATURES = frozenset({LAZY_MENDS, OVERLAPPING_PIECES})
 """All that this code can read. Codecs are required by their names, after 'codec:'."""
 
 _CODEC = "codec:"
@@ -24,6 +27,8 @@ def reader_requirements(dataset: Dataset) -> list[str]:
     features = []
     if dataset.assumptions and _newer_options(dataset.assumptions.options):
         features.append(LAZY_MENDS)
+    if any(variable.pieces and variable.pieces.get().has_layers for variable in dataset.variables.values()):
+        features.append(OVERLAPPING_PIECES)
     if not features:
         return []
     layouts = [layout for variable in dataset.variables.values() for layout in variable.layouts]

@@ -232,6 +232,8 @@ def _can_hold_all_files(variable: Variable, layout: Layout) -> bool:
     """Return whether the other files' values can be stored under this layout's packing with no rounding."""
     if is_unscaled_float(variable, layout):
         return True
+    if variable.pieces and variable.pieces.get().has_layers:
+        return False  # only the unpacked values show which file a cell comes from
     can_mark_missing = any(name in layout.packing.attrs for name in MISSING_ATTRS)
     return can_mark_missing and all(_scaling(other) == _scaling(layout) for other in variable.layouts)
 

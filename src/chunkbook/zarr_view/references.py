@@ -25,6 +25,8 @@ UNWRITTEN = -2
 REENCODED = -3
 """The chunk must be read through the recipe and encoded anew."""
 
+BENEATH_ANOTHER = "it overlaps another file, and shows only where that has no data"
+
 _BATCH_CHUNKS = 1 << 17
 
 
@@ -87,6 +89,7 @@ def coverage_of(grid: ArrayGrid, unreachable: Mapping[str, Array]) -> Coverage:
 
     unusable = _unusable_pieces(grid, pieces, unreachable)
     shortfalls: list[tuple[str, Any]] = [
+        (BENEATH_ANOTHER, pieces.layer > 0),
         *unusable,
         (f"it ends inside one of the dataset's chunks of {grid.chunks}", is_partial),
         ("its last strip is shorter than the others", _has_short_strip(grid, pieces)),
@@ -159,6 +162,14 @@ def batch_of(grid: ArrayGrid, coverage: Coverage | None, table: ChunkTable, box:
         piece_numbers, positions = _chunks_within(box, coverage.supplied, coverage.is_usable)
         rows = positions @ numbering - first
         source[rows], offset[rows], length[rows] = _locate(grid, coverage.pieces.take(piece_numbers), positions, table)
+        if coverage.pieces.has_layers:
+            # A chunk that one piece supplies whole may still have cells that show another.
+            piece_numbers, positions = _chunks_within(box, coverage.touched, np.ones(coverage.pieces.size, bool))
+            rows = positions @ numbering - first
+            is_shared = np.bincount(rows)[rows] > 1
+            source[rows[is_shared]] = REENCODED
+            offset[rows[is_shared]] = coverage.pieces.source[piece_numbers[is_shared]]
+            length[rows[is_shared]] = 0
     return ChunkBatch(first, source, offset, length)
 
 

@@ -7,15 +7,14 @@ from chunkbook.combine.arrange.axes import find_runs
 from chunkbook.combine.assemble.moving import move_along
 from chunkbook.combine.assemble.overlaps import resolve_overlaps, shared_cells
 from chunkbook.combine.assemble.piece_reader import select_cells
-from chunkbook.model.pieces import Pieces
+from chunkbook.model.pieces import zeroed_pieces
 
 
 def boxes(starts, counts):
     """Piece n takes its box from the origin of source n."""
     starts = np.array(starts)
-    zeros = np.zeros(len(starts), int)
-    origins = np.zeros_like(starts)
-    return Pieces(np.arange(len(starts)), zeros, zeros, zeros, starts, np.array(counts), origins, origins + 1, origins)
+    pieces = zeroed_pieces(*starts.shape)
+    return pieces._replace(source=np.arange(len(starts)), start=starts, count=np.array(counts), step=pieces.step + 1)
 
 
 def cells(pieces):

@@ -1,16 +1,21 @@
 """Whether pieces that cover the same cells hold the same values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.missing import is_missing
 from chunkbook.cf.packing import physical
 from chunkbook.combine.assemble.digests import DigestStore, hash_values
 from chunkbook.combine.assemble.equality import are_equal, are_same_bounds, are_same_coordinates, greatest_difference
 from chunkbook.combine.assemble.overlaps import shared_cells
 from chunkbook.combine.assemble.piece_reader import PieceReader, slab_axis
+from chunkbook.model.attrs import Array
+from chunkbook.model.boxes import overlaps_with_earlier
+from chunkbook.model.layout import MISSING_ATTRS
 from chunkbook.model.pieces import Pieces
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.storage import locations
@@ -27,6 +32,23 @@ class CellDifference(NamedTuple):
     other_value: str
 
 
+class _Outcome(StrEnum):
+    """How a piece compares with the one that is kept over it, if missing values are no conflict."""
+
+    ADDS_NOTHING = "adds nothing"
+    FILLS = "fills"
+    DIFFERS = "differs"
+
+
+class ValidValues(NamedTuple):
+    """What `Comparer.valid_values` returns."""
+
+    conflicts: list["Conflict"]
+    """The pairs of pieces that have different valid values for a cell."""
+    needs_layers: bool
+    """Whether some piece has a valid value where the one that is kept over it has none."""
+
+
 @dataclass(frozen=True, eq=False)
 class Conflict:
     """Two pieces with different values, both cut down to the cells that they share."""
@@ -35,6 +57,10 @@ class Conflict:
     digests: DigestStore
     kept: Pieces
     other: Pieces
+    rows: tuple[int, int]
+    """Of the two pieces among those that were compared."""
+    ignores_missing: bool = False
+    """Whether only cells that are valid in both count."""
 
     @property
     def path(self) -> str:
@@ -52,14 +78,22 @@ class Conflict:
         """Return the position of the first cell that they share, by dimension."""
         return dict(zip(self.reader.dims, self.kept.start[0].tolist(), strict=False))
 
+    def slabs(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the values of both pieces, for the same cells at a time."""
+        for slabs in zip(self.reader.slabs(self.kept), self.reader.slabs(self.other), strict=True):
+            kept, other = np.broadcast_arrays(*slabs)
+            yield kept, other
+
     def difference(self) -> CellDifference:
         """Read both pieces until a cell is found in which they differ."""
         attrs = self.reader.metadata.attrs
         rank = len(self.reader.dims)
         axis = slab_axis(self.kept.count[0, :rank].tolist())
         slab_start = np.zeros(rank, np.int64)
-        for slabs in zip(self.reader.slabs(self.kept), self.reader.slabs(self.other), strict=True):
-            kept, other = [physical(values, attrs) for values in np.broadcast_arrays(*slabs)]
+        for slabs in self.slabs():
+            if self.ignores_missing:
+                slabs = _filled_from_each_other(*slabs, self.reader)
+            kept, other = [physical(values, attrs) for values in slabs]
             cell = greatest_difference(kept, other)
             if cell is not None:
                 position = slab_start + np.array(cell, np.int64)
@@ -103,6 +137,43 @@ class Comparer:
             wave_size *= _WAVE_GROWTH
         return conflicts
 
+    def valid_values(self, conflicts: Sequence[Conflict]) -> ValidValues:
+        """Judge conflicts again, now that a value against a missing one is none."""
+        outcomes = self._outcomes(conflicts)
+        remaining = [conflict for conflict, outcome in outcomes.items() if outcome is _Outcome.DIFFERS]
+        filling_rows = sorted({each.rows[1] for each, outcome in outcomes.items() if outcome is _Outcome.FILLS})
+        if not remaining:
+            # Two pieces that fill the same hole have been compared only with the piece above them.
+            filling = self._reader.moved.pieces.take(filling_rows)
+            pairs = []
+            for later, earlier in overlaps_with_earlier(filling.start, filling.start + filling.count):
+                pairs += [(filling_rows[n], filling_rows[later]) for n in earlier.tolist()]
+            outcomes = self._outcomes(self.conflicts(pairs, stop_at_first=False))
+            remaining = [conflict for conflict, outcome in outcomes.items() if outcome is _Outcome.DIFFERS]
+        return ValidValues([replace(each, ignores_missing=True) for each in remaining], bool(filling_rows))
+
+    def _outcomes(self, conflicts: Sequence[Conflict]) -> dict[Conflict, _Outcome]:
+        threads = max(min(self._thread_count(), len(conflicts)), 1)
+        return dict(zip(conflicts, in_threads(self._remembered_outcome, conflicts, threads), strict=True))
+
+    def _remembered_outcome(self, conflict: Conflict) -> _Outcome:
+        reader = self._reader
+        if reader.fragments.is_in_memory:
+            return self._outcome(conflict)
+        fill_values = [np.ravel(reader.metadata.attrs.get(name, [])).tolist() for name in MISSING_ATTRS]
+        fact = f"beneath {self._digests.of_values(reader, conflict.kept)} {fill_values}"
+        return _Outcome(self._digests.remembered(reader, conflict.other, fact, lambda: self._outcome(conflict).value))
+
+    def _outcome(self, conflict: Conflict) -> _Outcome:
+        outcome = _Outcome.ADDS_NOTHING
+        for kept, other in conflict.slabs():
+            kept_filled, other_filled = _filled_from_each_other(kept, other, self._reader)
+            if not self._arrays_agree(kept_filled, other_filled):
+                return _Outcome.DIFFERS
+            if (_is_missing(kept, self._reader) & ~_is_missing(other, self._reader)).any():
+                outcome = _Outcome.FILLS
+        return outcome
+
     def _thread_count(self) -> int:
         if self._reader.fragments.is_in_memory:
             return 1
@@ -110,14 +181,15 @@ class Comparer:
 
     def _conflict(self, rows: tuple[int, int]) -> Conflict | None:
         kept, other = shared_cells(self._reader.moved.pieces, rows)
-        return None if self._agree(kept, other) else Conflict(self._reader, self._digests, kept, other)
+        return None if self._agree(kept, other) else Conflict(self._reader, self._digests, kept, other, rows)
 
     def _agree(self, a: Pieces, b: Pieces) -> bool:
         """Return whether two pieces for the same cells have the same values. The cheapest proof is tried first."""
         reader = self._reader
         if reader.fragments.is_in_memory:
             return self._arrays_agree(reader.values_in_memory(a), reader.values_in_memory(b))
-        if _are_stored_alike(a, b) and (self._are_one_array(a, b) or self._have_equal_bytes(a, b)):
+        can_compare_bytes = _are_stored_alike(a, b) and not (reader.has_layers(a) or reader.has_layers(b))
+        if can_compare_bytes and (self._are_one_array(a, b) or self._have_equal_bytes(a, b)):
             return True
         digest = self._digests.of_values(reader, a)
         if digest == self._digests.of_values(reader, b):
@@ -144,6 +216,16 @@ class Comparer:
         """Compare without decoding, which settles the usual case of a grid that was copied into every file."""
         digest = self._digests.of_stored_bytes(self._reader, a)
         return digest is not None and digest == self._digests.of_stored_bytes(self._reader, b)
+
+
+def _is_missing(values: Array, reader: PieceReader) -> Array:
+    return is_missing(values, reader.metadata.encoding, reader.metadata.attrs)
+
+
+def _filled_from_each_other(a: Array, b: Array, reader: PieceReader) -> tuple[Array, Array]:
+    """Return two arrays that differ only where both had valid values, and those differed."""
+    a = np.where(_is_missing(a, reader), b, a)
+    return a, np.where(_is_missing(b, reader), a, b)
 
 
 def _are_stored_alike(a: Pieces, b: Pieces) -> bool:

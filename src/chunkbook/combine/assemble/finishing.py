@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chunkbook.cf import times
+from chunkbook.cf.missing import is_missing
 from chunkbook.cf.packing import missing_value
 from chunkbook.combine.assemble.piece_reader import select_cells
 from chunkbook.combine.assemble.placing import PlacedVariable
@@ -66,12 +67,23 @@ def _joined_values(collection: Collection, placed: PlacedVariable, metadata: Var
 
     dims = [axis.dim for axis in placed.axes]
     axes_of = {header: source_axes(header, dims) for header in fragments.distinct_headers}
-    pieces = placed.kept.pieces
+    kept = placed.kept
+    has_layers = kept.pieces.has_layers
+    if has_layers:  # each layer is painted over those beneath it
+        kept = kept._replace(pieces=kept.pieces.take(np.argsort(-kept.pieces.layer, kind="stable")))
+    is_painted = np.zeros(values.shape, bool) if has_layers else None
+    pieces = kept.pieces
     # There may be a piece for each file, so the columns become plain lists once.
-    columns = (placed.kept.fragment_numbers(), pieces.start, pieces.count, pieces.origin, pieces.step)
+    columns = (kept.fragment_numbers(), pieces.start, pieces.count, pieces.origin, pieces.step)
     for number, start, count, origin, step in zip(*[column.tolist() for column in columns], strict=True):
         source = fragment_values(collection, fragments, number, encoding)
         box: list[Any] = [slice(first, first + length) for first, length in zip(start, count, strict=True)]
-        values[*box, ...] = select_cells(source, axes_of[fragments.headers[number]], origin, count, step)
+        cells = select_cells(source, axes_of[fragments.headers[number]], origin, count, step)
+        if is_painted is None:
+            values[*box, ...] = cells
+        else:
+            shows = ~(is_painted[*box, ...] & is_missing(cells, encoding, metadata.attrs))
+            np.copyto(values[*box, ...], cells, casting="unsafe", where=shows)
+            is_painted[*box, ...] = True
     values.flags.writeable = False
     return values

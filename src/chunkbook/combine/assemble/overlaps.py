@@ -17,16 +17,16 @@ class Overlaps(NamedTuple):
     """What `resolve_overlaps` returns."""
 
     kept: Pieces
-    """Pieces that do not overlap, in the order of their places."""
+    """Pieces that overlap only as the layers of one recipe do, in the order of their places."""
     pairs: list[tuple[int, int]]
     """For each overlap, the row of the piece that was kept there, and the row of the one that gave way."""
 
 
-def resolve_overlaps(pieces: Pieces, precedence: Array) -> Overlaps:
+def resolve_overlaps(pieces: Pieces, precedence: Array, fragment_numbers: Array | None = None) -> Overlaps:
     """Cut pieces so that no two cover the same cell.
 
     `precedence` has a number for each piece. Where pieces overlap, the one with the lowest number is kept, and in a
-    tie the earlier one.
+    tie the earlier one. If `fragment_numbers` are given, the layers of one fragment do not cut each other.
     """
     if pieces.size < 2:
         return Overlaps(pieces, [])
@@ -46,9 +46,13 @@ def resolve_overlaps(pieces: Pieces, precedence: Array) -> Overlaps:
     pairs = []
     whole_rows = []
     leftovers = []
+    has_layers = pieces.has_layers
     for row in np.argsort(precedence, kind="stable").tolist():
         boxes = product(*[ranges[row] for ranges in box_ranges])
         owners = {box: owner_of.setdefault(box, row) for box in boxes}
+        if has_layers and fragment_numbers is not None:
+            is_own_layer = (fragment_numbers == fragment_numbers[row]) & (pieces.layer != pieces.layer[row])
+            owners = {box: row if is_own_layer[owner] else owner for box, owner in owners.items()}
         rivals = sorted(set(owners.values()) - {row})
         if rivals:
             pairs += [(rival, row) for rival in rivals]
@@ -56,7 +60,7 @@ def resolve_overlaps(pieces: Pieces, precedence: Array) -> Overlaps:
         else:
             whole_rows.append(row)
 
-    kept = concat_pieces([pieces.take(whole_rows), _cut_to_boxes(pieces, leftovers, edges)])
+    kept = concat_pieces([pieces.take(whole_rows), _cut_to_boxes(pieces, leftovers, edges)]).restacked()
     if axes:
         kept = kept.take(np.lexsort(kept.start.T[::-1]))
     return Overlaps(kept, pairs)

@@ -1,7 +1,8 @@
 """Reading the values of single pieces, in order to compare them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -34,6 +35,14 @@ class PieceReader:
     def source_of(self, piece: Pieces) -> int:
         return int(self.moved.source_of_tag[piece.source[0]])
 
+    def has_layers(self, piece: Pieces) -> bool:
+        """Return whether a piece is of a recipe whose pieces overlap. Its values are then those of all layers."""
+        return self.fragment_of(piece) in self._layered_fragments
+
+    @cached_property
+    def _layered_fragments(self) -> set[int]:
+        return set(self.moved.fragment_numbers()[self.moved.pieces.layer > 0].tolist())
+
     def values_in_memory(self, piece: Pieces) -> Array:
         """Return the values of a piece of a variable that is in memory."""
         number = self.fragment_of(piece)
@@ -47,9 +56,11 @@ class PieceReader:
             yield self.values_in_memory(piece)
             return
         shape = tuple(piece.count[0, : len(self.dims)].tolist())
-        at_origin = self.moved._replace(pieces=piece._replace(start=np.zeros_like(piece.start)))
-        header = self.fragments.headers[self.fragment_of(piece)]
-        variable = at_origin.as_variable(header, shape, self.metadata.encoding, has_gaps=False)
+        number = self.fragment_of(piece)
+        pieces = self.moved.pieces.take(self.moved.fragment_numbers() == number) if self.has_layers(piece) else piece
+        at_origin = self.moved._replace(pieces=pieces._replace(start=pieces.start - piece.start))
+        variable = at_origin.as_variable(self.fragments.headers[number], shape, self.metadata.encoding, has_gaps=False)
+        variable = replace(variable, attrs=self.metadata.attrs)
         key = [range(length) for length in shape]
         axis = slab_axis(shape)
         if axis is None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.missing import can_be_missing
 from chunkbook.combine.arrange import Axis
 from chunkbook.combine.assemble.comparing import Comparer, Conflict
 from chunkbook.combine.assemble.digests import DigestStore
@@ -16,6 +17,7 @@ from chunkbook.combine.metadata import VariableMetadata
 from chunkbook.combine.problems import most_common
 from chunkbook.combine.stored_pieces import FragmentPieces
 from chunkbook.model.attrs import Array
+from chunkbook.model.options import VALID_WINS
 
 
 class PlacedVariable(NamedTuple):
@@ -25,10 +27,12 @@ class PlacedVariable(NamedTuple):
     fragments: Fragments
     """Those that were placed. Exact copies of another may have been left out."""
     kept: FragmentPieces
-    """These pieces do not overlap."""
+    """These pieces overlap only where they lie in different layers."""
     has_overlaps: bool
     """Whether any did before they were cut."""
     conflicts: Sequence[Conflict]
+    prefers_valid: bool = False
+    """Whether files were found to differ, but only where one of them has no data."""
 
 
 class Placer:
@@ -39,6 +43,7 @@ class Placer:
         self.fragments = fragments
         self.metadata = metadata
         self.digests = DigestStore()
+        self._can_be_missing = can_be_missing(metadata.encoding, metadata.attrs)
 
     def place(self, axes: Sequence[Axis], overlap: str, stop_at_first_conflict: bool = False) -> PlacedVariable:
         """Place the variable on these axes.
@@ -46,18 +51,39 @@ class Placer:
         Args:
             axes: The axes of the combined variable.
             overlap: What to do where files cover the same cells. "first" and "last" keep that file's values.
+                "first-valid" and "last-valid" keep all files in layers, if the variable can have missing values.
                 "error" compares the values, and lists a conflict for each pair of pieces that differ.
             stop_at_first_conflict: Whether it is enough to know that there are conflicts.
         """
         must_agree = overlap == "error"
         fragments = _without_copies(self.fragments, axes) if must_agree else self.fragments
         moved = moved_pieces(self.collection, fragments, axes, self.metadata.encoding)
-        overlaps = resolve_overlaps(moved.pieces, self._precedence(moved, len(fragments.parts), overlap))
+        if moved.pieces.has_layers and not self._can_be_missing:  # a mend took a recipe's fill value away
+            top_first = moved.pieces.take(np.argsort(moved.pieces.layer, kind="stable"))
+            moved = moved._replace(pieces=top_first._replace(layer=np.zeros_like(top_first.layer)))
+        precedence = self._precedence(moved, len(fragments.parts), overlap)
+        if overlap in VALID_WINS and self._can_be_missing:
+            pieces = moved.pieces.stacked(precedence).in_order()
+            return PlacedVariable(axes, fragments, moved._replace(pieces=pieces), pieces.has_layers, conflicts=[])
+
+        overlaps = resolve_overlaps(moved.pieces, precedence, moved.fragment_numbers())
         conflicts = []
         if must_agree and overlaps.pairs:
             reader = PieceReader(self.collection, fragments, moved, [axis.dim for axis in axes], self.metadata)
             conflicts = Comparer(reader, self.digests).conflicts(overlaps.pairs, stop_at_first_conflict)
         return PlacedVariable(axes, fragments, moved._replace(pieces=overlaps.kept), bool(overlaps.pairs), conflicts)
+
+    def prefer_valid_values(self, placed: PlacedVariable) -> PlacedVariable:
+        """Settle the conflicts of a placed variable in which one file has a value, and the other has none."""
+        if not (placed.conflicts and self._can_be_missing):
+            return placed
+        reader = placed.conflicts[0].reader
+        conflicts, needs_layers = Comparer(reader, self.digests).valid_values(placed.conflicts)
+        kept = placed.kept
+        if needs_layers and not conflicts:
+            precedence = self._precedence(reader.moved, len(placed.fragments.parts), "error")
+            kept = reader.moved._replace(pieces=reader.moved.pieces.stacked(precedence).in_order())
+        return placed._replace(kept=kept, conflicts=conflicts, prefers_valid=True)
 
     def place_most_precise(self, axes: Sequence[Axis]) -> PlacedVariable:
         """Place a variable whose files are known to agree up to rounding. Where they overlap, the widest type wins."""
@@ -73,7 +99,7 @@ class Placer:
     def _precedence(self, moved: FragmentPieces, fragment_count: int, overlap: str) -> Array:
         """Return a number for each piece. Where pieces overlap, the one with the lowest number is kept."""
         order_given = moved.fragment_numbers()
-        if overlap == "last":
+        if overlap in ("last", "last-valid"):
             return -order_given
         if overlap == "error" and self.fragments.path in self.collection.roles.bounds:
             # A file that was flipped to match may have the two bounds of each cell swapped, so it comes last.

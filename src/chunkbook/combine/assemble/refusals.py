@@ -89,10 +89,11 @@ def conflicting_values(
     if not where:
         where = "place, and nothing in them says what to join along"
     differing_paths = dict.fromkeys(conflict.path for of_pair in by_pair.values() for conflict in of_pair)
+    has_missing_values = any(each[0].ignores_missing for each in conflicts.values())
     return Problem(
         f"different values for the same {where} ({counted(len(by_pair), 'pair')} of files)",
         files,
-        _conflict_advice(arrangement, list(differing_paths)),
+        _conflict_advice(arrangement, list(differing_paths), has_missing_values),
     )
 
 
@@ -118,7 +119,7 @@ def _label_at(position: int, coordinate: Variable | None) -> str:
     return str(value)
 
 
-def _conflict_advice(arrangement: Arrangement, differing_paths: Sequence[str]) -> str:
+def _conflict_advice(arrangement: Arrangement, differing_paths: Sequence[str], has_missing_values: bool) -> str:
     """Return the ways out of conflicts in these variables, a line for each. Those that lose no data come first."""
     collection = arrangement.collection
     joined = [paths.shown(axis.dim) for axis in arrangement.joined_axes]
@@ -138,6 +139,11 @@ def _conflict_advice(arrangement: Arrangement, differing_paths: Sequence[str]) -
         lines.append(f"If {name} tells them apart, say so with {option('dim', [*joined, name])}.")
     if not any(path in collection.data_paths for path in differing_paths):
         lines.append(f"Leave out what differs with {option('drop', [paths.shown(path) for path in differing_paths])}.")
+    if has_missing_values:
+        lines.append(
+            f"Take the first or last value that is not missing with {option('overlap', 'first-valid')} "
+            f"or {option('overlap', 'last-valid')}."
+        )
     lines.append(
         f"Say which file counts with {option('overlap', 'first')} or {option('overlap', 'last')}, "
         f"or leave one out with {option('exclude')}."

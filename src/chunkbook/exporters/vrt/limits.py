@@ -18,6 +18,7 @@ from chunkbook.spelling import option
 from chunkbook.storage import members
 from chunkbook.zarr_view import Mismatch, NeedsReencoding
 from chunkbook.zarr_view.grids import packing_text
+from chunkbook.zarr_view.references import BENEATH_ANOTHER
 
 _FORMATS_READ_ALIKE = ("netcdf3", "hdf5", "tiff")
 _HDF5_FILTERS_IN_GDAL = ("deflate", "shuffle", "fletcher32", "szip")
@@ -69,6 +70,9 @@ def _survey(context: ExportContext) -> tuple[list[Mismatch], list[str]]:
             reason = _why_misread(variable, file_format, variable.layouts[layout_number], path in may_be_links)
             if reason:
                 files |= dict.fromkeys(pieces.source[pairs == pair].tolist(), reason)
+        # In a multidimensional VRT, a later source covers an earlier one even where it has no data.
+        all_pieces = variable.pieces.get() if variable.pieces else pieces
+        files |= dict.fromkeys(all_pieces.source[all_pieces.layer > 0].tolist(), BENEATH_ANOTHER)
         if files:
             mismatches.append(Mismatch(path, files))
     return mismatches, in_bands

@@ -57,6 +57,7 @@ def to_pieces(shape: tuple[int, ...], chunks: tuple[int, ...], rows: Array, firs
         layout=np.zeros_like(boxes.source),
         base=np.where(row_counts > 0, first_row + first_rows, NOWHERE),
         rows=row_counts,
+        layer=np.zeros_like(boxes.source),
         start=start,
         count=np.minimum(boxes.extent[:, :rank] * chunk_shape, np.array(shape, np.int64) - start),
         origin=np.zeros_like(start),

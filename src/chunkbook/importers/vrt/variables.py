@@ -173,6 +173,7 @@ def _unwritten_piece(box: InlineValues, layout_number: int, rank: int) -> Pieces
         layout=np.array([layout_number]),
         base=np.array([NOWHERE]),
         rows=np.array([0]),
+        layer=np.array([0]),
         start=np.array([box.offset + (0,) * further_axes], np.int64),
         count=np.array([box.values.shape + (1,) * further_axes], np.int64),
         origin=zeros,

@@ -22,6 +22,8 @@ from chunkbook.recipefile.tables.parquet import ParquetMember, exactly, to_parqu
 _PER_PIECE = {"source": "source", "layout": "layout", "base": "base", "rows": "rows"}
 _PER_AXIS = {"start": "start", "count": "count", "origin": "origin", "step": "step", "strides": "strides"}
 """These have a column for each axis: start_0, start_1 and so on."""
+_LAYER = "layer"
+"""The column that only a recipe with overlapping pieces has."""
 
 _CheckPieces: TypeAlias = Callable[[Pieces, range | None], None]
 """Raises a FormatError for pieces that misfit. A range says that they need cover only these steps of the first axis."""
@@ -43,6 +45,8 @@ def dump_pieces(variables_pieces: Sequence[Pieces]) -> bytes:
         first_row += pieces.size
 
     columns = {name: integer_column(values) for name, values in per_piece.items()}
+    if any(pieces.has_layers for pieces in variables_pieces):
+        columns[_LAYER] = integer_column(np.concatenate([pieces.layer for pieces in variables_pieces]))
     for name, axes in per_axis.items():
         for axis, values in enumerate(axes):
             columns[f"{name}_{axis}"] = integer_column(values)
@@ -52,17 +56,18 @@ def dump_pieces(variables_pieces: Sequence[Pieces]) -> bytes:
 class StoredPieces:
     """The table of pieces of an opened recipe, which has `row_count` rows and `rank` axes. Its variables share it."""
 
-    def __init__(self, archive: Archive, row_count: int, rank: int) -> None:
+    def __init__(self, archive: Archive, row_count: int, rank: int, has_layers: bool) -> None:
         self.archive = archive
         self._row_count = row_count
         self._rank = rank
+        self._has_layers = has_layers
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredPieces, (self.archive, self._row_count, self._rank)
+        return StoredPieces, (self.archive, self._row_count, self._rank, self._has_layers)
 
     @cached_property
     def _table(self) -> ParquetMember:
-        columns = list(_PER_PIECE)
+        columns = [*_PER_PIECE, _LAYER] if self._has_layers else list(_PER_PIECE)
         for name in _PER_AXIS:
             columns += [f"{name}_{axis}" for axis in range(self._rank)]
         schema = pa.schema(dict.fromkeys(columns, pa.int64()))
@@ -87,12 +92,13 @@ class StoredPieces:
             start = max(rows.start, edges[number])
             stop = min(rows.stop, edges[number + 1])
             table = self._table.group(number).slice(start - edges[number], stop - start)
-            batches.append(_as_pieces(table, rank))
+            batches.append(_as_pieces(table, rank, self._has_layers))
         return concat_pieces(batches) if batches else no_pieces(rank)
 
 
-def _as_pieces(table: ArrowTable, rank: int) -> Pieces:
+def _as_pieces(table: ArrowTable, rank: int, has_layers: bool) -> Pieces:
     fields: dict[str, Array] = {field: integers_of(table, name) for name, field in _PER_PIECE.items()}
+    fields["layer"] = integers_of(table, _LAYER) if has_layers else np.zeros(len(table), np.int64)
     for name, field in _PER_AXIS.items():
         axes = [integers_of(table, f"{name}_{axis}") for axis in range(rank)]
         fields[field] = np.array(axes, np.int64).reshape(rank, len(table)).T
