@@ -47,6 +47,7 @@ nav:
       - guides/migrating.md
   - Tasks:
       - building.md
+      - labels.md
       - specs.md
       - reading.md
       - updating.md

@@ -12,6 +12,7 @@ from chunkbook.combine.arrange.joining import join_by_labels
 from chunkbook.combine.arrange.labels import Labels
 from chunkbook.combine.arrange.refusals import ambiguous_order
 from chunkbook.combine.collection import Collection
+from chunkbook.combine.dates.coverage import coverages
 from chunkbook.combine.dates.names import find_dates
 from chunkbook.combine.normalise import with_labels
 from chunkbook.errors import BuildError
@@ -60,7 +61,8 @@ def join_by_dates_in_names(draft: Draft, dim: str, inferred: bool, years: bool) 
     collection = draft.collection
     if not dim_kinds.has_one_step(collection, dim):
         return draft
-    found = find_dates([part.location for part in collection.parts], years)
+    files = [part.location for part in collection.parts]
+    found = find_dates(files, years, coverages(collection.parts), _tiles(draft), paths.shown(dim))
     if found is None:
         return draft
 
@@ -73,6 +75,12 @@ def join_by_dates_in_names(draft: Draft, dim: str, inferred: bool, years: bool) 
     if found.example != first_date:
         how += f" ({found.example} read as {first_date})"
     return join_by_labels(draft, Join(dim, how, inferred, label=dim))
+
+
+def _tiles(draft: Draft) -> list[tuple[int, ...]]:
+    """Return a value for each part that the parts of one tile share. There are none if the files are not tiles."""
+    dims = [dim for dim in draft.differing_dims() if dim_kinds.is_horizontal(draft.collection, dim)]
+    return list(zip(*[draft.labels[dim].sequence_of_part.tolist() for dim in dims], strict=True))
 
 
 def _is_auxiliary_time(collection: Collection, path: str, dim: str) -> bool:

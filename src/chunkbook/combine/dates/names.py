@@ -1,55 +1,22 @@
-"""Dates and other labels in file names: found unaided, or read by a user's pattern."""
+"""Choosing the date that each file's name gives it, when the user has not said how to read the names."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
+from types import MappingProxyType
 from typing import NamedTuple
 
+from chunkbook.combine.dates.coverage import Coverage
+from chunkbook.combine.dates.products import has_only_processing_date, observation_time
+from chunkbook.combine.dates.readings import YEAR, Reading, all_readings
 from chunkbook.errors import BuildError, Problem
 from chunkbook.spelling import option
 from chunkbook.storage import locations
 
-# The groups of these patterns are named by their strftime codes.
-_YEAR = r"(?<!\d)(?P<Y>1[6-9]\d\d|2[0-3]\d\d)"
-_MONTH_DAY = r"(?P<sep>[-_.]?)(?P<m>[01]\d)(?P=sep)(?P<d>[0-3]\d)"
-_DAY_OF_YEAR = r"(?P<j>[0-3]\d\d)"
-_END = r"(?!\d)"
-_DATE_PATTERNS = [
-    re.compile(pattern)
-    for pattern in (
-        # MODIS and VIIRS granules: .A2020060.0630.
-        rf"(?<=\.A){_YEAR}{_DAY_OF_YEAR}\.(?P<H>\d\d)(?P<M>\d\d)(?=\.)",
-        # TRMM's three-hourly rain: 3B42.20200131.06.
-        rf"(?<=3B42\.){_YEAR}{_MONTH_DAY}\.(?P<H>\d\d)(?=\.)",
-        # 2020-01-31_06_30_00. After '_' or '-', fewer digits may be a counter or a version, and are no time of day.
-        rf"{_YEAR}{_MONTH_DAY}[-_ T](?P<H>\d\d)(?P<colon>[-_:])(?P<M>\d\d)(?P=colon)(?P<S>\d\d){_END}",
-        # 2020013106, 20200131T0630
-        rf"{_YEAR}{_MONTH_DAY}T?(?P<H>\d\d)(?::?(?P<M>\d\d)(?::?(?P<S>\d\d))?)?{_END}",
-        # 20200131, 2020-01-31
-        rf"{_YEAR}{_MONTH_DAY}{_END}",
-        # 2020060
-        rf"{_YEAR}{_DAY_OF_YEAR}{_END}",
-        # 202001, 2020-01
-        rf"{_YEAR}[-_]?(?P<m>[01]\d){_END}",
-    )
-]
-"""The most precise comes first."""
-_BARE_YEAR = re.compile(rf"{_YEAR}(?![-_.]\d{{1,3}}{_END}){_END}")
-
-_STRFTIME_CODES = {
-    "Y": r"\d{4}",
-    "y": r"\d\d",
-    "m": r"\d\d?",
-    "d": r"\d\d?",
-    "j": r"\d{1,3}",
-    "H": r"\d\d?",
-    "M": r"\d\d",
-    "S": r"\d\d",
-    "f": r"\d{1,6}",
-    "b": "[A-Za-z]{3}",
-    "B": "[A-Za-z]{3,9}",
-}
+_SLACK = timedelta(hours=36)
+"""How far a name's date may be from the file's coverage, as when a day is counted by orbits or by local time."""
+_CLOCK_SLACK = timedelta(hours=1)
 
 
 class NameDates(NamedTuple):
@@ -61,89 +28,157 @@ class NameDates(NamedTuple):
     """How the first file's name writes its date."""
 
 
-def find_dates(files: Sequence[str], years: bool) -> NameDates | None:
-    """Return the first date in each file's name, or None if the names hold no dates that tell the files apart.
+def find_dates(
+    files: Sequence[str],
+    years: bool,
+    coverages: Mapping[str, Coverage] = MappingProxyType({}),
+    tiles: Sequence[Hashable] = (),
+    dim: str = "time",
+) -> NameDates | None:
+    """Return the date in each file's name, or None if the names hold no dates that tell the files apart.
 
     Args:
         files: The files' paths or URLs. Their folders are ignored.
         years: Whether a bare year counts as a date.
+        coverages: What any of the files say of themselves, by location. It settles names that have several readings.
+        tiles: For each file, a value that it shares with the files of the same tile. It may be empty.
+        dim: The name of the dimension, for advice.
 
     Raises:
         BuildError: The names hold dates, but it is not certain which are meant.
     """
     names = [locations.file_name(file) for file in files]
-    patterns = [*_DATE_PATTERNS, _BARE_YEAR] if years else _DATE_PATTERNS
-    for pattern in patterns:
-        matches_by_name = [list(pattern.finditer(name)) for name in names]
-        found = _varying_dates(matches_by_name, first_file=files[0])
-        if found:
-            return found
-        if any(matches and _as_date(matches[0]) for matches in matches_by_name):
-            return None  # a coarser pattern would only read a part of this date
-    return None
-
-
-def _varying_dates(matches_by_name: Sequence[Sequence[re.Match[str]]], first_file: str) -> NameDates | None:
-    """Go through the first match of every name, then the second and so on, until one gives dates that vary."""
-    constant_date = None
-    for matches in zip(*matches_by_name, strict=False):
-        dates = [date for date in map(_as_date, matches) if date]
-        if len(dates) < len(matches):
-            continue
-        example = matches[0][0]
-        if len(set(dates)) == 1 or (matches[0].re is _BARE_YEAR and _more_than_the_year_varies(matches)):
-            constant_date = constant_date or example
-            continue
-        if constant_date:  # the later date may be the day of processing
-            raise BuildError(_several_dates(first_file, constant_date, example))
-        if all(_may_have_a_short_year(match[0]) for match in matches):
-            raise BuildError(_two_readings(first_file, example))
-        return NameDates(dates, example)
-    return None
-
-
-def _as_date(match: re.Match[str]) -> datetime | None:
-    """Return the date that one of the patterns matched, or None if there is no such date."""
-    fields = {code: int(digits) for code, digits in match.groupdict().items() if digits and code in _STRFTIME_CODES}
-    try:
-        date = datetime(
-            year=fields["Y"],
-            month=fields.get("m", 1),
-            day=fields.get("d", 1),
-            hour=fields.get("H", 0),
-            minute=fields.get("M", 0),
-            second=fields.get("S", 0),
-        )
-    except ValueError:
+    if observation_time(names[0]):
+        observed = [found for found in map(observation_time, names) if found]
+        if len(observed) == len(names):
+            dates = [date for date, _ in observed]
+            return NameDates(dates, example=observed[0][1]) if len(set(dates)) > 1 else None
+    if has_only_processing_date(names[0]):
         return None
-    date += timedelta(days=fields.get("j", 1) - 1)
-    return date if date.year == fields["Y"] else None
+
+    readings = [each for each in all_readings(names) if not _reads_tile_numbers(each, tiles)]
+    if not years:
+        readings = [each for each in readings if each.period != YEAR]
+    stated = {number: coverages[file] for number, file in enumerate(files) if file in coverages}
+    if len(stated) > 1 and len({coverage.start for coverage in stated.values()}) == 1:
+        stated = {}  # a template's leftover, or the start of the whole series
+    reading = _choose(readings, stated, files, dim)
+    return NameDates(reading.dates, reading.example) if reading else None
 
 
-def _more_than_the_year_varies(years: Sequence[re.Match[str]]) -> bool:
-    """Return whether the rest of the name changes along with the year. It may then hold a month or a day."""
-    rests = {(match.string[: match.start()], match.string[match.end() :]) for match in years}
-    files_per_year = Counter(match[0] for match in years)
-    return len(rests) > max(files_per_year.values())
+def _choose(
+    readings: Sequence[Reading], stated: Mapping[int, Coverage], files: Sequence[str], dim: str
+) -> Reading | None:
+    """Take what the names plainly say, unless they are in doubt or the files' own word is against it."""
+    doubt, candidates = _by_names_alone(readings)
+    if stated:
+        agreeing = [each for each in readings if each.varies and _lies_within(each, stated)]
+        if not doubt and candidates and candidates[0] in agreeing:  # only its time of day is still open
+            agreeing = [each for each in agreeing if each.matches is candidates[0].matches]
+            return _closest([each for each in agreeing if each.clock or not candidates[0].clock], stated)
+        if closest := _closest(agreeing, stated):
+            return closest
+        if candidates and not doubt:
+            doubt = "the dates in the file names are not those that the files give for themselves"
+    if doubt:
+        raise BuildError(_in_doubt(doubt, candidates, stated, files, dim))
+    return candidates[0] if candidates else None
 
 
-def _may_have_a_short_year(date: str) -> bool:
-    """Return whether a date is like 200103, which is March 2001 or 3 January 2020."""
-    return len(date) == len("YYMMDD") and date.isdigit() and 1 <= int(date[2:4]) <= 12
+def _by_names_alone(readings: Sequence[Reading]) -> tuple[str, list[Reading]]:
+    """Return words for what is in doubt, if anything is, and the readings that might be meant."""
+    usual = [each for each in readings if each.is_usual]
+    whole = [each for each in usual if not any(_is_part_of(each, other) for other in usual)]
+    years = [each for each in whole if each.period == YEAR]
+    if len(years) < len(whole):  # a number beside a fuller date may be anything
+        whole = [each for each in whole if each not in years]
+    varying = [each for each in whole if each.varies and not _rest_varies_with_year(each)]
+    if not varying:
+        return "", []
+
+    first = varying[0]
+    rivals = [each for each in readings if _is_rival(each, first, whole)]
+    if rivals:
+        return "the dates in the file names can be read in more than one way", [first, *rivals]
+    constant = [each for each in whole if each.start < first.start and each.period <= first.period]
+    # Data is processed after it was observed, and a period ends after it starts.
+    others = varying[1:] + [each for each in years if each.varies and each.start < first.start]
+    earlier = [each for each in others if _is_earlier(each, first)]
+    if constant or earlier:
+        return "the file names hold more than one date", [first, *earlier]
+    return "", [first]
 
 
-def _several_dates(file: str, constant: str, varying: str) -> Problem:
-    example = option("coord", {"time": "_v%Y%m%d.nc"})
-    return Problem(
-        "the file names hold more than one date",
-        {file: f"{constant} is the same in all files, and {varying} is not"},
-        f"Say which is the time with {option('coord')}, as in {example}.",
-    )
+def _is_part_of(reading: Reading, other: Reading) -> bool:
+    if "last" in reading.matches[0].re.groupindex:
+        return False
+    return other.start <= reading.start and reading.end <= other.end and len(reading.example) < len(other.example)
 
 
-def _two_readings(file: str, date: str) -> Problem:
-    return Problem(
-        "the dates in the file names can be read in two ways",
-        {file: f"{date} may be a year and month, or a short year, month and day"},
-        f"Say which with {option('coord', {'time': '%Y%m'})} or {option('coord', {'time': '%y%m%d'})}.",
-    )
+def _is_rival(other: Reading, chosen: Reading, whole: Sequence[Reading]) -> bool:
+    """Return whether the same digits are as likely another date, or are a fuller one, as 200103 may be a day."""
+    if not other.overlaps(chosen) or other.dates == chosen.dates:
+        return False
+    return other in whole or (other.period < chosen.period and other.end >= chosen.end)
+
+
+def _is_earlier(reading: Reading, other: Reading) -> bool:
+    pairs = list(zip(reading.dates, other.dates, strict=True))
+    return all(date <= later for date, later in pairs) and any(date + reading.period <= later for date, later in pairs)
+
+
+def _rest_varies_with_year(reading: Reading) -> bool:
+    """Return whether the rest of the name changes along with a bare year. It may then hold a month or a day."""
+    if reading.period != YEAR:
+        return False
+    rests = {(match.string[: match.start()], match.string[match.end() :]) for match in reading.matches}
+    return len(rests) > max(Counter(reading.dates).values())
+
+
+def _reads_tile_numbers(reading: Reading, tiles: Sequence[Hashable]) -> bool:
+    """Return whether what looks like a time of day is the same for each tile, and differs among the tiles."""
+    if not reading.has_bare_clock or not tiles:
+        return False
+    clocks = [date.time() for date in reading.dates]
+    return len(set(clocks)) > 1 and len(set(zip(tiles, clocks, strict=True))) == len(set(tiles))
+
+
+def _lies_within(reading: Reading, stated: Mapping[int, Coverage]) -> bool:
+    """Return whether every date is in or near its file's coverage. One with no end may last until the next starts."""
+    starts = sorted({coverage.start for coverage in stated.values()})
+    step = min((later - earlier for earlier, later in pairwise(starts)), default=timedelta())
+    for number, coverage in stated.items():
+        end = coverage.end or coverage.start + step
+        if not coverage.start - reading.period - _SLACK <= reading.dates[number] <= end + _SLACK:
+            return False
+    return True
+
+
+def _closest(readings: Sequence[Reading], stated: Mapping[int, Coverage]) -> Reading | None:
+    """Return the reading that is nearest to the stated starts. A doubtful time of day has to match them."""
+
+    def distance(reading: Reading) -> timedelta:
+        return max(abs(reading.dates[number] - coverage.start) for number, coverage in stated.items())
+
+    credible = [each for each in readings if each.is_usual or not each.has_bare_clock or distance(each) < _CLOCK_SLACK]
+    whole = [each for each in credible if not any(other.is_usual and _is_part_of(each, other) for other in credible)]
+    return min(whole, key=lambda each: (distance(each), each.period), default=None)
+
+
+def _in_doubt(
+    cause: str, readings: Sequence[Reading], stated: Mapping[int, Coverage], files: Sequence[str], dim: str
+) -> Problem:
+    """Return the refusal, which shows one file and offers a `coord` option for each reading."""
+    differing = (number for number in range(len(files)) if len({each.dates[number] for each in readings}) > 1)
+    number = next(differing, min(stated, default=0))
+    choices = {each.pattern(): each.dates[number] for each in readings}
+    attributes = {coverage.attribute for coverage in stated.values()}
+    if len(stated) == len(files) and len(attributes) == 1:
+        choices[f"attr:{attributes.pop()}"] = stated[number].start
+    lines = [
+        f"If this file is for {date.isoformat().removesuffix('T00:00:00')}, say so with {option('coord', {dim: how})}."
+        for how, date in choices.items()
+        if how
+    ]
+    remedy = "\n".join(lines) or f"Say how to read the names with {option('coord')}."
+    return Problem(cause, {files[number]: ""}, remedy)
