@@ -52,6 +52,7 @@ nav:
       - reading.md
       - updating.md
       - editing.md
+      - overlaps.md
       - remote.md
       - logins.md
       - buckets.md
