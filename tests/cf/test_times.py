@@ -31,13 +31,29 @@ def test_times_are_the_dates_of_cftime(units, calendar):
         ("ms since 1970-1-1 0:0:0.25 UTC", (10**6, 250_000_000)),
         ("hour since 1970-01-01 06:30:00 0:00", (HOUR, 13 * HOUR // 2)),
         ("h since 1970-01-01 00:00 +0100", (HOUR, -HOUR)),
+        ("hours since 1970-01-01 0600", (HOUR, 6 * HOUR)),
+        ("hours since 19700102T0600Z", (HOUR, 30 * HOUR)),
+        ("hours since 1970/01/02 06:00 -6:00", (HOUR, 36 * HOUR)),
+        ("hours since 2-JAN-1970 06:00:00", (HOUR, 30 * HOUR)),
+        ("hours since 13/01/1970", (HOUR, 12 * 24 * HOUR)),
     ],
 )
 def test_spellings_of_units(units, clock):
     assert times.parse_units(units, "standard") == clock
 
 
-@pytest.mark.parametrize("units", ["days", "months since 2020-01-01", "days since 2021-02-29", "days since launch"])
+@pytest.mark.parametrize(
+    "units",
+    [
+        "days",
+        "months since 2020-01-01",
+        "days since 2021-02-29",
+        "days since launch",
+        "days since 01-02-2020",
+        "days since 2020-01-01 25:70",
+        "days since 2020-01-01 600",
+    ],
+)
 def test_units_that_cannot_be_converted(units):
     with pytest.raises(FormatError):
         times.parse_units(units, "standard")

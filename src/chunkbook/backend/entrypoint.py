@@ -71,7 +71,10 @@ class RecipeBackend(BackendEntrypoint):
             >>> xarray.open_dataset("sst.recipe").sst.shape
             (31, 90, 180)
         """
-        return _opened(filename_or_obj, allow_local, storage_options).open_group(
+        opened = _opened(filename_or_obj, allow_local, storage_options)
+        if group is None:
+            opened.warn_if_root_is_empty()
+        return opened.open_group(
             group,
             drop_variables=drop_variables,
             mask_and_scale=mask_and_scale,

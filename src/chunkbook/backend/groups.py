@@ -2,6 +2,7 @@
 
 import copy
 import uuid
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,9 +10,11 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
 
 from chunkbook.backend.lazy_array import CellReader
-from chunkbook.backend.variables import undecoded_variable, unpack_in_reader
+from chunkbook.backend.time_decoding import with_safe_time_decoding
+from chunkbook.backend.variables import share_preferred_chunks, undecoded_variable, unpack_in_reader
 from chunkbook.cf import naming
-from chunkbook.errors import UsageError
+from chunkbook.describe.formatting import list_names
+from chunkbook.errors import ChunkbookWarning, UsageError
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Variable
 from chunkbook.read.reader import Reader
@@ -46,12 +49,25 @@ class OpenedRecipe:
         """Return one group, decoded by xarray with its options `decoding`."""
         path = self._find_group(group)
         dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
-        decoded = StoreBackendEntrypoint().open_dataset(self._store(path), drop_variables=dropped, **decoding)
+        store = self._store(path)
+        decoding = with_safe_time_decoding(decoding, store.get_variables())
+        decoded = StoreBackendEntrypoint().open_dataset(store, drop_variables=dropped, **decoding)
         if self._dataset.assumptions is None:
             for name, variable in self._variables_by_group[path].items():
                 if name in decoded.variables:
                     unpack_in_reader(variable, decoded.variables[name], self._reader)
         return decoded
+
+    def warn_if_root_is_empty(self) -> None:
+        """Say where the variables are, if the root group has none and other groups have some."""
+        groups = [paths.shown(path) for path, variables in self._variables_by_group.items() if variables]
+        if groups and not self._variables_by_group.get("/"):
+            warnings.warn(
+                f"the recipe's root group has no variables; they are in the groups {list_names(groups)}\n"
+                f"Open one with group={groups[0]!r}, or all with xarray.open_datatree() or recipe.to_datatree().",
+                ChunkbookWarning,
+                stacklevel=2,
+            )
 
     def _find_group(self, group: str | None) -> str:
         path = paths.absolute(group or "/")
@@ -67,6 +83,7 @@ class OpenedRecipe:
             undecoded[name] = undecoded_variable(name, variable, dim_names, self._reader)
             if self._location:
                 undecoded[name].encoding["source"] = self._location
+        share_preferred_chunks([each for name, each in undecoded.items() if each.dims != (name,)])
         attrs = copy.deepcopy(dict(self._dataset.groups.get(group, {})))
         unlimited = {dim_names[dim] for dim in self._dataset.unlimited if dim in dim_names}
         return _GroupStore(undecoded, attrs, {"unlimited_dims": unlimited})

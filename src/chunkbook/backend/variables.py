@@ -1,7 +1,7 @@
 """A recipe's variables as xarray's, before and after xarray has decoded them."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +38,20 @@ def undecoded_variable(name: str, variable: Variable, dim_names: Mapping[str, st
     else:
         data = variable.values.copy()
     return xr.Variable(dims, data, attrs, encoding)
+
+
+def share_preferred_chunks(variables: Collection[xr.Variable]) -> None:
+    """Give the variables that the recipe holds itself, such as valid_time, the Dask chunks of the data beside them.
+
+    xarray's `chunks`, `map_blocks` and `to_zarr` need the variables of a dimension to be cut alike.
+    """
+    chunks_of_data: dict[str, Any] = {}
+    for variable in sorted(variables, key=lambda each: each.ndim):  # those with the most dimensions have the last word
+        chunks_of_data |= variable.encoding.get("preferred_chunks", {})
+    for variable in variables:
+        shared = {dim: chunks_of_data[dim] for dim in variable.dims if dim in chunks_of_data}
+        if shared:
+            variable.encoding.setdefault("preferred_chunks", shared)
 
 
 def unpack_in_reader(variable: Variable, decoded: xr.Variable, reader: CellReader) -> None:

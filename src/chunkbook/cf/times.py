@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.epochs import Epoch, parse_epoch
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array, Attrs, text
 
@@ -23,6 +24,9 @@ NANOSECONDS = {
 }
 """The length of each unit, the longest first."""
 
+GREGORIAN = frozenset({"standard", "proleptic_gregorian"})
+"""The calendars whose dates NumPy can hold. They differ only before 1582."""
+
 _MAX_COUNT = 9e18
 """Just under what 64 bits hold."""
 _ABBREVIATIONS = {
@@ -37,22 +41,21 @@ _ABBREVIATIONS = {
     "us": "microseconds",
     "ns": "nanoseconds",
 }
+_CALENDARS = GREGORIAN | {"julian", "noleap", "all_leap", "360_day", "tai"}
 _CALENDAR_ALIASES = {"": "standard", "gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _UNITS = re.compile(r"\s*(?P<unit>\w+)\s+since\s+(?P<epoch>\S.*?)\s*", re.IGNORECASE)
-_EPOCH = re.compile(
+_PLAIN_UNITS = re.compile(
     r"""
-    (?P<year>[+-]?\d{1,5}) (?: -(?P<month>\d\d?) (?: -(?P<day>\d\d?) )? )?
-    (?:                                                     # the time of day, which may stop after any field
-        (?:T|_|\s+) (?P<hour>\d\d?)
-        (?: :(?P<minute>\d\d?) (?: :(?P<second>\d\d?) (?: \.(?P<fraction>\d*) )? )? )?
-    )?
-    \s* (?:Z|UTC|GMT)? \s*
-    (?:                                                     # the time zone, after a sign or a space
-        (?P<zone_sign>[+-]|(?<=\s)) (?P<zone_hour>\d\d?) (?: :?(?P<zone_minute>\d\d) )?
+    (?i:(day|hour|minute|second|millisecond|microsecond|nanosecond)s?) [ ]since[ ] \d{1,4}-\d\d?-\d\d?
+    (
+        [ T] ([01]?\d|2[0-3]) : [0-5]?\d (:[0-5]?\d (\.\d{1,3})? )? (Z|[ ]UTC|[ ]?\+00:00)?
+        | [ ]00?:00?:00?(\.0)? [ ]0(:00)?       # ARM's time zone does no harm at midnight
     )?
     """,
     re.VERBOSE,
 )
+"""The spellings that xarray, cftime and UDUNITS all read alike."""
+_MONTH_OF_360_DAYS = 30 * NANOSECONDS["days"]
 
 
 class Clock(NamedTuple):
@@ -88,24 +91,72 @@ def parse_units(units: str, calendar: str) -> Clock:
         FormatError: The epoch is no date of the calendar, or the unit has no fixed length, as a month has not.
     """
     parts = _UNITS.fullmatch(units)
-    epoch = _EPOCH.fullmatch(parts["epoch"]) if parts else None
+    epoch = parse_epoch(parts["epoch"]) if parts else None
     if not parts or not epoch:
         raise FormatError(f"cannot read a date in the time units {units!r}")
     tick = _unit_length(parts["unit"], calendar)
     if tick is None:
         raise FormatError(f"{parts['unit']!r} in {units!r} is not a fixed length of time")
+    if calendar not in _CALENDARS:
+        raise FormatError(f"{calendar!r} is not a calendar of the CF conventions")
     try:
         days = _days_since_1970(epoch, calendar)
     except (ValueError, TypeError, OverflowError) as error:  # cftime gives a TypeError for the year 0
         raise FormatError(f"{units!r} is not a date of the {calendar} calendar") from error
-    return Clock(tick, days * NANOSECONDS["days"] + _utc_time_of_day(epoch))
+    return Clock(tick, days * NANOSECONDS["days"] + epoch.nanoseconds)
 
 
-def with_unit(units: str, unit: str) -> str:
-    """Return time units with the same epoch, counted in another unit."""
-    parts = _UNITS.fullmatch(units)
-    assert parts is not None
-    return f"{unit} since {parts['epoch']}"
+def format_units(clock: Clock, calendar: str) -> str:
+    """Return time units in their canonical form: 'hours since 2020-01-31 06:00:00', in UTC.
+
+    A time of day of midnight is left out. The clock's tick must be one that `parse_units` can return.
+    """
+    import cftime
+
+    unit = next((name for name, tick in NANOSECONDS.items() if tick == clock.tick), "months")
+    seconds, nanoseconds = divmod(clock.epoch, NANOSECONDS["seconds"])
+    date = cftime.datetime(1970, 1, 1, calendar=calendar) + timedelta(seconds=seconds)
+    sign = "-" if date.year < 0 else ""
+    units = f"{unit} since {sign}{abs(date.year):04}-{date.month:02}-{date.day:02}"
+    if clock.epoch % NANOSECONDS["days"]:
+        units += f" {date.hour:02}:{date.minute:02}:{date.second:02}"
+    if nanoseconds:
+        units += f".{nanoseconds:09}".rstrip("0")
+    return units
+
+
+def plain_units(units: str, calendar: str) -> str:
+    """Return time units in a spelling that every reader takes for the same instants.
+
+    That is the canonical form, unless they are as plain already, or are not understood.
+    """
+    if _PLAIN_UNITS.fullmatch(units):
+        return units
+    try:
+        return format_units(parse_units(units, calendar), calendar)
+    except FormatError:
+        return units
+
+
+def with_plain_units(attrs: Attrs) -> dict[str, Any]:
+    """Return a variable's attributes with its time units, if it has any, as `plain_units` spells them."""
+    plain = dict(attrs)
+    if is_time(attrs):
+        plain["units"] = plain_units(attrs["units"], calendar_of(attrs))
+        calendar = attrs.get("calendar")
+        if isinstance(calendar, str) and calendar.split() != [calendar]:  # it is blank, or padded
+            plain["calendar"] = calendar_of(attrs)
+    return plain
+
+
+def fits_numpy(counts: Array, clock: Clock, calendar: str) -> bool:
+    """Return whether xarray decodes these times, none of them missing, with NumPy alone.
+
+    Otherwise it turns to cftime, which knows neither nanoseconds nor missing times.
+    """
+    durations = [float(count) * clock.tick for count in (counts.min(), counts.max())] if counts.size else []
+    dates = [clock.epoch + duration for duration in durations]
+    return calendar in GREGORIAN and all(abs(each) < 2**63 for each in [clock.epoch, *durations, *dates])
 
 
 def recount(values: Array, missing: Array, source: Clock, target: Clock) -> Array:
@@ -157,24 +208,12 @@ def _unit_length(spelling: str, calendar: str) -> int | None:
     written_out = _ABBREVIATIONS.get(singular, singular + "s")
     unit = _ABBREVIATIONS.get(spelling, written_out)  # in 's' and 'ms', the s is no plural
     if unit == "months" and calendar == "360_day":
-        return 30 * NANOSECONDS["days"]
+        return _MONTH_OF_360_DAYS
     return NANOSECONDS.get(unit)
 
 
-def _days_since_1970(epoch: re.Match[str], calendar: str) -> int:
+def _days_since_1970(epoch: Epoch, calendar: str) -> int:
     import cftime
 
-    date = cftime.datetime(int(epoch["year"]), int(epoch["month"] or 1), int(epoch["day"] or 1), calendar=calendar)
+    date = cftime.datetime(epoch.year, epoch.month, epoch.day, calendar=calendar)
     return (date - cftime.datetime(1970, 1, 1, calendar=calendar)).days
-
-
-def _utc_time_of_day(epoch: re.Match[str]) -> int:
-    """Return the nanoseconds from the start of an epoch's date in UTC. A time zone can make them negative."""
-    fields = epoch.groupdict(default="0")
-    zone_minutes = int(fields["zone_hour"]) * 60 + int(fields["zone_minute"])
-    if fields["zone_sign"] == "-":
-        zone_minutes = -zone_minutes
-    minutes = int(fields["hour"]) * 60 + int(fields["minute"]) - zone_minutes
-    seconds = minutes * 60 + int(fields["second"])
-    nanoseconds = int(fields["fraction"].ljust(9, "0")[:9])
-    return seconds * NANOSECONDS["seconds"] + nanoseconds

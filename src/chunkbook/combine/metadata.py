@@ -46,7 +46,7 @@ class VariableMetadata(NamedTuple):
 def common_metadata(collection: Collection, fragments: Fragments) -> VariableMetadata:
     """Return the encoding and attributes that suit all fragments of a variable, or refuse the files that fit none."""
     attrs, varying = variable_attrs(collection, fragments)
-    metadata = VariableMetadata(Encoding(_common_dtype(collection, fragments)), attrs, varying)
+    metadata = VariableMetadata(Encoding(_common_dtype(collection, fragments)), times.with_plain_units(attrs), varying)
     if metadata.encoding.dtype.kind not in "iufc" or _is_stored_one_way(collection, fragments):
         return metadata
 
@@ -253,7 +253,8 @@ def _time_and_its_bounds(collection: Collection, fragments: Fragments) -> list[F
 
 def _with_usual_time_attrs(metadata: VariableMetadata, fragments: Fragments, calendar: str) -> VariableMetadata:
     """Return the metadata with the commonest spelling of the units, and with the calendar if its spelling varies."""
-    metadata = metadata.with_attrs(units=most_common([header.attrs["units"] for header in fragments.headers]))
+    units = most_common([header.attrs["units"] for header in fragments.headers])
+    metadata = metadata.with_attrs(units=times.plain_units(units, calendar))
     if "calendar" in metadata.varying:
         metadata = metadata.with_attrs(calendar=calendar)
     return metadata.having_settled(("units", "calendar"))

@@ -1,6 +1,6 @@
 """One calendar, epoch and unit for a time variable whose files each have their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,23 +11,26 @@ from chunkbook.combine.collection import Collection, Fragments
 from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, require_same
 from chunkbook.errors import BuildError, FormatError, Problem
 from chunkbook.model import paths
-from chunkbook.model.attrs import text
+from chunkbook.model.attrs import Array, text
 from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
 from chunkbook.spelling import option
 
-_GREGORIAN = frozenset({"standard", "proleptic_gregorian"})
 _YEAR = 31_556_952 * 10**9
-"""In nanoseconds. The two dates below are counted from 1970, as epochs are."""
+"""In nanoseconds. The dates below are counted from 1970, as epochs are."""
 _GREGORIAN_REFORM = (1583 - 1970) * _YEAR
 _YEAR_1900 = (1900 - 1970) * _YEAR
+_YEAR_2100 = (2100 - 1970) * _YEAR
+_MICROSECOND = times.NANOSECONDS["microseconds"]
+_MAX_EXACT_IN_CFTIME = 2**53
+"""xarray hands times to cftime as floats."""
 
 
 def common_calendar(collection: Collection, fragments: Fragments) -> str:
     """Return the calendar of a time variable, or refuse the files that have another."""
     calendars = {header: times.calendar_of(header.attrs) for header in fragments.distinct_headers}
-    if set(calendars.values()) == _GREGORIAN:
+    if set(calendars.values()) == times.GREGORIAN:
         # These two calendars differ only before the reform.
         clocks = _parse_units(collection, fragments).values()
         if all(clock.epoch > _GREGORIAN_REFORM for clock in clocks):
@@ -51,78 +54,101 @@ def has_one_time_unit(collection: Collection, fragments: Fragments) -> bool:
 
 
 def common_time_encoding(collection: Collection, variables: Sequence[Fragments], calendar: str) -> Encoding:
-    """Return an encoding for all files' times: whole numbers, from the earliest epoch, in the longest exact unit.
+    """Return an encoding for all files' times: whole numbers, in the longest exact unit.
 
-    `variables` are a time coordinate and its bounds, which must end up with the same units.
+    They count from the earliest epoch, unless that lies too far away for so fine a unit. `variables` are a time
+    coordinate and its bounds, which must end up with the same units.
     """
     clocks: dict[Header, times.Clock] = {}
     for fragments in variables:
         clocks |= _parse_units(collection, fragments)
-    earliest = min(clocks, key=lambda header: (clocks[header].epoch, header.attrs["units"]))
-    epoch = clocks[earliest].epoch
-    encoding = Encoding(np.dtype(np.int64), unpack=True, time_units=earliest.attrs["units"], calendar=calendar)
+    has_fractions = not all(map(_stores_whole_numbers, clocks))
+    is_in_memory = all(fragments.is_in_memory for fragments in variables)
 
-    units = _units_that_divide(list(clocks.values()), epoch)
-    if all(map(_stores_whole_numbers, clocks)):
-        return _in_unit(encoding, units[0])
-
-    # Fractions are kept to the nanosecond where that fits in 64 bits, and xarray would keep them too.
-    if calendar not in _GREGORIAN and len(units) > 1:
-        units = units[:-1]
-    if all(fragments.is_in_memory for fragments in variables):
-        return _in_unit(encoding, _longest_exact_unit(variables, encoding, units))
-    if epoch <= _YEAR_1900 and len(units) > 1:  # 64 bits of nanoseconds span only 292 years
-        return _in_unit(encoding, "microseconds")
-    return _in_unit(encoding, units[-1])
+    candidates = list(_candidate_clocks(set(clocks.values()), has_fractions, calendar))
+    for clock in candidates:
+        if clock.tick > _MICROSECOND and not has_fractions:  # such counts are small from any epoch
+            return _encoding(clock, calendar)
+        if not is_in_memory:
+            # The times are not known, and 64 bits of nanoseconds reach only 292 years from the epoch.
+            if clock.tick >= _MICROSECOND or _YEAR_1900 < clock.epoch < _YEAR_2100:
+                return _encoding(clock, calendar)
+        elif exact := _longest_exact_clock(variables, clock, calendar, may_lengthen=has_fractions):
+            return _encoding(exact, calendar)
+    return _encoding(candidates[-1], calendar)  # a time that does not fit is refused when it is converted
 
 
 def with_time_units(layout: Layout, header: Header) -> Layout:
     """Return the layout with its file's time units, which a reader needs in order to convert the times."""
     if layout.time_units:
         return layout
-    return replace(layout, time_units=text(header.attrs, "units"))
+    return replace(layout, time_units=times.plain_units(text(header.attrs, "units"), times.calendar_of(header.attrs)))
 
 
 def _stores_whole_numbers(header: Header) -> bool:
     return header.layout.dtype.kind in "iu" and not header.layout.packing.is_scaled
 
 
-def _in_unit(encoding: Encoding, unit: str) -> Encoding:
-    assert encoding.time_units is not None
-    return encoding._replace(time_units=times.with_unit(encoding.time_units, unit))
+def _encoding(clock: times.Clock, calendar: str) -> Encoding:
+    return Encoding(np.dtype(np.int64), unpack=True, time_units=times.format_units(clock, calendar), calendar=calendar)
 
 
-def _units_that_divide(clocks: Sequence[times.Clock], epoch: int) -> list[str]:
-    """Return the units, longest first, in which every file's own unit and epoch are whole numbers."""
+def _candidate_clocks(clocks: set[times.Clock], has_fractions: bool, calendar: str) -> Iterator[times.Clock]:
+    """Yield the clocks on which every file's own unit and epoch are whole numbers, the preferred ones first."""
+    own_epochs = [clock.epoch for clock in clocks]
+    ticks_by_epoch = {epoch: _ticks_that_divide(clocks, epoch) for epoch in (min(own_epochs), max(own_epochs), 0)}
+    if not has_fractions:
+        finest_ticks = [times.NANOSECONDS["days"]]
+    elif calendar in times.GREGORIAN and abs(min(own_epochs)) < 2**63:
+        finest_ticks = [1, _MICROSECOND]  # fractions are kept to the nanosecond where xarray would keep them too
+    else:
+        finest_ticks = [_MICROSECOND]
+    for finest in finest_ticks:
+        for epoch, ticks in ticks_by_epoch.items():
+            yield times.Clock(min(finest, ticks[0]), epoch)
+
+
+def _ticks_that_divide(clocks: set[times.Clock], epoch: int) -> list[int]:
+    """Return the lengths of the units, longest first, in which every file's own unit and epoch are whole numbers."""
     durations = [clock.tick for clock in clocks] + [clock.epoch - epoch for clock in clocks]
-    return [unit for unit, tick in times.NANOSECONDS.items() if all(duration % tick == 0 for duration in durations)]
+    return [tick for tick in times.NANOSECONDS.values() if all(duration % tick == 0 for duration in durations)]
 
 
-def _longest_exact_unit(variables: Sequence[Fragments], encoding: Encoding, units: Sequence[str]) -> str:
-    """Return the longest of `units` in which all times of these variables, which are in memory, are whole numbers."""
-    finest = units[-1]
+def _longest_exact_clock(
+    variables: Sequence[Fragments], finest: times.Clock, calendar: str, may_lengthen: bool
+) -> times.Clock | None:
+    """Return the clock with the longest unit that counts these times, which are in memory, as exactly as `finest`.
+
+    Return None if the counts do not fit in 64 bits, or if xarray could not decode them exactly.
+    """
     try:
-        divisor = _greatest_common_divisor(variables, _in_unit(encoding, finest))
-    except FormatError:  # so fine a count does not fit in 64 bits
-        if len(units) == 1:
-            return finest
-        if finest == "nanoseconds":
-            return _longest_exact_unit(variables, encoding, units[:-1])
-        return units[-2]
-    nanoseconds = divisor * times.NANOSECONDS[finest]
-    return next(unit for unit in units if nanoseconds % times.NANOSECONDS[unit] == 0)
+        counts = _counts(variables, _encoding(finest, calendar))
+    except FormatError:
+        return None
+    clock = finest
+    if may_lengthen:
+        own = {_clock_of(header) for fragments in variables for header in fragments.distinct_headers}
+        step = int(np.gcd.reduce(counts, initial=0)) * finest.tick
+        clock = finest._replace(tick=next(tick for tick in _ticks_that_divide(own, finest.epoch) if step % tick == 0))
+        counts = counts // (clock.tick // finest.tick)
+    suits_cftime = clock.tick >= _MICROSECOND and np.abs(counts).max(initial=0) <= _MAX_EXACT_IN_CFTIME
+    return clock if suits_cftime or times.fits_numpy(counts, clock, calendar) else None
 
 
-def _greatest_common_divisor(variables: Sequence[Fragments], encoding: Encoding) -> int:
-    """Return that of all times of these variables, as `encoding` counts them."""
-    divisor = 0
+def _counts(variables: Sequence[Fragments], encoding: Encoding) -> Array:
+    """Return all times of these variables that are not missing, as `encoding` counts them."""
+    converted = []
     for fragments in variables:
         arrays = fragments.loaded_values()
         for header, numbers in fragments.numbers_by_header.items():
             stored = np.concatenate([arrays[number].ravel() for number in numbers])
-            counts = from_stored(stored, with_time_units(header.layout, header), encoding)
-            divisor = int(np.gcd.reduce(counts[counts != times.NOT_A_TIME], initial=divisor))
-    return divisor
+            converted.append(from_stored(stored, with_time_units(header.layout, header), encoding))
+    counts = np.concatenate(converted)
+    return counts[counts != times.NOT_A_TIME]
+
+
+def _clock_of(header: Header) -> times.Clock:
+    return times.parse_units(text(header.attrs, "units"), times.calendar_of(header.attrs))
 
 
 def _parse_units(collection: Collection, fragments: Fragments) -> dict[Header, times.Clock]:
@@ -131,7 +157,7 @@ def _parse_units(collection: Collection, fragments: Fragments) -> dict[Header, t
     failures = {}
     for header in fragments.distinct_headers:
         try:
-            clocks[header] = times.parse_units(text(header.attrs, "units"), times.calendar_of(header.attrs))
+            clocks[header] = _clock_of(header)
         except FormatError as error:
             failures[header] = str(error)
     if failures:

@@ -18,6 +18,7 @@ from chunkbook.spelling import option
 from chunkbook.zarr_view import ArraySpec
 from chunkbook.zarr_view.attributes import default_value, is_zarr_name, split_fill_value
 from chunkbook.zarr_view.refusals import advice_to_drop
+from chunkbook.zarr_view.time_attrs import with_decodable_times
 
 _MAX_CHUNK_BYTES = 2**31 - 1024
 """Blosc takes no more."""
@@ -104,6 +105,7 @@ def output_arrays(dataset: Dataset, chunks: Sizes, shards: Sizes | None, pack: S
     for path, variable in dataset.variables.items():
         _check_compound(path, variable.encoding.dtype)
         encoding = output_encoding(variable, packings.get(path))
+        encoding = encoding._replace(attrs=with_decodable_times(dataset, path, encoding.dtype, encoding.attrs))
         array = OutputArray(path, variable, encoding, tuple(max(length, 1) for length in variable.shape), None)
         is_coordinate = path not in data_paths and variable.values is not None
         if not is_coordinate or variable.nbytes > _ONE_CHUNK_COORDINATE_BYTES:

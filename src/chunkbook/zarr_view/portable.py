@@ -13,6 +13,7 @@ from chunkbook.model.dataset import Dataset, Encoding
 from chunkbook.model.layout import IN_STORED_UNITS, native
 from chunkbook.zarr_view.attributes import split_fill_value
 from chunkbook.zarr_view.axes import axis_of
+from chunkbook.zarr_view.time_attrs import with_decodable_times
 
 _KIND_MEANT = {("i", "true"): "u", ("u", "false"): "i"}
 """The kind of integer that is meant, by the stored kind and the `_Unsigned` attribute."""
@@ -35,7 +36,7 @@ class PortableEncoding(NamedTuple):
 
 def portable_encoding(dataset: Dataset, path: str, dtype: np.dtype[Any], attrs: Attrs) -> PortableEncoding:
     """Return how to present the variable at `path`, whose values are stored with this type and these attributes."""
-    fill_value, other_attrs = split_fill_value(attrs, native(dtype))
+    fill_value, other_attrs = split_fill_value(with_decodable_times(dataset, path, dtype, attrs), native(dtype))
     encoding = _without_unsigned(PortableEncoding(dtype, fill_value, other_attrs))
     encoding = _with_one_fill_value(encoding, dataset.variables[path].has_gaps)
     return encoding._replace(attrs=_with_georeferencing(dataset, path, encoding.attrs))
