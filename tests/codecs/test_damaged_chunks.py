@@ -10,10 +10,12 @@ import pytest
 
 from chunkbook import formats
 from chunkbook.codecs.chain import ChunkDecoder
-from chunkbook.errors import FormatError
+from chunkbook.errors import FormatError, SourceError
 from chunkbook.storage.bytesource import ByteSource
 from chunkbook.storage.opening import open_handle
 
+from support import grib_files
+from support.helpers import opened
 from support.tiff_files import image, write_tiff
 
 HDF5_FILTERS = {
@@ -84,3 +86,16 @@ def test_a_jpeg_with_a_piece_missing(bands, options):
     decoder.decode(data)
     with pytest.raises(FormatError, match="jpeg cannot decode it"):
         decoder.decode(data[: len(data) // 2] + data[-2:])
+
+
+@pytest.mark.parametrize("length", [0, 5, 9999])
+@pytest.mark.parametrize("section", ["bitmap", "data"])
+def test_a_grib1_section_of_an_impossible_length(section, length):
+    """For a bitmap of length 0, ecCodes ends the process."""
+    data = grib_files.message(1, values=[9999, *range(11)], bitmapPresent=1)
+    start = 8
+    for _ in range(["product", "grid", "bitmap", "data"].index(section)):
+        start += int.from_bytes(data[start : start + 3])
+    path = grib_files.grib("f.grib", data[:start] + length.to_bytes(3) + data[start + 3 :])
+    with pytest.raises(SourceError, match=r"f\.grib: .* do not fit"):
+        opened(path).load()

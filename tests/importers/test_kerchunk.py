@@ -123,6 +123,7 @@ def test_templates_gen_whole_files_and_inline_text():
         ("{{ t(t=t) }}", 1, "not supported"),
         ("{{ other }}", 1, "'other', which is not defined"),
         ("a", 10**12, "1,000,000,000,000 references"),
+        ("a", 10**6, "1,000,000 references for arrays of 1 chunks"),
     ],
 )
 def test_templates_run_nothing(url, stop, said):

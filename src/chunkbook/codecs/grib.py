@@ -27,7 +27,7 @@ from chunkbook.codecs.eccodes import (
     grib2_message,
     open_message,
 )
-from chunkbook.codecs.grib_checks import check_packing
+from chunkbook.codecs.grib_checks import check_grib1, check_packing
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec
@@ -47,7 +47,11 @@ def _decode_field(data: Any, codec: Codec, limit: int) -> Any:
     """Return the bytes of a field's values as float64, row by row, with NaN where they are missing."""
     data = memoryview(data)
     shape = codec.params
-    message = bytes(data) if _edition(data) == 1 else _last_field_as_message(data, prod(shape))
+    if _edition(data) == 1:
+        check_grib1(data)
+        message = bytes(data)
+    else:
+        message = _last_field_as_message(data, prod(shape))
     with open_message(message) as keys:
         _check_point_count(keys, prod(shape), limit)
         if keys.integer("bitmapPresent") and "bitmap" not in keys:

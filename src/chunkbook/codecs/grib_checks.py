@@ -1,10 +1,11 @@
-"""Checks of GRIB 2's packed values, for damage on which ecCodes would end the whole process."""
+"""Checks of GRIB's packed values, for damage on which ecCodes would end the whole process."""
 
 import struct
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook.codecs.eccodes import END_MARKER, GRIB1_FLAGS_OCTET, GRIB1_HAS_BITMAP, GRIB1_HAS_GRID
 from chunkbook.errors import FormatError
 from chunkbook.model.attrs import Array
 
@@ -18,6 +19,12 @@ _SECTION_HEADER_BYTES = 5
 _JPEG_START = b"\xff\x4f\xff\x51"
 _MAX_BITS = 56
 
+_GRIB1_INDICATOR_BYTES = 8
+_GRIB1_BITMAP_HEADER_BYTES = 6
+_GRIB1_DATA_HEADER_BYTES = 11
+_GRIB1_LARGE_FLAG = 0x800000
+_GRIB1_LARGE_UNIT = 120
+
 
 class _ComplexPacking(NamedTuple):
     """Octets 32 to 47 of templates 5.2 and 5.3. The values lie in groups, each with its own width and length."""
@@ -29,6 +36,26 @@ class _ComplexPacking(NamedTuple):
     length_increment: int
     last_length: int
     length_bits: int
+
+
+def check_grib1(message: memoryview) -> None:
+    """Raise FormatError if the bitmap or the data section of a whole GRIB 1 message does not fit into it."""
+    flags = message[_GRIB1_INDICATOR_BYTES + GRIB1_FLAGS_OCTET]
+    rest = message[_GRIB1_INDICATOR_BYTES : -len(END_MARKER)]
+    rest = rest[_grib1_length(rest) :]
+    if flags & GRIB1_HAS_GRID:
+        rest = rest[_grib1_length(rest) :]
+    if flags & GRIB1_HAS_BITMAP:
+        _require(_grib1_length(rest) >= _GRIB1_BITMAP_HEADER_BYTES)
+        rest = rest[_grib1_length(rest) :]
+    length = _grib1_length(rest)
+    if _grib1_length(message[4:]) & _GRIB1_LARGE_FLAG and length < _GRIB1_LARGE_UNIT:
+        length = len(rest)  # beyond 8 MB, ECMWF uses this field to correct the length of the message
+    _require(_GRIB1_DATA_HEADER_BYTES <= length <= len(rest))
+
+
+def _grib1_length(section: memoryview) -> int:
+    return int.from_bytes(section[:3])
 
 
 def check_packing(representation: Any, data: Any, points: int) -> None:

@@ -6,6 +6,7 @@ Each key of a Zarr store has a value: its bytes, `[path]` for a whole file, or `
 import json
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from chunkbook.importers.kerchunk.reference_values import inline_bytes, referred
 from chunkbook.importers.kerchunk.templates import generated_references, render
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
+from chunkbook.model.layout import divide_up
 from chunkbook.storage import trees
 from chunkbook.storage.bytesource import referred_source
 
@@ -45,8 +47,23 @@ def _refs_and_templates(content: dict[str, Any]) -> tuple[dict[str, Any], Mappin
         raise FormatError(f"version {content.get('version')} of kerchunk's references is not supported")
     templates = content.get("templates") or {}
     refs = content.get("refs", {})
-    refs.update(generated_references(content.get("gen") or (), templates))
+    if content.get("gen"):
+        refs.update(generated_references(content["gen"], templates, _declared_chunks(refs)))
     return refs, templates
+
+
+def _declared_chunks(refs: Mapping[str, Any]) -> float:
+    """Return how many chunks the arrays have room for. It is infinite unless all have inline metadata of Zarr 2."""
+    count = 0
+    for key, value in refs.items():
+        name = paths.leaf(key)
+        if name == "zarr.json" or (name == ".zarray" and isinstance(value, list)):
+            return inf
+        if name == ".zarray":
+            document = json.loads(inline_bytes(value))
+            lengths = zip(document["shape"], document["chunks"], strict=True)
+            count += prod(divide_up(int(length), max(int(chunk), 1)) for length, chunk in lengths)
+    return count
 
 
 class _JsonReferences:

@@ -27,6 +27,8 @@ _OPERATORS: dict[type, Callable[[Any, Any], int]] = {
     ast.Mod: operator.mod,
 }
 _MAX_GENERATED = 5_000_000
+_MAX_SURPLUS = 100_000
+"""How many generated references may belong to no chunk, as they do once an array has been shortened or removed."""
 _MAX_TEXT_LENGTH = 4096
 _MAX_FIELD_LENGTH = 256
 
@@ -104,16 +106,18 @@ def _unsupported(template: str) -> FormatError:
 
 
 def generated_references(
-    rules: Sequence[Mapping[str, Any]], templates: Mapping[str, str]
+    rules: Sequence[Mapping[str, Any]], templates: Mapping[str, str], declared_chunks: float
 ) -> Iterator[tuple[str, list[Any]]]:
     """Yield each key and reference that the rules under 'gen' stand for.
 
     A rule has templates for a key, a URL and perhaps a byte range. They are filled in for every combination of the
-    values of its dimensions.
+    values of its dimensions. That takes time, so rules that make far more than `declared_chunks` are refused.
     """
     count = sum(map(_combination_count, rules))
     if count > _MAX_GENERATED:
         raise FormatError(f"its 'gen' makes {count:,} references, and at most {_MAX_GENERATED:,} are supported")
+    if count > declared_chunks + _MAX_SURPLUS:
+        raise FormatError(f"damaged: its 'gen' makes {count:,} references for arrays of {declared_chunks:,} chunks")
     for rule in rules:
         dimensions = _dimension_values(rule)
         has_byte_range = "offset" in rule or "length" in rule
