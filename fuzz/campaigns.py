@@ -18,9 +18,9 @@ _PROGRESS_EVERY = 10_000
 
 def fixed(trials, count):
     """Try the same inputs every time, whatever comes of them."""
-    rng = random.Random(0)
-    for _ in range(count):
-        number = rng.randrange(len(trials.slots))
+    for step in range(count):
+        rng = random.Random(step)  # one for each input, so that a timestamp in one seed changes no other input
+        number = _pick_slot(trials.slots, rng)
         seed = trials.slots[number].seed
         data = mutated(seed, rng)
         if not names_a_new_url(data, seed):
@@ -30,12 +30,15 @@ def fixed(trials, count):
 def in_a_row(trials, count, random_seed):
     """Try different inputs until `count` in a row have passed. Those that show something new are damaged further."""
     rng = random.Random(random_seed)
-    seeds = [(number, slot.seed) for number, slot in enumerate(trials.slots)]
-    kept = list(seeds)
-    tried = {hash((trials.slots[number].file, seed)) for number, seed in seeds}
+    kept = []
+    tried = {hash((slot.file, slot.seed)) for slot in trials.slots}
     left = count
     while left:
-        number, parent = rng.choice(kept if rng.random() < _SHARE_FROM_KEPT else seeds)
+        if kept and rng.random() < _SHARE_FROM_KEPT:
+            number, parent = rng.choice(kept)
+        else:
+            number = _pick_slot(trials.slots, rng)
+            parent = trials.slots[number].seed
         slot = trials.slots[number]
         data = mutated(parent, rng)
         key = hash((slot.file, data))
@@ -51,6 +54,12 @@ def in_a_row(trials, count, random_seed):
             left = min(left, _INPUTS_AFTER_A_FINDING)
         elif left and left % _PROGRESS_EVERY == 0:
             print(f"  so far {trials.counts}", flush=True)
+
+
+def _pick_slot(slots, rng):
+    """Return the number of a slot. Each case is as likely as any other, however many slots it has."""
+    case = rng.choice(list(dict.fromkeys(slot.input for slot in slots)))
+    return rng.choice([number for number, slot in enumerate(slots) if slot.input is case])
 
 
 def replay(trials, files):

@@ -79,20 +79,24 @@ def import_everything():
 
 def passes(target, root, findings_folder, options):
     """Fuzz a target in a process of its own, which a crash in a C library may end."""
-    process = multiprocessing.get_context("fork").Process(target=fuzz, args=(target, root, findings_folder, options))
+    slots = slots_of(root / target)
+    arguments = (target, slots, root, findings_folder, options)
+    process = multiprocessing.get_context("fork").Process(target=fuzz, args=arguments)
     process.start()
     process.join()
+    for slot in slots:
+        slot.file.write_bytes(slot.original)
     if process.exitcode < 0:
         name = keep(findings_folder, target, (root / f"{target}.last").read_bytes())
         print(f"{name}: the process was ended by signal {-process.exitcode}", flush=True)
     return process.exitcode == 0
 
 
-def fuzz(target, root, findings_folder, options):
+def fuzz(target, slots, root, findings_folder, options):
     faulthandler.enable()
     findings = sorted(findings_folder.glob(f"{target}-*"))
     confine(root)
-    trials = Trials(target, slots_of(root / target), root, findings_folder)
+    trials = Trials(target, slots, root, findings_folder)
     if options.ci:
         campaigns.fixed(trials, CI_INPUTS)
     elif options.replay:

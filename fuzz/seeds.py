@@ -7,8 +7,11 @@ import json
 import os
 import sys
 import tarfile
+import time
 import warnings
 import zipfile
+import zlib
+from base64 import b64encode
 from itertools import count
 from pathlib import Path
 
@@ -21,18 +24,28 @@ import netCDF4
 import numpy as np
 import rasterio
 import tifffile
+import xarray as xr
 import zarr
 from astropy.io import fits
 
 import chunkbook
 
-from support import grib_files, hdf4_files
-from support.dmrpp_files import describe
+from support import envi_files, grib_files, hdf4_files
+from support.dmrpp_files import describe, sidecar
 from support.helpers import day, write
 
 VALUES = np.arange(48, dtype="i2").reshape(6, 8)
 CHUNKED = {"tas": {"zlib": True, "chunksizes": (1, 3, 4), "dtype": "i2", "scale_factor": 0.1, "_FillValue": -9}}
 PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
+LAMBERT = {
+    "gridDefinitionTemplateNumber": 30, "shapeOfTheEarth": 6, "Ni": 4, "Nj": 3, "numberOfDataPoints": 12,
+    "latitudeOfFirstGridPointInDegrees": 40, "longitudeOfFirstGridPointInDegrees": 250, "LoVInDegrees": 265,
+    "LaDInDegrees": 35, "Latin1InDegrees": 30, "Latin2InDegrees": 50, "DxInMetres": 50000, "DyInMetres": 40000,
+}  # fmt: skip
+HDF4_RUN_LENGTH = 1
+HDF4_DEFLATE = 4
+FIXED_TIME = 1_600_000_000
+"""Stands in for the present wherever it can, so that the seeds are the same every time."""
 
 # Each writer yields once it has written a case into the working folder.
 
@@ -69,9 +82,11 @@ def hdf5():
             file["g/table"] = np.zeros(2, [("a", ">i2"), ("b", "f4", (2,)), ("c", "S3")])
             file["g/table"].attrs.update(text=["a", "b"], pair=np.zeros((), "i1,f4"))
             file.create_dataset("text", data=["a", "bc"], chunks=(1,), dtype=h5py.string_dtype())
-            file["scalar"], file["type"] = 1j, np.dtype("f4")
+            file["scalar"] = 1j
+            file["type"] = np.dtype("f4")
             file.create_dataset("unwritten", (3,), file["type"])
-            file["soft"], file["g/up"] = h5py.SoftLink("/g/table"), file["/"]
+            file["soft"] = h5py.SoftLink("/g/table")
+            file["g/up"] = file["/"]
         yield
     with h5py.File("input.h5", "w", libver="latest") as file:
         file["v"] = VALUES
@@ -82,9 +97,12 @@ def hdf5():
 
 def hdf4():
     ways = [
-        None, lambda s: s.setcompress(4, 4), lambda s: s.setcompress(1),
-        lambda s: hdf4_files.set_chunks(s, (3, 4)), lambda s: hdf4_files.set_chunks(s, (3, 4), 4, 4),
-    ]  # fmt: skip
+        None,
+        lambda dataset: dataset.setcompress(HDF4_DEFLATE, 4),
+        lambda dataset: dataset.setcompress(HDF4_RUN_LENGTH),
+        lambda dataset: hdf4_files.set_chunks(dataset, (3, 4)),
+        lambda dataset: hdf4_files.set_chunks(dataset, (3, 4), HDF4_DEFLATE, 4),
+    ]
     for prepare in ways:
         with hdf4_files.writing("input.hdf", title="t") as file:
             hdf4_files.add(file, "v", VALUES, ["y", "x"], prepare, prepare is None, scale_factor=0.5, units="K")
@@ -101,6 +119,7 @@ def grib():
     for packing in ("complex_spatial_differencing", "jpeg", "ccsds", "ieee"):
         yield grib_files.grib("input.grib", message(packingType=f"grid_{packing}"))
     yield grib_files.grib("input.grib", grib_files.accumulated(0, 6), grib_files.member(1))
+    yield grib_files.grib("input.grib", message(grid=LAMBERT))
 
 
 def tiff():
@@ -125,14 +144,37 @@ def fits_files():
 
 
 def envi():
-    for interleave in ("bsq", "bip"):
-        with rasterio.open("input.img", "w", "ENVI", 8, 6, 2, dtype="int16", interleave=interleave, **PLACE) as image:
-            image.write(np.stack([VALUES, VALUES]))
-        yield
+    with rasterio.open("input.img", "w", "ENVI", 8, 6, 2, dtype="int16", **PLACE) as image:
+        image.write(np.stack([VALUES, VALUES]))
+    yield
+    yield envi_files.write("input.img", envi_files.UTM, interleave="bip")
+    bands = [
+        "band names = {a, b, c}\nwavelength = {450, 550.5, 650}\nwavelength units = Nanometers\nfwhm = {9, 9, 8}",
+        "data ignore value = 7\ndata gain values = {1, 2, 0.5}\ndata offset values = {0, 1, 2}\nbbl = {1, 0, 1}",
+        "reflectance scale factor = 10000\nacquisition time = 2020-01-02T03:04:05Z\nmajor frame offsets = {0, 0}",
+        "file type = ENVI Classification\nclasses = 2\nclass names = {a, b}\nclass lookup = {0, 0, 0, 9, 9, 9}",
+    ]
+    for more, dtype, interleave in zip(bands, (">f4", "<i2", "<u2", "<u1"), ("bil", "bsq", "bip", "bsq"), strict=True):
+        yield envi_files.write("input.img", more, dtype, interleave)
 
 
 def dmrpp():
     yield os.rename(describe(write("data.nc", day(0, 1), encoding=CHUNKED), href="data.nc"), "input.dmrpp")
+    Path("data.h5").write_bytes(b"ab\0cde" + bytes(16))
+    numbers = VALUES[0, :3].tobytes()
+    plain = b64encode(numbers).decode()
+    deflated = b64encode(zlib.compress(numbers)).decode()
+    body = f"""
+        <Enumeration name="e" basetype="UInt8"><EnumConst name="a" value="97"/></Enumeration>
+        <Int16 name="compact"><Dim size="3"/><dmrpp:compact>{plain}</dmrpp:compact></Int16>
+        <Int16 name="computed"><Dim size="3"/><dmrpp:missingdata>{deflated}</dmrpp:missingdata></Int16>
+        <String name="free"><Dim size="3"/><dmrpp:vlsa><v c="2">x</v><v>y</v></dmrpp:vlsa></String>
+        <String name="fixed"><Dim size="2"/><dmrpp:chunks><dmrpp:chunk offset="0" nBytes="6"/></dmrpp:chunks>
+            <dmrpp:FixedLengthStringArray string_length="3" pad="null_pad"/></String>
+        <Group name="g"><Enum name="kind" enum="/e"><dmrpp:chunk offset="0" nBytes="1"/></Enum></Group>
+        <Structure name="record"><Float64 name="a"/><Int16 name="b"><Dim size="2"/></Int16><Dim size="1"/>
+            <dmrpp:chunks structOffset="8 16"><dmrpp:chunk offset="6" nBytes="16"/></dmrpp:chunks></Structure>"""
+    yield sidecar(body, href="data.h5", path="input.dmrpp")
 
 
 def archive():
@@ -141,25 +183,47 @@ def archive():
         packed.writestr(zipfile.ZipInfo("a/b.nc"), Path("data.nc").read_bytes())
     yield
     for style in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
-        os.utime(write("data.nc", day(0), format="NETCDF3_CLASSIC"), (0, 0))
+        _write_data("data.nc", day(0), format="NETCDF3_CLASSIC")
         with tarfile.open("input.tar", "w", format=style) as packed:
             packed.add("data.nc", "a" * 100 + "/b.nc")
         yield
 
 
-def _built(**options):
-    days = [day(n).assign(plain=("time", [n]), name=((), "text")).assign_attrs(number=n) for n in range(2)]
-    return chunkbook.build([write(f"data{n}.nc", d, encoding=CHUNKED) for n, d in enumerate(days)], **options)
+def _write_data(path, dataset, **options):
+    write(path, dataset, **options)
+    os.utime(path, (FIXED_TIME, FIXED_TIME))
+    return path
+
+
+def _built():
+    """Return the recipe of two files, with a chunked variable, a contiguous one, text and a varying attribute."""
+    files = []
+    for n in range(2):
+        dataset = day(n).assign(plain=("time", [n]), name=((), "text")).assign_attrs(number=n)
+        files.append(_write_data(f"data{n}.nc", dataset, encoding=CHUNKED))
+    return chunkbook.build(files)
+
+
+def _built_small():
+    """Return a recipe with only one variable and its time, which is far quicker to import."""
+    days = [day(n).drop_vars(["lat", "lon"]) for n in range(2)]
+    return chunkbook.build([_write_data(f"data{n}.nc", days[n], encoding=CHUNKED) for n in range(2)])
 
 
 def recipe():
     yield _built().save("input.recipe")
-    yield _built().isel(lat=slice(None, None, -2), time=1).save("input.recipe")
+    files = []
+    for n in range(2):  # each has a packing and an epoch of its own
+        dataset = day(0)
+        dataset.time.attrs["units"] = f"days since 2020-01-0{n + 1}"
+        packing = {"tas": CHUNKED["tas"] | {"scale_factor": n + 1.0}}
+        files.append(_write_data(f"data{n}.nc", dataset, encoding=packing))
+    yield chunkbook.build(files).isel(lat=slice(None, None, -2), time=1).save("input.recipe")
 
 
 def kerchunk():
-    yield _built().export("input.json")
-    yield _built().export("input.parquet")
+    yield _built_small().export("input.json")
+    yield _built_small().export("input.parquet")
     VALUES.tofile("data.bin")
     array = {"zarr_format": 2, "shape": [6, 8], "chunks": [2, 8], "dtype": "<i2", "order": "C", "fill_value": 0}
     generated = {
@@ -186,10 +250,28 @@ def icechunk_repositories():
     session = icechunk.Repository.create(icechunk.local_filesystem_storage("input.icechunk")).writable_session("main")
     zarr.create_array(session.store, name="v", data=VALUES, chunks=(3, 8), dimension_names=["y", "x"])
     yield session.commit("first")
+    yield _built_small().export("input.icechunk")
 
 
 def vrt():
     yield _built().export("input.vrt")
+    cube = xr.Dataset({"c": (("t", "y", "x"), VALUES.reshape(2, 3, 8))})
+    source = '<SourceFilename relativeToVRT="1">data.nc</SourceFilename><SourceArray>/c</SourceArray>'
+    for contents in (
+        f"<Source>{source}<SourceTranspose>2,1,0</SourceTranspose><SourceView>[5::-1,0:3,1]</SourceView></Source>",
+        f"""<Source>{source}<SourceView>[1]</SourceView><SourceSlab offset="0,1" count="2,2" step="2,3"/>
+            <DestSlab offset="1,0"/></Source><InlineValues offset="4,1" count="1,2">8 9</InlineValues>""",
+    ):
+        _write_data("data.nc", cube, format="NETCDF3_CLASSIC")
+        document = f"""<VRTDataset><Group name="/">
+            <Dimension name="y" size="6" indexingVariable="y"/><Dimension name="x" size="3"/>
+            <Array name="y"><DataType>Float64</DataType><DimensionRef ref="y"/>
+                <RegularlySpacedValues start="5" increment="0.5"/></Array>
+            <Array name="v"><DataType>Int32</DataType><DimensionRef ref="y"/><DimensionRef ref="x"/>
+                <NoDataValue>-1</NoDataValue><Scale>2</Scale><Offset>1</Offset><Unit>K</Unit>{contents}
+                <Attribute name="a"><DataType>Int16</DataType><Value>1</Value><Value>2</Value></Attribute></Array>
+            </Group></VRTDataset>"""
+        yield Path("input.vrt").write_text(document)
 
 
 WRITERS = {
@@ -202,15 +284,20 @@ WRITERS = {
 def write_cases(root, target):
     cases = WRITERS[target]()
     for number in count():
-        (folder := root / target / f"{number:02}").mkdir(parents=True)
+        folder = root / target / f"{number:02}"
+        folder.mkdir(parents=True)
         os.chdir(folder)
-        if next(cases, StopIteration) is StopIteration:
+        try:
+            next(cases)
+        except StopIteration:
             os.chdir(root)
-            return folder.rmdir()
+            folder.rmdir()
+            return
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    time.time = lambda: FIXED_TIME  # gzip stamps each tile of a FITS file
     icechunk.set_logs_filter("error")
     for target in sys.argv[2:]:
         write_cases(Path(sys.argv[1]), target)
