@@ -187,3 +187,13 @@ def test_a_data_file_that_is_out_of_reach_is_not_called_absent(serve):
     assert "its data file is out of reach" in refusal(f"{server.url}/a.hdr")
     server.fault = lambda request, name, nth: 403 if name == "a" else None  # as a bucket does for a name that it lacks
     assert opened(f"{server.url}/a.hdr").band_data.shape == (3, 5, 7)
+
+
+@pytest.mark.parametrize("interleave", ORDERS)
+def test_neighbouring_bands_with_one_gain_are_one_piece(interleave):
+    """A header can claim 65,536 bands, and a piece for each would take many seconds."""
+    stored = write(more="data gain values = {2, 2, 3, 3, 2}", interleave=interleave, shape=(5, 2, 3))
+    recipe = saved("a.img")
+    gains = np.array([2, 2, 3, 3, 2]).reshape(5, 1, 1)
+    np.testing.assert_array_equal(xr.open_dataset(recipe).band_data, stored * gains)
+    assert len(chunkbook.load(recipe)._dataset.variables["/band_data"].pieces.get().source) == 3

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from math import prod
 from typing import NamedTuple
 
@@ -148,12 +149,20 @@ def _batches(collection: Collection, fragments: Fragments, header: Header, numbe
     batch = _file_batch(collection, fragments, header, numbers)
     if header.layout.codecs and header.layout.codecs[0].name == grib.FIELD:
         return [_without_absent_fields(batch, header, collection.table.chunks)]
-    if header.packings:  # each band has its own scale, and so its own layout
-        return [
-            _Batch(batch.pieces.window(0, range(band, band + 1), band), [layout], batch.fragment_numbers)
-            for band, layout in enumerate(batch.layouts)
-        ]
+    if header.packings:
+        return _split_by_packing(batch)
     return [batch, *_padding(batch, header)]
+
+
+def _split_by_packing(batch: _Batch) -> list[_Batch]:
+    """Return a batch for each run of bands that are scaled alike, given one that has a layout for each band."""
+    batches = []
+    first_band = 0
+    for layout, run in groupby(batch.layouts):
+        bands = range(first_band, first_band + len(list(run)))
+        batches.append(_Batch(batch.pieces.window(0, bands, first_band), [layout], batch.fragment_numbers))
+        first_band = bands.stop
+    return batches
 
 
 def _whole_arrays(count: int, shape: Sequence[int]) -> Pieces:
