@@ -77,6 +77,13 @@ class SourceNotFound(SourceError):
     """
 
 
+class PresumedAbsent(SourceNotFound):
+    """A bucket denies the file while it serves others like it, which is how it answers for an absent one.
+
+    It would answer the same for a file that is forbidden. So this makes a gap, but takes no file out of a recipe.
+    """
+
+
 class SourceChanged(SourceError):
     """A file is no longer what was indexed, or it changed while it was being read.
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import chunkbook
 
+from support.emulators import s3_error
 from support.helpers import LAT, cli, day, write
 
 QUICK = {"retries": 0}
@@ -143,6 +145,69 @@ def test_sources_that_came_through_another_recipe_are_not_lost(server):
     with pytest.raises(chunkbook.BuildError, match=r"2020\.recipe"):
         chunkbook.update("r.recipe", storage_options=QUICK)
     assert Path("r.recipe").read_bytes() == before
+
+
+def write_as(path, step):
+    """Write one day as a netCDF file, a zip file or a Zarr store, by the ending of the path."""
+    Path(path).parent.mkdir(exist_ok=True)
+    if path.endswith(".zarr"):
+        day(step).to_zarr(path, consolidated=False)
+    elif path.endswith(".zip"):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.write(write(f"member{step}.nc", day(step)))
+    else:
+        write(path, day(step))
+
+
+def days_in(recipe):
+    return recipe.to_xarray().time.dt.day.values.tolist()
+
+
+@pytest.mark.parametrize("ending", [".zip", ".zarr"])
+def test_a_stray_data_file_does_not_push_a_folders_history_out(ending):
+    for step in range(2):
+        write_as(f"data/d{step}{ending}", step)
+    before = saved("data")
+    write("data/stray.nc", day(2))
+    with pytest.raises(chunkbook.BuildError) as caught:
+        chunkbook.update("r.recipe")
+    assert [Path(file).name for file in caught.value.problems[0].files] == [f"d0{ending}", f"d1{ending}"]
+    assert Path("r.recipe").read_bytes() == before
+    assert days_in(chunkbook.update("r.recipe", f"data/*{ending}")) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "inputs, name, damaged", [("data", "d{}", "d1"), ("data", "d{}.zarr", ""), ("data/*.zarr", "d{}.zarr", "")]
+)
+def test_a_known_file_that_is_damaged_beyond_recognition_stops_the_update(inputs, name, damaged):
+    for step in range(3):
+        write_as(f"data/{name.format(step)}", step)
+    before = saved(inputs)
+    if damaged:
+        Path("data", damaged).write_bytes(b"")
+    else:
+        for document in ("zarr.json", ".zgroup"):
+            Path("data/d1.zarr", document).unlink(missing_ok=True)
+    with pytest.raises(chunkbook.BuildError, match="d1"):
+        chunkbook.update("r.recipe")
+    assert Path("r.recipe").read_bytes() == before
+    with pytest.warns(chunkbook.ChunkbookWarning, match="gone"):
+        assert days_in(chunkbook.update("r.recipe", exclude=name.format(1))) == [1, 3]
+
+
+@pytest.mark.parametrize("ending", [".nc", ".zip"])
+def test_a_known_file_that_a_bucket_denies_is_not_taken_for_gone(serve, ending):
+    for step in range(3):
+        write_as(f"www/d{step}{ending}", step)
+    server = serve("www")
+    before = saved(f"{server.url}/d{{n}}{ending}", range="n=0/2/1")
+    readable = (f"d0{ending}", f"d2{ending}")
+    server.fault = lambda request, name, nth: None if name in readable else s3_error(403, "AccessDenied")
+    with pytest.raises(chunkbook.BuildError, match=f"d1{ending}"):
+        chunkbook.update("r.recipe")
+    assert Path("r.recipe").read_bytes() == before
+    with pytest.warns(chunkbook.ChunkbookWarning):
+        assert days_in(chunkbook.update("r.recipe", exclude=f"d1{ending}", range="n=0/3/1")) == [1, 3]
 
 
 def test_the_history_sets_the_norm_however_many_the_new_files_are():

@@ -14,6 +14,7 @@ from chunkbook.building.saving import recipe_output
 from chunkbook.errors import (
     BuildError,
     ChunkbookError,
+    PresumedAbsent,
     Problem,
     SourceError,
     SourceNotFound,
@@ -198,9 +199,13 @@ def _differ(before: Source, after: Source) -> bool:
 def _refuse_unreadable_known_files(built: Built, earlier: Earlier) -> None:
     """Skipping is for new files. One that the recipe holds leaves it only if its disk or server says it is absent."""
     errors = [error for error in built.unreadable if error.location in earlier.indexed]
-    errors = [error for error in errors if not isinstance(error, SourceNotFound)]
+    errors = [error for error in errors if not _is_surely_absent(error)]
     if errors:
         raise _left_as_it_was(f"cannot read {counted(len(errors), 'file')} that the recipe holds", errors)
+
+
+def _is_surely_absent(error: SourceError) -> bool:
+    return isinstance(error, SourceNotFound) and not isinstance(error, PresumedAbsent)
 
 
 def _refuse_losses_during_an_outage(built: Built, old: Dataset) -> None:

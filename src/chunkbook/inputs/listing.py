@@ -43,21 +43,24 @@ def list_files(
     An input that gives no file is an error, unless it is in `may_be_absent`, as those from a template are. `known`
     holds the files of a recipe under update: they are not taken for gone only because a listing lacks them.
     """
-    lister = _Lister(kinds, exclude, KnownFiles(known, exclude, kinds.is_store))
+    known_files = KnownFiles(known, exclude, kinds.is_store)
+    lister = _Lister(kinds, exclude, known_files)
     input_of: dict[str, Input] = {}
     absent = []
     for item in inputs:
         try:
             for file in lister.files_of(item):
                 input_of.setdefault(file, item)
-        except (NoFiles, SourceNotFound):
+        except (NoFiles, SourceNotFound) as error:
             if item not in may_be_absent:
                 raise
+            known_files.refuse_if_only_presumed_absent(error)
             absent.append(as_gap(SourceNotFound(_as_typed(item), "no such file")))
     if absent and not input_of:
         raise BuildError(f"the template gives no files, such as {locations.shown(absent[0].location)}\nCheck it.")
     if not input_of:
         raise BuildError(f"{option('exclude')} leaves no files\nUse a narrower pattern.")
+    known_files.refuse_if_passed_over(list(input_of), lister.passed_over, [item.location for item in inputs])
     input_of = _without_aliases(input_of)
     return Listing(list(input_of), lister.passed_over, input_of, absent, lister.unlisted)
 

@@ -57,7 +57,7 @@ def as_gap(error: SourceError) -> SourceError:
     if not isinstance(error, SourceNotFound):
         return error
     remedy = f"Check the template and the ends of the range, or allow gaps with {option('on_error', 'skip')}."
-    return SourceNotFound(error.location, error.cause, remedy)
+    return type(error)(error.location, error.cause, remedy)
 
 
 def _fields(template: str) -> list[str]:

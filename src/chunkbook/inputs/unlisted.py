@@ -6,13 +6,13 @@ not read. So a listing does not prove that a file is gone: the file itself is as
 
 import os
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import takewhile
 from urllib.parse import unquote
 
-from chunkbook.errors import BuildError, Problem, SourceError, SourceNotFound
+from chunkbook.errors import BuildError, PresumedAbsent, Problem, SourceError, SourceNotFound
 from chunkbook.inputs.names import matches_any, matches_glob, without_query
-from chunkbook.inputs.parsing import WILDCARD
+from chunkbook.inputs.parsing import WILDCARD, resolve_folder_links
 from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
 from chunkbook.spelling import option
 from chunkbook.storage import locations, members, trees
@@ -46,10 +46,42 @@ class KnownFiles:
         answers = dict(zip(files, in_threads(self._is_there, files, threads), strict=True))
         unanswered = {file: answer.cause for file, answer in answers.items() if isinstance(answer, SourceError)}
         if unanswered:
-            cause = f"cannot tell whether {counted(len(unanswered), 'file')} of the recipe can still be read"
-            remedy = f"The recipe is as it was. Update it again later, or take them out with {option('exclude')}."
-            raise BuildError(Problem(cause, unanswered, remedy))
+            raise _cannot_tell(unanswered)
         return [file for file, is_there in answers.items() if is_there]
+
+    def refuse_if_only_presumed_absent(self, error: Exception) -> None:
+        """Raise BuildError if this error is about a known file, which may be merely forbidden."""
+        if isinstance(error, PresumedAbsent) and error.location in self._files:
+            raise _cannot_tell({error.location: error.cause})
+
+    def refuse_if_passed_over(self, taken: Sequence[str], passed_over: Sequence[str], inputs: Sequence[str]) -> None:
+        """Raise BuildError if a known file is still in its local folder, but no longer counts as data there.
+
+        What a folder gives depends on all that is in it: one stray data file hides its stores and archives. And a
+        file without an ending, or a store, is not recognised once it is damaged.
+        """
+        if not self._files:
+            return
+        lost = set(self._files).difference(map(_outside_archive, resolve_folder_links(taken)))
+        passed = set(resolve_folder_links(passed_over))
+        reasons = {}
+        for file in sorted(lost):
+            if file in passed:
+                reasons[file] = "is damaged, or is hidden by data files of another kind in its folder"
+            elif os.path.isdir(file) and not self._is_store(file):
+                reasons[file] = "is not a store any more"
+        reasons = {file: reason for file, reason in reasons.items() if not self._is_excluded(file, inputs)}
+        if reasons:
+            cause = f"the recipe would lose {counted(len(reasons), 'file')} that the disk still has"
+            remedy = (
+                "The recipe is as it was. Mend these files, give them to the update as further inputs, "
+                f"or take them out with {option('exclude')}."
+            )
+            raise BuildError(Problem(cause, reasons, remedy))
+
+    def _is_excluded(self, file: str, inputs: Sequence[str]) -> bool:
+        folders = [location for location in inputs if file.startswith(location)]
+        return matches_any(file, min(folders, key=len, default=""), self._exclude)
 
     def _starting_with(self, folder: str, pattern: str) -> Iterable[str]:
         """A template may give a glob for each of thousands of days, so each looks only at its own files."""
@@ -65,11 +97,19 @@ class KnownFiles:
                 return any(trees.read_key(location, key) is not None for key in _STORE_DOCUMENTS)
             with open_handle(location) as handle:
                 handle.stamp()
+        except PresumedAbsent as error:
+            return error
         except SourceNotFound:
             return False
         except SourceError as error:
             return error
         return True
+
+
+def _cannot_tell(causes: dict[str, str]) -> BuildError:
+    cause = f"cannot tell whether {counted(len(causes), 'file')} of the recipe can still be read"
+    remedy = f"The recipe is as it was. Update it again later, or take them out with {option('exclude')}."
+    return BuildError(Problem(cause, causes, remedy))
 
 
 def _outside_archive(location: str) -> str:

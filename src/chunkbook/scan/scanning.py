@@ -102,8 +102,23 @@ def _index_here(task: _ScanTask, preparer: Preparer, finish: Finish) -> None:
             continue
         failures_in_a_row += 1
         if failures_in_a_row == _MAX_FAILURES_IN_A_ROW:
-            cause = f"gave up after {_MAX_FAILURES_IN_A_ROW} files in a row failed like this"
-            raise BuildError(Problem(cause, {result.location: result.cause}, result.remedy))
+            raise _giving_up(result)
+
+
+def _giving_up(last: SourceUnavailable) -> BuildError:
+    """A run of refusals also ends a scan, since a login that has expired would make gaps of all further files."""
+    from chunkbook.storage.remote.failures import AccessRefused
+
+    files = {last.location: last.cause}
+    if not isinstance(last, AccessRefused):
+        cause = f"gave up after {_MAX_FAILURES_IN_A_ROW} files in a row failed like this"
+        return BuildError(Problem(cause, files, last.remedy))
+    cause = f"gave up after access to {_MAX_FAILURES_IN_A_ROW} files in a row was refused like this"
+    remedy = (
+        f"{last.remedy}\nSo many are never skipped. If they are closed to you, or the server answers this way for "
+        f"absent files, leave them out with {spelling.option('exclude')} or a narrower range."
+    )
+    return BuildError(Problem(cause, files, remedy))
 
 
 def _index_elsewhere(task: _ScanTask, executor: Executor, preparer: Preparer, finish: Finish) -> None:

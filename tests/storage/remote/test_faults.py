@@ -81,6 +81,15 @@ def test_a_dead_server_ends_the_build_early(server, status, retries):
     assert len(server.tries) < 500
 
 
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_run_of_refusals_is_called_that_and_has_a_way_out(server, status):
+    server.fault = lambda request, name, nth: status if name.startswith("closed") else None
+    urls = [f"{server.url}/closed{n}.nc" for n in range(120)] + server.urls
+    message = refusal(urls, on_error="skip")
+    assert "refused" in message and "exclude=" in message and "server is up" not in message
+    assert len(chunkbook.build(urls, exclude="closed*").sources) == DAYS
+
+
 def test_the_limit_falls_when_the_server_asks(server):
     refused = []
     server.latency = 0.05

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, cast
 
 from imagecodecs import deflate_crc32
 
-from chunkbook.errors import FormatError, SourceError, SourceNotFound
+from chunkbook.errors import FormatError, PresumedAbsent, SourceError
 from chunkbook.model.source import Stamp
 from chunkbook.storage import locations
 from chunkbook.storage.handle import REMOTE_GAP, Handle, Range, changed
@@ -107,7 +107,7 @@ class RemoteHandle(Handle):
             try:
                 if absence.is_absent(self._client, self.location):
                     cause = "no such file (HTTP 403, as this bucket answers for absent files)"
-                    return SourceNotFound(self.location, cause, "Check the URL.")
+                    return PresumedAbsent(self.location, cause, "Check the URL.")
             except Failure as later_failure:
                 failure = later_failure
         return network.error_for(self._client, self.location, failure)
