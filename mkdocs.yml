@@ -78,6 +78,7 @@ nav:
           - sources/envi.md
           - sources/dmrpp.md
   - Explanations:
+      - axes.md
       - limits.md
       - benchmarks.md
       - architecture.md

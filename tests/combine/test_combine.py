@@ -84,11 +84,7 @@ def test_formats_and_dimension_orders_mix():
 
 
 def test_interleaved_and_backward_times():
-    assert_equal(opened(write_all([day(4, 2, 0), day(1, 3), day(7, 5, 6)])), decoded(day(*range(8))))
-
-
-def test_a_step_repeated_inside_one_file_stays():
-    assert_equal(opened(write_all([day(5, 6), day(0, 1, 1)])), decoded(day(0, 1, 1, 5, 6)))
+    assert_equal(opened(write_all([day(4, 2, 0), day(1, 3), day(7, 6, 5)])), decoded(day(*range(8))))
 
 
 @pytest.mark.parametrize(

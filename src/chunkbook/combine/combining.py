@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
-from chunkbook.combine.arrange import arrange
+from chunkbook.combine.arrange import arrange_mended, check_mended_names
 from chunkbook.combine.assemble import Digests, assemble
 from chunkbook.combine.collection import Collection, is_grib
 from chunkbook.combine.file_attributes import varying_file_attrs
@@ -53,6 +53,7 @@ def combine(
     Raises:
         BuildError: The files are not one dataset.
     """
+    check_mended_names(parts, options)
     may_skip = options.on_error == "skip"
     problems = _unreadable_problems(unreadable, total=len(parts) + len(unreadable))
     skipped = {error.location: error.cause for error in unreadable}
@@ -82,7 +83,7 @@ def combine(
 def _run_stages(parts: Sequence[Part], options: Options, established: Set[str]) -> Combined:
     """Combine all of these parts, or raise the `BuildError` of the first stage that cannot."""
     normalised = normalise(parts, options, established)
-    arrangement = arrange(normalised.collection, normalised.given_dims, options.dim)
+    arrangement = arrange_mended(normalised.collection, normalised.given_dims, options)
     assembly = assemble(normalised, arrangement, options)
     file_attrs = varying_file_attrs(normalised.collection)
     report = assembly.dataset.report._replace(mends=list_mends(options, parts))

@@ -28,6 +28,10 @@ def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, L
     BuildError is raised if the other files cannot be foreseen from those few.
     """
     options = preparer.options
+    if options.pad:
+        raise irregular_series(
+            f"the greatest length of {options.pad[0]!r}, which is to be padded, may be in any of them"
+        )
     series = find_series(files, template_labels, options)
     anchors, skipped = _index_anchors(series, preparer)
 
@@ -45,7 +49,7 @@ def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, L
     return extend_to_series(sample, series._replace(labels=remaining), options)
 
 
-def _anchor_candidates(series: FileSeries) -> list[list[str]]:
+def _anchor_candidates(series: FileSeries, needs_majority: bool) -> list[list[str]]:
     """Return, for each anchor that is needed, the files that could serve as it, the best first."""
     files = list(series.labels)
     first_label = series.labels[files[0]]
@@ -58,6 +62,8 @@ def _anchor_candidates(series: FileSeries) -> list[list[str]]:
     elif not isinstance(first_label, datetime):
         # A line fits any two numbers, so a third one has to confirm it.
         candidates.append(files)
+    elif needs_majority:
+        candidates.append(files[len(files) // 2 :])
     return candidates
 
 
@@ -73,7 +79,7 @@ def _index_anchors(series: FileSeries, preparer: Preparer) -> tuple[list[Part], 
     indexer = Indexer(preparer, {})
     anchors: dict[str, Part] = {}
     errors: dict[str, SourceError] = {}
-    all_candidates = _anchor_candidates(series)
+    all_candidates = _anchor_candidates(series, needs_majority=bool(preparer.options.assume_same))
     for candidates in all_candidates:
         for file in candidates[:_MAX_TRIES]:
             if file in anchors or file in errors:

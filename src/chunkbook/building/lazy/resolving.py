@@ -19,8 +19,6 @@ from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
 
 ABSENT = -1
 """In place of a source's number, for a file that does not exist."""
-_NOT_SHOWN = -1
-"""In place of a cell's position, for a cell of a file that no piece has."""
 
 
 def path_in_files(variable: Variable) -> str:
@@ -83,22 +81,22 @@ def _in_direction_of_sample(pieces: Pieces, path: str, sample: CombinedFiles, co
     for axis, (dim, size) in enumerate(zip(assumed.dims, assumed.shape, strict=True)):
         if dim in sample.steps:
             continue
-        wanted = _positions_of_stored_cells(anchor_in_sample, axis, size)
-        found = _positions_of_stored_cells(anchor_in_combined, axis, size)
+        wanted = _positions_of_stored_cells(anchor_in_sample, axis)
+        found = _positions_of_stored_cells(anchor_in_combined, axis)
         if np.array_equal(wanted, found):
             continue
-        if _NOT_SHOWN in wanted or _NOT_SHOWN in found:
+        if len(wanted) != size or len(found) != size:
             raise not_as_assumed([anchor], f"its {paths.shown(dim)} runs unlike the other files'")
         pieces = pieces.select(axis, found[np.argsort(wanted)])
     return pieces
 
 
-def _positions_of_stored_cells(pieces: Pieces, axis: int, size: int) -> Array:
-    """Return where each cell of one file lies on an axis of the variable, given that file's pieces."""
-    positions = np.full(size, _NOT_SHOWN)
+def _positions_of_stored_cells(pieces: Pieces, axis: int) -> Array:
+    """Return where each cell of one file lies on an axis, given that file's pieces. Cells not shown are left out."""
+    positions: dict[int, int] = {}
     for start, count, origin, step in pieces.distinct_spans(axis):
-        positions[origin + step * np.arange(count)] = np.arange(start, start + count)
-    return positions
+        positions.update(zip((origin + step * np.arange(count)).tolist(), range(start, start + count), strict=True))
+    return np.array([positions[cell] for cell in sorted(positions)], np.int64)
 
 
 def _cut_to_deferred(real: Pieces, deferred: Pieces) -> Pieces:

@@ -2,5 +2,6 @@
 
 from chunkbook.combine.arrange.arranging import Arrangement, arrange
 from chunkbook.combine.arrange.axes import Axis
+from chunkbook.combine.arrange.mending import arrange_mended, check_mended_names
 
-__all__ = ["Arrangement", "Axis", "arrange"]
+__all__ = ["Arrangement", "Axis", "arrange", "arrange_mended", "check_mended_names"]

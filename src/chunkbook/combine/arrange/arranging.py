@@ -14,6 +14,7 @@ from chunkbook.combine.arrange.joining import join_by_labels, join_forecasts
 from chunkbook.combine.arrange.named_dims import join_named_dims
 from chunkbook.combine.arrange.refusals import differing_labels, differing_lengths, require_coordinate
 from chunkbook.combine.arrange.table_dims import join_table_columns
+from chunkbook.combine.arrange.time_order import require_ordered_times
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.dim_kinds import length_differs
 from chunkbook.errors import BuildError, Problem
@@ -81,6 +82,7 @@ def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: S
         draft = join_table_columns(join_named_dims(draft, named_dims))
     elif has_several_parts:
         draft = infer_joins(draft)
+    require_ordered_times(draft, named_dims)
     _require_same_in_other_dims(draft)
     return _with_fixed_axes(draft)
 
@@ -109,7 +111,7 @@ def _require_same_in_other_dims(draft: Draft) -> None:
     problems = [differing_labels(collection, draft.labels[dim], joined) for dim in draft.differing_dims()]
     unlabelled = [dim for dim in collection.lengths if dim not in joined and dim not in draft.labelled_dims]
     uneven = [dim for dim in unlabelled if length_differs(collection, dim)]
-    problems += [differing_lengths(collection, dim, dims_to_join=joined + uneven) for dim in uneven]
+    problems += [differing_lengths(collection, dim, joined, uneven) for dim in uneven]
     if problems:
         raise BuildError(*problems)
 

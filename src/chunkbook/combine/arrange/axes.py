@@ -65,6 +65,19 @@ class Axis:
         lowest[has_runs] = np.minimum.reduceat(self.runs.start, offsets[:-1][has_runs])
         return np.where(self.placement_of_part == ABSENT, ABSENT, lowest[self.placement_of_part])
 
+    def positions(self, part: int) -> Array:
+        """Return where each cell of a part goes. A cell that goes nowhere gets ABSENT, or is left off the end."""
+        placement = self.placement_of_part[part]
+        if placement == ABSENT:
+            return np.empty(0, np.int64)
+        runs = slice(self.runs.offsets[placement], self.runs.offsets[placement + 1])
+        lengths = self.runs.length[runs]
+        steps = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        cells = np.repeat(self.runs.cell[runs], lengths) + steps * np.repeat(self.runs.direction[runs], lengths)
+        positions = np.full(cells.max(initial=-1) + 1, ABSENT)
+        positions[cells] = np.repeat(self.runs.start[runs], lengths) + steps
+        return positions
+
     def overlap_groups(self) -> Array:
         """Return a number for each part, which is the same for parts that overlap, directly or through others."""
         order = np.argsort(self.runs.start, kind="stable")

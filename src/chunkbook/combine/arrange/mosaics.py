@@ -7,6 +7,7 @@ import numpy as np
 
 from chunkbook.combine.arrange.axes import Axis, PixelGrid, find_runs
 from chunkbook.combine.arrange.labels import Labels
+from chunkbook.combine.arrange.tiles import crosses_seam
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.problems import leave_out_advice, most_common, odd_files, warp_advice
 from chunkbook.errors import BuildError, Problem
@@ -69,7 +70,9 @@ def _pixel_spans(collection: Collection, labels: Labels) -> dict[int, _PixelSpan
         if not isinstance(resolution, np.floating) or resolution == 0:
             return {}
         values = labels.values[labels.ranks_in(part)]
-        if not len(values) or not np.allclose(np.diff(values), float(resolution), rtol=_PIXEL_TOLERANCE, atol=0):
+        is_uneven = ~np.isclose(np.diff(values), float(resolution), rtol=_PIXEL_TOLERANCE, atol=0)
+        is_cut_in_two = np.count_nonzero(is_uneven) == 1 and crosses_seam(labels, labels.ranks_in(part))
+        if not len(values) or (is_uneven.any() and not is_cut_in_two):
             return {}
         spans[part] = _PixelSpan(values[0], values[-1], float(resolution))
     return spans

@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from chunkbook.cf.longitudes import goes_round, is_longitude
 from chunkbook.combine.arrange.labels import Labels
+from chunkbook.combine.arrange.longitudes import wrap_advice
+from chunkbook.combine.arrange.padding import uneven_advice
 from chunkbook.combine.arrange.tiles import interleaved_sequences
 from chunkbook.combine.collection import ABSENT, Collection
 from chunkbook.combine.dim_kinds import is_horizontal
 from chunkbook.combine.problems import OddFiles, leave_out_advice, odd_files, usual_kinds
 from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
+from chunkbook.model.attrs import Array
 from chunkbook.spelling import option
 
 
@@ -32,7 +36,7 @@ def require_coordinate(collection: Collection, dim: str, labels: Labels) -> None
     problem = OddFiles(
         f"the coordinate {name!r} is missing from {len(lacking):,} of {len(collection.parts):,} files",
         {collection.location(part): lacks_it for part in lacking},
-        f"{leave_out_advice()}\nOr trust that they match, with {option('drop', name)}.",
+        f"{leave_out_advice()}\nOr trust that they match, with {option('assume_same', name)}.",
     )
     raise BuildError(problem)
 
@@ -84,16 +88,43 @@ def differing_labels(collection: Collection, labels: Labels, joined_dims: Sequen
 
     remedy = leave_out_advice()
     can_be_joined = not (is_horizontal(collection, dim) and interleaved_sequences(labels))
-    if can_be_joined:
+    if _repeats_a_meridian(labels, sequences):
+        remedy += f"\n{wrap_advice(dim)}"
+    elif can_be_joined:
         remedy += f"\nIf they belong together along it, say so with {_dim_option([*joined_dims, dim])}."
+    if all(_may_be_meant_alike(labels, ranks, usual) for ranks in sequences):
+        remedy += f"\n{assume_same_advice(dim)}"
     return odd_files(collection, f"{paths.shown(dim)!r} differs", kinds, describe=describe, remedy=remedy)
 
 
-def differing_lengths(collection: Collection, dim: str, dims_to_join: Sequence[str]) -> Problem:
+def assume_same_advice(path: str) -> str:
+    """Return the remedy for a coordinate or a fixed field that some files have slightly wrong."""
+    same = option("assume_same", paths.shown(path))
+    return f"If it is meant to be the same in all, take it from most files with {same}."
+
+
+def _may_be_meant_alike(labels: Labels, ranks: Array, usual: Array) -> bool:
+    """Return whether labels are the usual ones give or take less than a cell, or else are plainly damaged."""
+    if len(ranks) != len(usual) or labels.is_time:
+        return False
+    if labels.values.dtype.kind not in "iuf" or labels.is_missing[ranks].any() or len(np.unique(ranks)) < len(ranks):
+        return True
+    values, wanted = [np.sort(labels.values[each]).astype(float) for each in (ranks, usual)]
+    return bool(len(usual) < 2 or np.abs(values - wanted).max() < 0.99 * np.diff(wanted).max())
+
+
+def _repeats_a_meridian(labels: Labels, sequences: Sequence[Array]) -> bool:
+    if labels.values.dtype.kind not in "iuf" or not is_longitude(labels.path, labels.attrs):
+        return False
+    degrees = [labels.values[ranks] for ranks in sequences]
+    return any(goes_round(values) or len(np.unique(values)) < len(values) for values in degrees)
+
+
+def differing_lengths(collection: Collection, dim: str, joined: Sequence[str], uneven: Sequence[str]) -> Problem:
     """Return the problem that a dimension with no coordinate, which is not joined, has another length in some files."""
     name = paths.shown(dim)
     lengths = {part: length for part, length in enumerate(collection.lengths[dim].tolist()) if length != ABSENT}
-    advice = f"To join swaths or event lists in the order given, use {_dim_option(dims_to_join)}."
+    advice = uneven_advice(collection, joined, uneven)
     return odd_files(
         collection,
         f"{name!r} has another length",

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.longitudes import TURN, may_be_longitude
 from chunkbook.combine.arrange.labels import Labels
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.problems import OddFiles, leave_out_advice, odd_files
 from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
+from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Join
 
 _SPACING_TOLERANCE = 0.02
@@ -48,7 +50,24 @@ def interleaved_sequences(labels: Labels) -> list[int]:
     """Return the sequences that have labels of other parts between their own, as a shifted or a coarser grid has."""
     filled = np.flatnonzero(labels.lengths)
     spans = labels.highest_ranks() - labels.lowest_ranks() + 1
-    return filled[spans > labels.lengths[filled]].tolist()
+    with_gaps = filled[spans > labels.lengths[filled]].tolist()
+    return [number for number in with_gaps if not _is_one_stretch_round_the_globe(labels, number)]
+
+
+def crosses_seam(labels: Labels, ranks: Array) -> bool:
+    """Return whether a tile was cut in two by the meridian that longitudes are counted from."""
+    if len(ranks) < 2 or labels.values.dtype.kind not in "iuf" or not may_be_longitude(labels.path, labels.attrs):
+        return False
+    values = np.sort(labels.values[ranks]).astype(float)
+    across = values[0] + TURN - values[-1]
+    steps = np.sort(np.diff(values))
+    return bool(0 < across < steps[-1] / 1.5 and (steps[:-1] < 1.5 * across).all())
+
+
+def _is_one_stretch_round_the_globe(labels: Labels, number: int) -> bool:
+    ranks = np.sort(labels.sequence(number))
+    has_both_ends = ranks[0] == 0 and ranks[-1] == len(labels.values) - 1
+    return has_both_ends and np.count_nonzero(np.diff(ranks) > 1) == 1 and crosses_seam(labels, ranks)
 
 
 def _grids_of_even_tiles(labels: Labels) -> dict[int, int]:
@@ -72,6 +91,8 @@ def _even_tiles(labels: Labels) -> Mapping[int, _EvenTile]:
         return {}
     tiles = {}
     for number in np.flatnonzero(labels.lengths > 1).tolist():
+        if crosses_seam(labels, labels.sequence(number)):
+            continue
         values = np.sort(labels.values[labels.sequence(number)]).astype(float)
         step = np.ptp(values) / (len(values) - 1)
         if not np.allclose(np.diff(values), step, rtol=_SPACING_TOLERANCE, atol=0):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkbook.combine.arrange import Arrangement
+from chunkbook.combine.arrange.indexes import require_one_table
 from chunkbook.combine.assemble.digests import Digests
+from chunkbook.combine.assemble.frequencies import require_one_frequency
 from chunkbook.combine.assemble.refusals import conflicting_values
 from chunkbook.combine.assemble.reporting import make_report
 from chunkbook.combine.assemble.valid_times import valid_time_variables
@@ -74,9 +76,12 @@ def _assemble_variables(arrangement: Arrangement, options: Options) -> dict[str,
         except BuildError as refusal:
             problems += refusal.problems
 
+    variables = {path: each.variable for path, each in assembled.items()}
     conflicts = {path: each.conflicts for path, each in assembled.items() if each.conflicts}
+    if not problems:  # these come first, since they explain any conflicts that they cause
+        require_one_frequency(arrangement, variables, conflicts)
+        require_one_table(arrangement, variables)
     if conflicts:
-        variables = {path: each.variable for path, each in assembled.items()}
         problems.append(conflicting_values(arrangement, conflicts, variables))
     if problems:
         raise BuildError(*problems)

@@ -1,21 +1,28 @@
 """Whether pieces that cover the same cells hold the same values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.longitudes import is_longitude
 from chunkbook.cf.missing import is_missing
 from chunkbook.cf.packing import physical
 from chunkbook.combine.assemble.digests import DigestStore, hash_values
-from chunkbook.combine.assemble.equality import are_equal, are_same_bounds, are_same_coordinates, greatest_difference
+from chunkbook.combine.assemble.equality import (
+    are_equal,
+    are_same_bounds,
+    are_same_coordinates,
+    greatest_difference,
+    modulo_360,
+)
 from chunkbook.combine.assemble.overlaps import shared_cells
 from chunkbook.combine.assemble.piece_reader import PieceReader, slab_axis
 from chunkbook.model.attrs import Array
 from chunkbook.model.boxes import overlaps_with_earlier
-from chunkbook.model.layout import MISSING_ATTRS
+from chunkbook.model.layout import MISSING_ATTRS, Packing
 from chunkbook.model.pieces import Pieces
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.storage import locations
@@ -115,6 +122,7 @@ class Comparer:
     def __init__(self, reader: PieceReader, digests: DigestStore) -> None:
         self._reader = reader
         self._digests = digests
+        self._arrays_agree: Callable[[Array, Array], bool]
         roles = reader.collection.roles
         if reader.fragments.path in roles.bounds:
             self._arrays_agree = are_same_bounds
@@ -122,6 +130,10 @@ class Comparer:
             self._arrays_agree = are_same_coordinates
         else:
             self._arrays_agree = are_equal
+        coordinate = roles.bounds.get(reader.fragments.path, reader.fragments.path)
+        is_in_degrees = not Packing(reader.metadata.attrs).is_scaled and not roles.is_data(coordinate)
+        if is_in_degrees and is_longitude(coordinate, reader.collection.attrs_of(coordinate)):
+            self._arrays_agree = modulo_360(self._arrays_agree)
 
     def conflicts(self, pairs: Sequence[tuple[int, int]], stop_at_first: bool) -> list[Conflict]:
         """Return a conflict for each pair of rows whose values differ, or with `stop_at_first` for at least one."""

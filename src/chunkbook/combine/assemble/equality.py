@@ -1,7 +1,10 @@
 """Whether two arrays hold the same values, and where they differ most if they do not."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from chunkbook.cf.longitudes import nearest_spelling
 from chunkbook.combine.arrange.rounding import EVEN_SPACING, GRID_NOISE, MAX_NOISE
 from chunkbook.combine.assemble.digests import canonical_bytes
 from chunkbook.model.attrs import Array
@@ -47,6 +50,24 @@ def are_same_bounds(a: Array, b: Array) -> bool:
     if a.ndim and a.dtype.kind in "iufc":
         return are_same_coordinates(np.sort(a), np.sort(b))
     return are_same_coordinates(a, b)
+
+
+def modulo_360(are_same: Callable[[Array, Array], bool]) -> Callable[[Array, Array], bool]:
+    """Return a comparison like `are_same`, for which the longitudes 270 and -90 are the same."""
+
+    def are_same_meridians(a: Array, b: Array) -> bool:
+        if are_same(a, b):
+            return True
+        if a.dtype.kind not in "iuf":
+            return False
+        # The greater number is the more coarsely rounded, so it is the other that is moved.
+        a, b = np.broadcast_arrays(a, b)
+        a_is_greater = np.abs(a) > np.abs(b)
+        return are_same(
+            np.where(a_is_greater, a, nearest_spelling(a, b)), np.where(a_is_greater, nearest_spelling(b, a), b)
+        )
+
+    return are_same_meridians
 
 
 def greatest_difference(a: Array, b: Array) -> tuple[int, ...] | None:

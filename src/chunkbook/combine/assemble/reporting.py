@@ -49,7 +49,7 @@ def _joins(arrangement: Arrangement, earlier: Sequence[Report]) -> tuple[Join, .
 
 
 def _notes(variables: Mapping[str, AssembledVariable], overlap: str) -> list[str]:
-    notes = []
+    notes = [note for each in variables.values() for note in each.notes]
     if any(each.has_repeated_steps for each in variables.values()):
         outcome = "their values are equal" if overlap == "error" else f"the {overlap} file's values are kept"
         notes.append(f"some steps are in more than one file; {outcome}")

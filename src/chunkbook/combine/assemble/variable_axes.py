@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from chunkbook.combine.arrange import Arrangement, Axis
+from chunkbook.combine.assemble.fixed_fields import may_serve_all
 from chunkbook.combine.collection import ABSENT, Collection, Fragments
 from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, odd_files, require_same
 from chunkbook.errors import BuildError
@@ -88,7 +89,7 @@ def _must_gain(arrangement: Arrangement, fragments: Fragments, axis: Axis) -> bo
         return False
     # If no data has the dimension, it is what each file as a whole is for: its date, say, or its member.
     if axis.is_series and axis.dim not in arrangement.data_dims:
-        return True
+        return not may_serve_all(arrangement, fragments, axis)
     # The same holds for a file that gives its place by a scalar, where other files have the dimension.
     if axis.dim not in collection.lengths:
         return False

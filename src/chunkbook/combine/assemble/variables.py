@@ -8,9 +8,11 @@ import numpy as np
 from chunkbook.cf import times
 from chunkbook.cf.roles import BAND_DESCRIPTION
 from chunkbook.combine.arrange import Arrangement, Axis
+from chunkbook.combine.assemble.assumed_same import is_assumed_same, place_usual
 from chunkbook.combine.assemble.comparing import Conflict
 from chunkbook.combine.assemble.digests import Digests
 from chunkbook.combine.assemble.finishing import make_variable
+from chunkbook.combine.assemble.fixed_fields import shared_field_notes
 from chunkbook.combine.assemble.placing import PlacedVariable, Placer
 from chunkbook.combine.assemble.refusals import differing_grid
 from chunkbook.combine.assemble.variable_axes import VariableAxes, axes_in_files, variable_axes
@@ -32,6 +34,8 @@ class AssembledVariable(NamedTuple):
     has_repeated_steps: bool
     """Whether it is data, and files overlap along one of its joined dimensions."""
     digests: Digests
+    notes: Sequence[str] = ()
+    """What the user should be told about it."""
 
 
 def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> AssembledVariable:
@@ -50,16 +54,20 @@ def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> 
 
     placer = Placer(collection, fragments, metadata)
     gained_dims = []
+    notes: list[str] = []
     if labelled_axis:
         # It set the positions, so it agrees wherever it overlaps. A scalar runs along the axis that it labels.
         placed = placer.place_most_precise(own_axes or [labelled_axis])
     elif path in collection.roles.grid_mappings:
         # Only its attributes matter, and `normalise` has compared those.
         placed = placer.place_most_precise(own_axes)
+    elif is_assumed_same(collection, path, own_axes, options.assume_same):
+        placed, notes = place_usual(placer, own_axes)
     else:
         axes = variable_axes(arrangement, fragments, own_axes)
         placed = _place_and_compare(arrangement, placer, axes, options)
         gained_dims = [axis.dim for axis in placed.axes if axis not in axes.certain]
+        notes = shared_field_notes(arrangement, fragments, [axis for axis in axes.lacked if axis not in placed.axes])
 
     is_joined_data = collection.roles.is_data(path) and any(axis.join for axis in own_axes)
     return AssembledVariable(
@@ -69,6 +77,7 @@ def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> 
         gained_dims=gained_dims,
         has_repeated_steps=is_joined_data and placed.has_overlaps,
         digests=placer.digests.used,
+        notes=notes,
     )
 
 
@@ -92,6 +101,10 @@ def _place_and_compare(
     as a land mask is, it is kept once. If it is not, as an orbit number is not, it gains the time dimension.
     """
     candidates = axes.candidates()
+    if _has_own_length_in_each_file(placer, axes):  # a short list is not the same as a longer one that starts with it
+        if not (axes.required or axes.optional):
+            return placer.place([arrangement.file_axis, *axes.own], overlap="first")
+        return _place_on_all_axes(arrangement, placer, axes, options.overlap)
     if _is_part_of_the_grid(placer, axes):
         placed = placer.place(axes.own, overlap="error")
         if not placed.conflicts:
@@ -126,6 +139,17 @@ def _place_on_all_axes(arrangement: Arrangement, placer: Placer, axes: VariableA
     if has_no_joined_axis and overlap != "error":
         return placer.place(all_axes, overlap)
     return placed
+
+
+def _has_own_length_in_each_file(placer: Placer, axes: VariableAxes) -> bool:
+    """Return whether a variable is padded in some of the joined files, and has no joined axis of its own."""
+    if not axes.lacked or any(axis.join for axis in axes.own):
+        return False
+    padded = {axis.dim for axis in axes.own if axis.is_unmoved}
+    lengths = set()
+    for header in placer.fragments.distinct_headers:
+        lengths.add(frozenset(pair for pair in zip(header.dims, header.shape, strict=True) if pair[0] in padded))
+    return len(lengths) > 1
 
 
 def _is_part_of_the_grid(placer: Placer, axes: VariableAxes) -> bool:

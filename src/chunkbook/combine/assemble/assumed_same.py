@@ -1,0 +1,98 @@
+"""The `assume_same` option for a fixed field, or a coordinate such as a 2-D latitude: most files' values are kept."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chunkbook.cf.longitudes import is_longitude
+from chunkbook.cf.packing import physical
+from chunkbook.combine.arrange import Axis
+from chunkbook.combine.arrange.assumed_same import difference_notes, greatest_distance
+from chunkbook.combine.assemble.comparing import Conflict
+from chunkbook.combine.assemble.placing import PlacedVariable, Placer
+from chunkbook.combine.collection import Collection, Fragments
+from chunkbook.combine.problems import usual_kinds
+from chunkbook.errors import UsageError
+from chunkbook.model import paths
+from chunkbook.spelling import option
+
+
+def is_assumed_same(collection: Collection, path: str, axes: Sequence[Axis], names: Sequence[str]) -> bool:
+    """Return whether the `assume_same` option names a variable, or the coordinate that it holds fixed bounds of."""
+    is_fixed = not any(axis.join for axis in axes)
+    coordinate = collection.roles.bounds.get(path, path) if is_fixed else path
+    return any(paths.matches(path, name) or paths.matches(coordinate, name) for name in names)
+
+
+def place_usual(placer: Placer, axes: Sequence[Axis]) -> tuple[PlacedVariable, list[str]]:
+    """Place the values that most files have on a variable's own axes. Return them, and a note on the other files."""
+    collection = placer.collection
+    fragments = placer.fragments
+    _require_fixed(fragments.path, axes)
+    placed = placer.place(axes, overlap="error")
+    if not placed.conflicts:
+        return placed, []
+
+    kinds = _kind_of_each_part(placer, axes, placed.conflicts)
+    usual = usual_kinds(collection, kinds)[0]
+    example_of = {kind: number for number, kind in reversed(list(enumerate(kinds.values())))}
+    distance_of = {}
+    for kind, number in example_of.items():
+        if kind != usual:
+            pair = _placer_of(placer, fragments.subset([example_of[usual], number])).place(axes, overlap="error")
+            distance_of[kind] = float(np.fmax.reduce([np.nan, *map(_distance, pair.conflicts)]))
+    distances = {part: distance_of[kind] for part, kind in kinds.items() if kind != usual}
+    notes = difference_notes(collection, fragments.path, distances, placer.metadata.attrs)
+    return _placer_of(placer, fragments.subset([example_of[usual]])).place(axes, overlap="error"), notes
+
+
+def _require_fixed(path: str, axes: Sequence[Axis]) -> None:
+    for axis in axes:
+        if axis.join:
+            raise UsageError(
+                f"{paths.shown(path)!r} cannot be the same in all files, as they are joined along its dimension "
+                f"{paths.shown(axis.dim)!r}\nTake it out of {option('assume_same')}."
+            )
+
+
+def _placer_of(placer: Placer, fragments: Fragments) -> Placer:
+    """Return a placer of some of the fragments, which records its digests with those of the given one."""
+    of_some = Placer(placer.collection, fragments, placer.metadata)
+    of_some.digests = placer.digests
+    return of_some
+
+
+def _kind_of_each_part(placer: Placer, axes: Sequence[Axis], conflicts: Sequence[Conflict]) -> dict[int, str]:
+    """Return for each part a hash of its values, or '' if they agree with those of the first part."""
+    fragments = placer.fragments
+    digests: dict[int, str] = {}
+    for conflict in conflicts:
+        digests[conflict.other_part] = digests.get(conflict.other_part, "") + conflict.other_digest()
+    if not fragments.is_in_memory:
+        return {part: digests.get(part, "") for part in fragments.parts}
+    # Of the parts that have one array at one place, only the first was compared.
+    placements = [axis.placement_of_part[fragments.parts].tolist() for axis in axes]
+    first_with: dict[object, int] = {}
+    keys = zip(fragments.identities(), *placements, strict=True)
+    return {
+        part: digests.get(first_with.setdefault(key, part), "") for part, key in zip(fragments.parts, keys, strict=True)
+    }
+
+
+def _distance(conflict: Conflict) -> float:
+    """Return the greatest difference between the two pieces of a conflict. An update does not read them again."""
+    reader = conflict.reader
+    attrs = reader.metadata.attrs
+    are_longitudes = is_longitude(conflict.path, attrs)
+
+    def compute() -> str:
+        distances = [np.nan]
+        for slabs in zip(reader.slabs(conflict.other), reader.slabs(conflict.kept), strict=True):
+            other, usual = [physical(values, attrs, mask=True) for values in slabs]
+            distances.append(greatest_distance(other, usual, are_longitudes))
+        return str(np.fmax.reduce(distances))
+
+    if reader.fragments.is_in_memory:
+        return float(compute())
+    usual_digest = conflict.digests.of_values(reader, conflict.kept)
+    return float(conflict.digests.remembered(reader, conflict.other, f"distance to {usual_digest}", compute))
