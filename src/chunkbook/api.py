@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import reduce
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ from chunkbook import recipefile
 from chunkbook.building import update as updating
 from chunkbook.building.build import Built
 from chunkbook.building.calls import run_build
+from chunkbook.building.concat_labels import labelled_dimension
 from chunkbook.building.joining import join_datasets
 from chunkbook.building.options import Attributes, Names, Pairs, Preprocess, RunOptions, parse_options
 from chunkbook.building.spec import read_spec
@@ -221,12 +222,15 @@ def update(
         return Recipe(updated.built.dataset, updated.built.origin, updated.size, saved=SavedAs(updated.location))
 
 
-def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str = "error") -> Recipe:
+def concat(
+    recipes: Iterable[Recipe | Path], dim: Names | Mapping[str, Any] = None, *, overlap: str = "error"
+) -> Recipe:
     """Join recipes along a dimension, by the rules of `build`. Data is read only to compare steps that overlap.
 
     Args:
         recipes: The recipes, or their paths.
-        dim: The dimension to join along, new or existing. By default it is worked out.
+        dim: The dimension to join along, new or existing. By default it is worked out. A new one may come with a
+            label for each recipe, as a pandas Index, a DataArray or `{"member": [1, 2]}`. They keep that order.
         overlap: What to do where a step is in several recipes. The choices are those of `build`.
 
     Returns:
@@ -242,7 +246,14 @@ def concat(recipes: Iterable[Recipe | Path], dim: Names = None, *, overlap: str 
         >>> chunkbook.concat([late, early], "time").to_xarray().sizes["time"]
         31
     """
-    return _combine_recipes(recipes, {"dim": dim, "overlap": overlap})
+    names, opened = _open_recipes(recipes)
+    new = labelled_dimension(dim, len(opened))
+    if new is None:
+        return _combine_recipes(names, opened, {"dim": dim, "overlap": overlap})
+    labelled = [recipe.expand_dims({new.name: new.labels[n : n + 1]}) for n, recipe in enumerate(opened)]
+    joined = _combine_recipes(names, labelled, {"dim": [new.name], "overlap": overlap})
+    in_order_given = joined.isel({new.name: new.labels.argsort().argsort()})  # joining has sorted the labels
+    return in_order_given.assign_variable_attrs(new.name, new.attrs) if new.attrs else in_order_given
 
 
 def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe:
@@ -264,7 +275,7 @@ def merge(recipes: Iterable[Recipe | Path], *, overlap: str = "error") -> Recipe
         >>> list(merged.to_xarray().data_vars)
         ['sst', 'ice']
     """
-    return _combine_recipes(recipes, {"overlap": overlap})
+    return _combine_recipes(*_open_recipes(recipes), {"overlap": overlap})
 
 
 def recipe_of(built: Built) -> Recipe:
@@ -282,13 +293,18 @@ def _parse_inputs(inputs: Inputs) -> list[Input]:
     return parse_inputs(given)
 
 
-def _combine_recipes(recipes: Iterable[Recipe | Path], given: Mapping[str, Any]) -> Recipe:
-    options = parse_options(given)
+def _open_recipes(recipes: Iterable[Recipe | Path]) -> tuple[list[str], list[Recipe]]:
+    """Return what messages call each of the recipes, and the recipes themselves."""
     items = [] if isinstance(recipes, str | os.PathLike | Recipe) else list(recipes)
     if not items:
         raise UsageError("give a list of recipes, or of their paths")
     opened = [item if isinstance(item, Recipe) else load(item) for item in items]
     names = [f"recipes[{n}]" if isinstance(item, Recipe) else os.fspath(item) for n, item in enumerate(items)]
+    return names, opened
+
+
+def _combine_recipes(names: Sequence[str], opened: Sequence[Recipe], given: Mapping[str, Any]) -> Recipe:
+    options = parse_options(given)
     datasets = []
     for recipe in opened:
         with recipe._reading():

@@ -55,3 +55,8 @@ def test_a_hash_ignores_the_sign_of_zero_and_of_nan_and_the_slabs():
     plain = hash_values([np.array([0.0, np.nan])])
     assert hash_values([np.array([-0.0]), np.array([-np.nan])]) == plain
     assert hash_values([np.array([0.0, 1.0])]) != plain
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_and_huge_values_are_compared_without_a_warning():
+    assert greatest_difference(np.float32([np.inf, 1, 3e38]), np.float32([np.inf, 2, -3e38])) == (2,)

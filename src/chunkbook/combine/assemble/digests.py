@@ -86,6 +86,7 @@ def hash_values(slabs: Iterable[Array]) -> str:
     return digest.hexdigest()[:_DIGITS]
 
 
+@np.errstate(invalid="ignore")
 def canonical_bytes(values: Array) -> bytes:
     """Return bytes that are equal for equal values: with one kind of NaN and of zero, and no padding in records."""
     if values.dtype.names:

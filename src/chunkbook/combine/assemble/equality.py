@@ -70,6 +70,7 @@ def modulo_360(are_same: Callable[[Array, Array], bool]) -> Callable[[Array, Arr
     return are_same_meridians
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def greatest_difference(a: Array, b: Array) -> tuple[int, ...] | None:
     """Return the index at which two arrays of one shape differ most, or None if they are equal.
 
