@@ -79,6 +79,7 @@ nav:
           - sources/dmrpp.md
   - Explanations:
       - axes.md
+      - meaning.md
       - limits.md
       - benchmarks.md
       - architecture.md
