@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import chunkbook
 
@@ -168,3 +170,11 @@ def test_no_command_writes_over_what_it_reads(files, arguments):
     result = cli(*arguments.split(), "--overwrite")
     assert result.returncode == 2, result.stderr
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+
+
+def test_a_warning_is_printed_without_pythons_source_line():
+    write("all.nc", xr.Dataset({"v": ("x", np.arange(256, dtype="u1"))}))
+    done = cli("convert", "all.nc", "all.zarr", "--quiet")
+    assert done.returncode == 0
+    assert done.stderr.startswith("warning: all.zarr: ") and "--zarr-format 2" in done.stderr
+    assert ".py" not in done.stderr

@@ -58,6 +58,29 @@ def test_a_file_replaced_between_the_blocks_of_one_dataset(versions, serve):
         tas[10:].load()
 
 
+def test_a_block_that_both_versions_share_hides_no_replacement(versions, serve):
+    tas = chunkbook.build(f"{serve('www').url}/a.nc").to_xarray(cache=False).tas
+    tas[1].load()
+    for row in range(40):
+        tas[0, row].load()
+    replace_with("new.nc")
+    for step in (2, 3):
+        with pytest.raises(chunkbook.SourceChanged):
+            tas[step].load()
+
+
+def test_stamps_that_always_differ_cost_a_bounded_number_of_requests(versions, serve):
+    server = serve("www")
+    tas = chunkbook.build(f"{server.url}/a.nc").to_xarray(cache=False).tas
+    server.fault = lambda request, name, nth: "new etag"
+    requests = []
+    for step in range(1, 9):
+        server.forget()
+        tas[step].load()
+        requests.append(len(server.requests))
+    assert requests[-1] == requests[1]
+
+
 def test_the_same_bytes_under_other_stamps_read_on(versions, serve):
     server = serve("www")
     tas = chunkbook.build(f"{server.url}/a.nc").to_xarray(cache=False).tas

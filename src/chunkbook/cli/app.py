@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from contextlib import suppress
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from chunkbook.cli.build import build
 from chunkbook.cli.convert import convert
 from chunkbook.cli.export import export
 from chunkbook.cli.info import info
-from chunkbook.cli.output import say
+from chunkbook.cli.output import say, say_warnings
 from chunkbook.cli.plot import plot
 from chunkbook.cli.relocate import relocate
 from chunkbook.cli.update import update
@@ -69,6 +70,7 @@ def main() -> None:
     """Run the command line. A problem with the data, the call or the machine ends it with a message."""
     if sys.stdout:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = _show_warning
     try:
         _run()
     except ChunkbookError as error:
@@ -78,6 +80,11 @@ def main() -> None:
         _fail(f"{error.object!a} cannot be written in {error.encoding}\n{advice}", _PROBLEM_WITH_DATA)
     except OSError as error:
         _fail(_explain(error), _PROBLEM_WITH_DATA)
+
+
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    """Python would add a path and a line of our source, which mean nothing to the user of a command."""
+    say_warnings([str(message)])
 
 
 def _run() -> None:

@@ -1,6 +1,5 @@
 """Reading variables: a selection becomes jobs, whose byte ranges are fetched and decoded on threads."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -8,7 +7,6 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
 
 from chunkbook.cf.missing import is_missing
 from chunkbook.cf.packing import missing_value
@@ -21,7 +19,7 @@ from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.read.plan import FillingPlan, ReadJob, ReadPlan
 from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
 from chunkbook.read.versions import CHANGED as CHANGED
-from chunkbook.read.versions import Receipt, check_index, check_one_version, make_receipt
+from chunkbook.read.versions import Receipt, ReceiptHistory, check_index, check_one_version, make_receipt
 from chunkbook.spelling import command
 from chunkbook.storage import access, locations
 from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Range, cut_blocks, merge_ranges, read_exactly
@@ -30,7 +28,6 @@ from chunkbook.storage.opening import open_source
 _BATCH_BYTES = 4 << 20
 _BATCH_JOBS = 2048
 _REMEMBERED_SOURCES = 1024
-_REMEMBERED_RANGES = 1 << 17
 
 
 class Reader:
@@ -49,9 +46,7 @@ class Reader:
 
     def _start_remembering(self) -> None:
         self._source = lru_cache(_REMEMBERED_SOURCES)(self._sources.__getitem__)
-        self._lock = threading.Lock()
-        # Dask and `convert` read one array in many calls, so each call is also checked against the one before.
-        self._last_receipts = LRUCache[int, Receipt](_REMEMBERED_RANGES, lambda receipt: len(receipt.ranges) + 1)
+        self._history = ReceiptHistory()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("_sources", "_table", "_threads", "_access")}
@@ -141,9 +136,7 @@ class Reader:
         """Fetch the ranges of some jobs of one source, and finish the jobs. Return the source and the receipt."""
         number = jobs[0].source
         source = self._source(number)
-        with self._lock:
-            last_receipt = self._last_receipts.get(number)
-        accepted = last_receipt.stamp if last_receipt else source.stamp
+        accepted = self._history.last_stamp(number) or source.stamp
         ranges = [span for job in jobs for span in job.ranges]
         with _errors_naming(source):
             with open_source(source) as handle:
@@ -165,18 +158,16 @@ class Reader:
         return number, receipt
 
     def _check_one_version(self, number: int, receipts: list[Receipt]) -> None:
-        with self._lock:
-            last_receipt = self._last_receipts.get(number)
-        # Without times or ETags, comparing with an earlier call would double every request.
-        if last_receipt and last_receipt.stamp != receipts[0].stamp:
-            receipts = [last_receipt, *receipts]
+        earlier = self._history.add(number, receipts)
+        # Without times or ETags, comparing with earlier calls would multiply the requests.
+        stamp = receipts[0].stamp
+        to_compare = [receipt for receipt in earlier if receipt.stamp != stamp] + receipts
         source = self._source(number)
-        if len(receipts) > 1 and not source.data:
+        if len(to_compare) > 1 and not source.data:
             with _errors_naming(source):
-                check_one_version(source, receipts)
-        if len(receipts[-1].ranges) < _REMEMBERED_RANGES:
-            with self._lock:
-                self._last_receipts[number] = receipts[-1]
+                check_one_version(source, to_compare)
+        if len(to_compare) > len(receipts):
+            self._history.keep_only(number, receipts[-1].stamp)
 
 
 @contextmanager

@@ -4,9 +4,11 @@ A file's stamp (size, time and ETag) may change although its bytes do not: it wa
 differently. So where stamps differ, the bytes decide.
 """
 
+import threading
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from imagecodecs import deflate_crc32
 
 from chunkbook.errors import FormatError, SourceChanged
@@ -18,6 +20,9 @@ from chunkbook.storage.opening import open_source
 
 CHANGED = "has changed since it was indexed"
 
+_REMEMBERED_RANGES = 1 << 17
+_RECEIPTS_PER_SOURCE = 32
+
 
 class Receipt(NamedTuple):
     """What one visit to a file fetched: under which stamp, which ranges, and the CRC-32 of their bytes."""
@@ -25,6 +30,48 @@ class Receipt(NamedTuple):
     stamp: Stamp
     ranges: Sequence[Range]
     checksum: int
+
+
+class ReceiptHistory:
+    """The latest receipts of each source, by its number. Threads may share it.
+
+    Dask and `convert` read one array in many calls, so each call is also checked against those before. The last one
+    alone would not do, since its block may be the same in both versions, as one of fill values is.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_source = LRUCache[int, list[Receipt]](_REMEMBERED_RANGES, _weight)
+
+    def last_stamp(self, source: int) -> Stamp | None:
+        """Return the stamp under which the source was last read, or None if that is not remembered."""
+        with self._lock:
+            receipts = self._by_source.get(source)
+        return receipts[-1].stamp if receipts else None
+
+    def add(self, source: int, receipts: Sequence[Receipt]) -> list[Receipt]:
+        """Remember these and return the earlier ones. It is one step, so that of two threads one sees the other's."""
+        with self._lock:
+            earlier = self._by_source.get(source, [])
+            # Blocks with equal bytes, such as empty ones, must not crowd the others out.
+            distinct = {(receipt.stamp, receipt.checksum): receipt for receipt in (*earlier, *receipts)}
+            kept = list(distinct.values())
+            if len(kept) > _RECEIPTS_PER_SOURCE:
+                # The oldest stay. Those of an old version thus go on failing every read of a new one.
+                kept = kept[: _RECEIPTS_PER_SOURCE // 2] + kept[-_RECEIPTS_PER_SOURCE // 2 :]
+            if _weight(kept) <= _REMEMBERED_RANGES:
+                self._by_source[source] = kept
+        return earlier
+
+    def keep_only(self, source: int, stamp: Stamp) -> None:
+        """Forget the receipts with other stamps, once they have been checked, so that none is read again and again."""
+        with self._lock:
+            receipts = self._by_source.get(source, [])
+            self._by_source[source] = [receipt for receipt in receipts if receipt.stamp == stamp]
+
+
+def _weight(receipts: list[Receipt]) -> int:
+    return 1 + sum(len(receipt.ranges) for receipt in receipts)
 
 
 def make_receipt(stamp: Stamp, ranges: Sequence[Range], blocks: Iterable[bytes]) -> Receipt:
