@@ -12,7 +12,6 @@ from chunkbook.cf.forecasts import GRIB_COORDINATE
 from chunkbook.combine.collection import is_grib
 from chunkbook.combine.fields.file_groups import FileGroup, identity_of, read_file_groups
 from chunkbook.combine.fields.heights import HEIGHT_ATTRIBUTE
-from chunkbook.combine.fields.longitudes import respelled_longitudes
 from chunkbook.combine.fields.planning import GroupPlan, plan_group
 from chunkbook.formats.grib.identity import without_identity
 from chunkbook.formats.grib.naming import name_groups
@@ -91,7 +90,6 @@ def _present_group(
         for field_set in field_sets:
             sets_by_file.setdefault(field_set.file, {}).setdefault(name, []).append(field_set)
     has_one_grid = len({group.grid_name for group in file_groups}) == 1
-    longitudes = respelled_longitudes(file_groups)
     label_stretches: dict[object, tuple[Header, Array]] = {}
 
     for group in file_groups:
@@ -104,9 +102,6 @@ def _present_group(
         # Positions that are known to be the first file's need not be fetched and compared.
         needs_positions = group is file_groups[0] or not has_one_grid
         _add_coordinates(target, path, plan, group, needs_positions)
-        if group in longitudes:
-            parsed_path, values = longitudes[group]
-            target.values[paths.join(path, paths.leaf(parsed_path))] = values
         _add_trait_labels(target, path, plan, group, label_stretches)
 
 
