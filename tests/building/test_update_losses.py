@@ -147,6 +147,18 @@ def test_sources_that_came_through_another_recipe_are_not_lost(server):
     assert Path("r.recipe").read_bytes() == before
 
 
+def test_a_notice_in_place_of_a_list_loses_no_files(server):
+    Path("www/list.txt").write_text("2020/d0.nc\n2020/d1.nc\n")
+    before = saved([f"@{server.url}/list.txt", f"{server.url}/2021/*.nc"])
+    Path("www/list.txt").write_text("Down for maintenance\n")
+    with pytest.raises(chunkbook.BuildError, match=r"list\.txt"):
+        chunkbook.update("r.recipe")
+    assert Path("r.recipe").read_bytes() == before
+    Path("www/list.txt").write_text("2020/d1.nc\n")
+    with pytest.warns(chunkbook.ChunkbookWarning, match="gone"):
+        assert names(chunkbook.update("r.recipe")) == ["d1.nc", "d3.nc", "d4.nc", "d5.nc"]
+
+
 def write_as(path, step):
     """Write one day as a netCDF file, a zip file or a Zarr store, by the ending of the path."""
     Path(path).parent.mkdir(exist_ok=True)

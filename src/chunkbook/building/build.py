@@ -11,7 +11,15 @@ from chunkbook.building.options import RunOptions
 from chunkbook.building.preprocessing import preprocessed
 from chunkbook.building.resuming import ResumingScan
 from chunkbook.combine import combine
-from chunkbook.errors import BuildError, FormatError, Problem, SourceError, SourceNotFound, UsageError
+from chunkbook.errors import (
+    BuildError,
+    FormatError,
+    Problem,
+    SourceError,
+    SourceNotFound,
+    SourceUnavailable,
+    UsageError,
+)
 from chunkbook.inputs.folders import FileKinds
 from chunkbook.inputs.listing import Listing, list_files
 from chunkbook.inputs.logins import named_urls
@@ -28,7 +36,7 @@ from chunkbook.scan.indexing import IsReferenceFile, leave_out_advice
 from chunkbook.scan.labelling import GivenLabels, labelled_parts
 from chunkbook.scan.preparing import Preparer
 from chunkbook.spelling import command, option
-from chunkbook.storage import access
+from chunkbook.storage import access, locations
 
 _TOO_FEW_TO_BE_LAZY = 3
 
@@ -58,7 +66,7 @@ class Built(NamedTuple):
     files: Sequence[str] = ()
     """All that was read: data files, recipes, stores and list files."""
     unreadable: Sequence[SourceError] = ()
-    """The files that were skipped because they could not be read."""
+    """The files that were skipped because they could not be read, and the remote lists that gave only such files."""
     passed_over: Sequence[str] = ()
     """The files in the input folders that are not data."""
     unlisted: Sequence[str] = ()
@@ -100,6 +108,7 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
     else:
         dataset, parts, unreadable = _index_and_combine(listing.files, labels, options, run, earlier)
         origin = _origin(inputs, options, dataset, parts)
+        unreadable = unreadable + _senseless_lists(listing, unreadable)
     skipped = dict(dataset.report.skipped) | {error.location: error.cause for error in listing.absent}
     dataset = replace(dataset, report=dataset.report._replace(skipped=skipped))
     lists = [item.location for item in inputs if item.pattern in (LIST, TABLE)]
@@ -112,6 +121,17 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
         unlisted=listing.unlisted,
         access=access.current(),
     )
+
+
+def _senseless_lists(listing: Listing, unreadable: Sequence[SourceError]) -> list[SourceError]:
+    """Return an error for each remote list that names no readable file. It may be a server's notice in plain text."""
+    failed = {error.location for error in unreadable}
+    if not failed:
+        return []
+    lists = {item.location for item in listing.inputs.values() if item.pattern == LIST}
+    lists -= {item.location for file, item in listing.inputs.items() if file not in failed}
+    cause = "names no file that can be read (a server's notice?)"
+    return [SourceUnavailable(location, cause) for location in sorted(lists) if locations.is_url(location)]
 
 
 def _origin(inputs: Sequence[Input], options: Options, dataset: Dataset, parts: Sequence[Part]) -> Origin:
