@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+import filelock  # noqa: F401 (some releases try out links as they are imported, which would count as steps)
+
 import chunkbook
 from chunkbook.storage.remote import objects
 

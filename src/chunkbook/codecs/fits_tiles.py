@@ -84,7 +84,8 @@ def decode_tile(data: Any, codec: Codec, limit: int) -> Any:
         values = _decompress(bytes(data), settings, prod(shape))
         if settings.quantising != NOT_QUANTISED:
             values = _unquantise(values, settings, tile_number, codec.tables)
-        elif settings.algorithm == HCOMPRESS_1 and dtype.kind != "f":  # lossy values may overshoot the type
+        elif settings.algorithm == HCOMPRESS_1 and dtype.kind != "f" and _is_lossy_hcompress(data):
+            # Lossy values may overshoot the type. Exact ones wrap, since astropy 7 compresses bytes as signed.
             values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     tile = np.zeros(whole_shape, dtype)
@@ -184,6 +185,11 @@ def _plio_instructions(words: list[int]) -> list[int]:
     if end > len(words):
         raise FormatError("its PLIO list is cut short")
     return words[start:end]
+
+
+def _is_lossy_hcompress(data: Any) -> bool:
+    _magic, _rows, _columns, scale = struct.unpack_from(">2s2Ii", data)
+    return bool(scale > 1)
 
 
 def _decode_hcompress(data: bytes, count: int, smooth: int) -> Array:
