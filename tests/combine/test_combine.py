@@ -39,7 +39,8 @@ def test_shared_packing_reaches_xarray_and_mixed_packing_does_not():
     assert (same.tas.encoding["dtype"], same.tas.encoding["scale_factor"], same.tas.valid_max) == ("i2", 0.1, 9000)
     files = [packed(0, 0.001), packed(1, 0.1)]
     mixed = opened(files)
-    assert not {"scale_factor", "_FillValue", "valid_max"} & {*mixed.tas.encoding, *mixed.tas.attrs}
+    assert not {"scale_factor", "_FillValue"} & {*mixed.tas.encoding, *mixed.tas.attrs}
+    assert mixed.tas.valid_max == 900
     assert_equal(xr.load_dataset(write("copy.nc", mixed)), joined(files))
 
 

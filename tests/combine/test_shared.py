@@ -56,7 +56,8 @@ def test_a_shared_packing_is_kept_and_differing_ones_are_unpacked():
     shared = metadata_of(packed(0.5), packed(0.5))
     assert (shared.encoding.dtype, shared.encoding.unpack, shared.attrs) == ("i2", False, packed(0.5)[1])
     mixed = metadata_of(packed(0.5), packed(2))
-    assert (mixed.encoding.dtype, mixed.encoding.unpack, mixed.attrs, mixed.varying) == ("f4", True, {}, [])
+    assert (mixed.encoding.dtype, mixed.encoding.unpack) == ("f4", True)
+    assert (mixed.attrs, mixed.varying) == ({"valid_max": 18}, ["valid_max"])
 
 
 @pytest.mark.parametrize(("fill_value", "unpack"), [(-9, False), (1, True)], ids=["unused", "used"])

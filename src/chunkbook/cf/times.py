@@ -26,6 +26,7 @@ NANOSECONDS = {
 
 GREGORIAN = frozenset({"standard", "proleptic_gregorian"})
 """The calendars whose dates NumPy can hold. They differ only before 1582."""
+CALENDARS = GREGORIAN | {"julian", "noleap", "all_leap", "360_day", "tai"}
 
 _MAX_COUNT = 9e18
 """Just under what 64 bits hold."""
@@ -41,7 +42,6 @@ _ABBREVIATIONS = {
     "us": "microseconds",
     "ns": "nanoseconds",
 }
-_CALENDARS = GREGORIAN | {"julian", "noleap", "all_leap", "360_day", "tai"}
 _CALENDAR_ALIASES = {"": "standard", "gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _UNITS = re.compile(r"\s*(?P<unit>\w+)\s+since\s+(?P<epoch>\S.*?)\s*", re.IGNORECASE)
 _PLAIN_UNITS = re.compile(
@@ -97,7 +97,7 @@ def parse_units(units: str, calendar: str) -> Clock:
     tick = _unit_length(parts["unit"], calendar)
     if tick is None:
         raise FormatError(f"{parts['unit']!r} in {units!r} is not a fixed length of time")
-    if calendar not in _CALENDARS:
+    if calendar not in CALENDARS:
         raise FormatError(f"{calendar!r} is not a calendar of the CF conventions")
     try:
         days = _days_since_1970(epoch, calendar)

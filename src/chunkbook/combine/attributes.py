@@ -1,6 +1,8 @@
 """Keeping the attributes that files agree on, and refusing differences that change what the numbers mean."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,13 @@ from chunkbook.cf import times
 from chunkbook.cf.roles import REFERRING_ATTRS
 from chunkbook.cf.units import ratio_key, unit_key
 from chunkbook.combine.collection import Collection, Fragments
+from chunkbook.combine.meanings import FLAG_ATTRS, quoted_attr, require_same_header, require_same_meaning
+from chunkbook.combine.mend_advice import attrs_by_part, relabel_advice, time_units_advice, units_advice
 from chunkbook.combine.problems import most_common, require_same
 from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
 
-_FLAG_ATTRS = frozenset({"flag_meanings", "flag_values", "flag_masks"})
-_MAX_QUOTED = 200
+_SPARE_FLAG = re.compile("spare|reserved|unused|not_used|future")
 
 
 class MergedAttrs(NamedTuple):
@@ -76,42 +79,48 @@ def variable_attrs(collection: Collection, fragments: Fragments) -> MergedAttrs:
         if all("units" in header.attrs for header in headers):  # only the spelling differs
             attrs["units"] = most_common([str(header.attrs["units"]) for header in fragments.headers])
             varying.remove("units")
-    _require_same_attr(collection, fragments, "positive", key=str.lower)
+    require_same_meaning(collection, fragments, attrs, varying)
     _require_same_enum(collection, fragments)
-    if not _FLAG_ATTRS.isdisjoint(varying):
+    if any(name in varying for name in FLAG_ATTRS):
         _require_same_flags(collection, fragments)
     if "grid_mapping" in varying:
-        _require_same_attr(collection, fragments, "grid_mapping", key=str)
+        require_same(
+            collection,
+            fragments,
+            "has another grid_mapping",
+            key=lambda header: text(header.attrs, "grid_mapping") or None,
+            describe=partial(_describe, "grid_mapping"),
+        )
     return MergedAttrs(attrs, varying)
 
 
-def _require_same_attr(
-    collection: Collection, fragments: Fragments, name: str, key: Callable[[str], Hashable], complaint: str = ""
-) -> None:
-    """Require `key` of an attribute's text to be the same in all the files that have the attribute."""
-    require_same(
-        collection,
-        fragments,
-        complaint or f"has another {name}",
-        key=lambda header: key(str(header.attrs[name])) if name in header.attrs else None,
-        describe=lambda header: f"{name} = {_quoted(header.attrs[name])}",
-    )
+def _describe(name: str, header: Header) -> str:
+    return quoted_attr(name, header.attrs)
 
 
 def _require_all_times(collection: Collection, fragments: Fragments) -> None:
     """Time units may differ, as they can be converted. But what is a time in one file must be a time in all."""
-    require_same(
+    require_same_header(
         collection,
         fragments,
         "has other units",
         key=lambda header: times.is_time(header.attrs),
-        describe=lambda header: f"units = {_quoted(header.attrs.get('units', ''))}",
+        describe=partial(_describe, "units"),
+        remedy=partial(time_units_advice, collection, fragments, is_sound=times.is_time),
     )
 
 
 def _require_same_units(collection: Collection, fragments: Fragments) -> None:
+    stating = [header for header in fragments.distinct_headers if "units" in header.attrs]
     for key in (unit_key, ratio_key):
-        _require_same_attr(collection, fragments, "units", key=key, complaint="has other units")
+        require_same_header(
+            collection,
+            fragments,
+            "has other units",
+            key={header: key(str(header.attrs["units"])) for header in stating}.get,
+            describe=partial(_describe, "units"),
+            remedy=partial(units_advice, collection, fragments),
+        )
 
 
 def _require_same_enum(collection: Collection, fragments: Fragments) -> None:
@@ -125,20 +134,31 @@ def _require_same_enum(collection: Collection, fragments: Fragments) -> None:
 
 
 def _require_same_flags(collection: Collection, fragments: Fragments) -> None:
-    """Flags may be added or reworded, but a meaning must have the same number wherever it occurs."""
-    numbers_by_meaning: dict[str, dict[Header, int]] = {}
+    """Flags may be added, but a meaning has one number in all files, and a number one meaning."""
+    numbers_by_meaning: dict[str, dict[Header, Hashable]] = {}
+    meanings_by_number: dict[Hashable, dict[Header, str]] = {}
     for header in fragments.distinct_headers:
-        meanings = text(header.attrs, "flag_meanings").split()
-        numbers = np.ravel(header.attrs.get("flag_values", header.attrs.get("flag_masks", []))).tolist()
-        for meaning, number in zip(meanings, numbers, strict=False):
+        for meaning, number in _flags(header.attrs):
             numbers_by_meaning.setdefault(meaning, {})[header] = number
+            meanings_by_number.setdefault(number, {})[header] = meaning
 
+    names = [name for name in FLAG_ATTRS if any(name in header.attrs for header in fragments.distinct_headers)]
+    remedy = partial(relabel_advice, collection, fragments.path, attrs_by_part(fragments), *names)
+    require = partial(require_same_header, collection, fragments, remedy=remedy)
     for meaning, number_in in numbers_by_meaning.items():
         words = {header: f"{meaning} = {number}" for header, number in number_in.items()}
-        require_same(
-            collection, fragments, "numbers its flags otherwise", key=number_in.get, describe=words.__getitem__
-        )
+        require("numbers its flags otherwise", key=number_in.get, describe=words.__getitem__)
+    for number, meaning_in in meanings_by_number.items():
+        words = {header: f"{meaning} = {number}" for header, meaning in meaning_in.items()}
+        require("gives a flag another meaning", key=meaning_in.get, describe=words.__getitem__)
 
 
-def _quoted(value: Any) -> str:
-    return repr(value[:_MAX_QUOTED]) if isinstance(value, str) else str(value)
+def _flags(attrs: Attrs) -> list[tuple[str, Hashable]]:
+    """Return each flag's meaning and number, but for those not yet in use. A field of bits has a value and a mask."""
+    meanings = text(attrs, "flag_meanings").lower().replace("-", "_").split()
+    values, masks = (np.ravel(attrs.get(name, [])).tolist() for name in ("flag_values", "flag_masks"))
+    numbers = values or masks
+    if values and masks:
+        numbers = [f"{value} under the mask {mask}" for value, mask in zip(values, masks, strict=False)]
+    pairs = zip(meanings, numbers, strict=False)
+    return [(meaning, number) for meaning, number in pairs if not _SPARE_FLAG.search(meaning)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from chunkbook.cf.valid_ranges import VALID_RANGE_ATTRS
 from chunkbook.combine.attributes import merge_attrs
 from chunkbook.combine.collection import Collection
 from chunkbook.model.attrs import Attrs
@@ -18,7 +19,9 @@ def varying_file_attrs(collection: Collection) -> FileAttrs:
     inherited = {part: columns for part, columns in inherited.items() if columns}
     columns: dict[tuple[str, str], list[str]] = {}
     for owner, parts, all_attrs in _attrs_by_owner(collection):
-        names = merge_attrs(all_attrs).varying
+        kept, names = merge_attrs(all_attrs)
+        if "scale_factor" in names or "add_offset" in names:  # equal stored numbers then stand for other values
+            names += [name for name in VALID_RANGE_ATTRS if name in kept]
         names += [name for of_recipe in inherited.values() for path, name in of_recipe if path == owner]
         for name in dict.fromkeys(names):
             column = columns[owner, name] = [""] * len(table.sources)

@@ -10,9 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chunkbook.cf import times
+from chunkbook.cf.meanings import SCALING_ATTRS, without_applied_packing
 from chunkbook.cf.packing import from_stored, missing_value, unpacked_dtype
+from chunkbook.cf.valid_ranges import (
+    VALID_RANGE_ATTRS,
+    ValidRange,
+    spans_type,
+    unpacked_range,
+    widest_range,
+    with_valid_range,
+)
 from chunkbook.combine.attributes import variable_attrs
 from chunkbook.combine.collection import Collection, Fragments
+from chunkbook.combine.mend_advice import packing_advice
 from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, require_same
 from chunkbook.combine.time_units import common_calendar, common_time_encoding, has_one_time_unit, with_time_units
 from chunkbook.errors import BuildError, FormatError
@@ -20,7 +30,7 @@ from chunkbook.model import paths
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
-from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, PACKING_ATTRS, Layout, value_dtype
+from chunkbook.model.layout import IN_STORED_UNITS, MISSING_ATTRS, NO_PACKING, PACKING_ATTRS, Layout, value_dtype
 from chunkbook.spelling import option
 
 _MAX_EXACT_INTEGER = 2**53
@@ -33,7 +43,7 @@ class VariableMetadata(NamedTuple):
     encoding: Encoding
     attrs: dict[str, Any]
     varying: list[str]
-    """The attributes that differ among the files, and so are not kept."""
+    """The attributes that differ among the files, and so are kept only for each file."""
 
     def with_attrs(self, **attrs: Any) -> "VariableMetadata":
         return self._replace(attrs={**self.attrs, **attrs})
@@ -213,12 +223,14 @@ def _differs_only_in_unused_fill_values(fragments: Fragments) -> bool:
 def _require_usable_packing(collection: Collection, fragments: Fragments) -> None:
     if all(layout.packing.is_usable for layout in _layouts(fragments)):
         return
+    scaling_names = {name for layout in _layouts(fragments) for name in layout.packing.attrs} & set(SCALING_ATTRS)
     require_same(
         collection,
         fragments,
         "has a scale or offset that is not a number, and its packing differs",
         key=lambda header: header.layout.packing,
         describe=lambda header: str(header.layout.packing.attrs),
+        remedy=packing_advice(collection, fragments.path, {name: name for name in sorted(scaling_names)}),
     )
 
 
@@ -228,10 +240,31 @@ def _unpacked(metadata: VariableMetadata, fragments: Fragments) -> VariableMetad
     dtype = np.result_type(*{unpacked_dtype(value_dtype(layout.dtype), layout.packing) for layout in layouts})
     dropped = list(PACKING_ATTRS)
     if any(layout.packing.is_scaled or "_Unsigned" in layout.packing.attrs for layout in layouts):
-        dropped += IN_STORED_UNITS
+        dropped.append("actual_range")
+        metadata = _with_unpacked_range(metadata, fragments, dtype)
+        applied = {name: value for layout in layouts for name, value in layout.packing.attrs.items()}
+        metadata = metadata._replace(attrs=without_applied_packing(metadata.attrs, applied))
     if str(metadata.attrs.get("dtype")) == "bool":  # xarray would turn the floats into booleans, and NaN into True
         dropped.append("dtype")
     return _reencoded(metadata, Encoding(dtype, unpack=True), dropped)
+
+
+def _with_unpacked_range(metadata: VariableMetadata, fragments: Fragments, dtype: np.dtype[Any]) -> VariableMetadata:
+    """Return the metadata with the valid range in unpacked values. If that differs among files, it is the widest."""
+    headers = fragments.distinct_headers
+    stated = [name for name in VALID_RANGE_ATTRS if name in metadata.attrs or name in metadata.varying]
+    if not stated:
+        return metadata
+    ranges = {unpacked_range(header.attrs, each.dtype, each.packing) for header in headers for each in header.layouts}
+    valid = widest_range(ranges)
+    if len(ranges) == 1:
+        metadata = metadata.having_settled(stated)
+    else:
+        metadata = metadata._replace(varying=list(dict.fromkeys([*metadata.varying, *stated])))
+        if all(spans_type(header.attrs, header.layout.dtype) for header in headers):  # they rule out nothing
+            valid = ValidRange()
+    attrs = with_valid_range(metadata.attrs | dict.fromkeys(stated), valid, dtype, NO_PACKING)
+    return metadata._replace(attrs=attrs)
 
 
 def _reencoded(metadata: VariableMetadata, encoding: Encoding, dropped: Container[str]) -> VariableMetadata:

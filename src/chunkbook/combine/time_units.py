@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from chunkbook.cf import times
 from chunkbook.cf.packing import from_stored
 from chunkbook.combine.collection import Collection, Fragments
-from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, require_same
+from chunkbook.combine.meanings import require_same_header
+from chunkbook.combine.mend_advice import calendar_advice, time_units_advice
+from chunkbook.combine.problems import OddFiles, most_common, require_same
 from chunkbook.errors import BuildError, FormatError, Problem
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array, text
+from chunkbook.model.attrs import Array, Attrs, text
 from chunkbook.model.dataset import Encoding
 from chunkbook.model.index import Header
 from chunkbook.model.layout import Layout
@@ -35,12 +38,13 @@ def common_calendar(collection: Collection, fragments: Fragments) -> str:
         clocks = _parse_units(collection, fragments).values()
         if all(clock.epoch > _GREGORIAN_REFORM for clock in clocks):
             return most_common([calendars[header] for header in fragments.headers])
-    require_same(
+    require_same_header(
         collection,
         fragments,
         "has another calendar",
         key=calendars.get,
         describe=lambda header: f"calendar = {calendars[header]!r}",
+        remedy=partial(calendar_advice, collection, fragments),
     )
     return calendars[fragments.headers[0]]
 
@@ -151,6 +155,14 @@ def _clock_of(header: Header) -> times.Clock:
     return times.parse_units(text(header.attrs, "units"), times.calendar_of(header.attrs))
 
 
+def _has_clock(attrs: Attrs) -> bool:
+    try:
+        times.parse_units(text(attrs, "units"), times.calendar_of(attrs))
+    except FormatError:
+        return False
+    return True
+
+
 def _parse_units(collection: Collection, fragments: Fragments) -> dict[Header, times.Clock]:
     """Return each header's unit and epoch, or refuse the files whose units cannot be converted."""
     clocks = {}
@@ -168,6 +180,10 @@ def _parse_units(collection: Collection, fragments: Fragments) -> dict[Header, t
 def _refuse_units(collection: Collection, fragments: Fragments, failures: Mapping[Header, str]) -> None:
     headers = dict(zip(fragments.parts, fragments.headers, strict=True))
     failed = [part for part, header in headers.items() if header in failures]
+    if any(times.calendar_of(header.attrs) not in times.CALENDARS for header in failures):
+        remedy = calendar_advice(collection, fragments)
+    else:
+        remedy = time_units_advice(collection, fragments, is_sound=_has_clock)
     if collection.any_established(failed):
         # Units such as months need no converting as long as all files have them, so the others are at fault.
         require_same(
@@ -176,11 +192,12 @@ def _refuse_units(collection: Collection, fragments: Fragments, failures: Mappin
             "is counted in units that cannot be converted",
             key=lambda header: header.attrs["units"],
             describe=lambda header: f"units = {header.attrs['units']!r}",
+            remedy=remedy,
         )
     name = paths.shown(fragments.path)
     cause = f"the files count {name!r} differently, and not in units that can be converted"
     files = {collection.location(part): failures[headers[part]] for part in failed}
     if len(failed) < len(headers):
-        raise BuildError(OddFiles(cause, files, leave_out_advice()))
-    remedy = f"Take it from the file names with {option('coord')}, or leave it out with {option('drop', name)}."
-    raise BuildError(Problem(cause, files, remedy))
+        raise BuildError(OddFiles(cause, files, remedy))
+    other_ways = f"Take it from the file names with {option('coord')}, or leave it out with {option('drop', name)}."
+    raise BuildError(Problem(cause, files, f"{other_ways}\n{remedy}"))

@@ -8,19 +8,20 @@ from typing import Any, Final, Literal, NamedTuple
 import numpy as np
 
 from chunkbook.cf import naming, times
+from chunkbook.cf.meanings import SCALING_ATTRS, without_applied_packing
 from chunkbook.cf.packing import physical, unpacked_dtype
+from chunkbook.cf.valid_ranges import unpacked_range, with_valid_range
 from chunkbook.errors import ChunkbookError, UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs, is_number
 from chunkbook.model.dataset import Dataset, Variable
-from chunkbook.model.layout import IN_STORED_UNITS, PACKING_ATTRS, Packing
+from chunkbook.model.layout import PACKING_ATTRS, Packing
 from chunkbook.spelling import option
 from chunkbook.zarr_view.attributes import split_fill_value
 
 KEEP: Final = "keep"
 """Asks for the sources' own integers, even where readers will then get other last digits."""
 
-_SCALING_ATTRS = ("scale_factor", "add_offset")
 _PACK_OPTION = re.compile(
     r"(?:(?P<name>.+)=)?(?:keep|(?P<type>u?int(?:8|16|32)):(?P<scale>[^:]+)(?::(?P<offset>[^:]+))?)"
 )
@@ -148,20 +149,30 @@ def _parse_packing(text: str) -> tuple[str | None, PackChoice]:
 def output_encoding(variable: Variable, choice: PackChoice | None) -> OutputEncoding:
     """Return how to store a variable. Unless asked otherwise, readers get exactly the recipe's values."""
     dtype = variable.encoding.dtype
-    attrs = {name: value for name, value in variable.attrs.items() if name not in PACKING_ATTRS + IN_STORED_UNITS}
-    if isinstance(choice, IntegerPacking):
-        attrs["scale_factor"] = np.float64(choice.scale)
-        attrs["add_offset"] = np.float64(choice.offset)
-        attrs["_FillValue"] = choice.dtype.type(choice.fill_value)
-        return OutputEncoding(choice.dtype, attrs, unpack_by=variable.attrs, packing=choice)
     packing = Packing(variable.attrs)
+    if isinstance(choice, IntegerPacking):
+        new_packing = {
+            "scale_factor": np.float64(choice.scale),
+            "add_offset": np.float64(choice.offset),
+            "_FillValue": choice.dtype.type(choice.fill_value),
+        }
+        attrs = _repacked_attrs(variable, choice.dtype, Packing(new_packing))
+        return OutputEncoding(choice.dtype, attrs, unpack_by=variable.attrs, packing=choice)
     if dtype.kind not in "iuf" or not packing.is_usable:
         return OutputEncoding(dtype, variable.attrs)
     if _json_can_hold(dtype, packing) and (choice == KEEP or _decodes_alike_in_float64(dtype, packing)):
         return OutputEncoding(dtype, variable.attrs)
     floats = unpacked_dtype(dtype, packing)
-    attrs["_FillValue"] = floats.type(np.nan)
+    attrs = _repacked_attrs(variable, floats, Packing({"_FillValue": floats.type(np.nan)}))
     return OutputEncoding(floats, attrs, unpack_by=variable.attrs)
+
+
+def _repacked_attrs(variable: Variable, dtype: np.dtype[Any], packing: Packing) -> Attrs:
+    """Return a variable's attributes once its values are stored in another type and packing."""
+    valid = unpacked_range(variable.attrs, variable.encoding.dtype, Packing(variable.attrs))
+    attrs = {name: value for name, value in variable.attrs.items() if name not in (*PACKING_ATTRS, "actual_range")}
+    attrs = without_applied_packing(attrs, variable.attrs)
+    return with_valid_range(attrs, valid, dtype, packing) | packing.attrs
 
 
 def _has_fractions(variable: Variable) -> bool:
@@ -178,7 +189,7 @@ def _json_can_hold(dtype: np.dtype[Any], packing: Packing) -> bool:
     missing = attrs.get("missing_value", "")
     if is_number(missing) and np.isinf(missing).any():
         return False
-    return all(np.isfinite(attrs[name]) for name in _SCALING_ATTRS if name in attrs)
+    return all(np.isfinite(attrs[name]) for name in SCALING_ATTRS if name in attrs)
 
 
 def _decodes_alike_in_float64(dtype: np.dtype[Any], packing: Packing) -> bool:
@@ -190,6 +201,6 @@ def _decodes_alike_in_float64(dtype: np.dtype[Any], packing: Packing) -> bool:
         return bool(dtype == np.float32 and changes_nothing)
     every_value = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1).astype(dtype)
     widened = dict(packing.attrs)
-    for name in widened.keys() & _SCALING_ATTRS:
+    for name in widened.keys() & SCALING_ATTRS:
         widened[name] = np.float64(widened[name])
     return np.array_equal(physical(every_value, packing.attrs), physical(every_value, widened), equal_nan=True)

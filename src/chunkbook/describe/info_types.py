@@ -141,7 +141,7 @@ class Info(TypedDict):
         dimensions: Each dimension, by name.
         variables: Each variable, by name. Coordinates are among them.
         attributes: The attributes of each group. The global ones are under "/".
-        varying_attributes: For each group or variable, the attributes that differ among the files and are not kept.
+        varying_attributes: For each group or variable, the attributes that differ among the files.
         unsupported: Why each variable ("name") or attribute ("name@attribute") was left out.
         skipped: Why each file was left out, by its path or URL.
         mends: What the build changed in the files' metadata, in words for a person.

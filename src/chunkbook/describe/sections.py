@@ -44,7 +44,9 @@ def sections(info: Info) -> list[InfoSection]:
         InfoSection("Lazy", lazy_rows(info)),
         *_encoding_sections(info["variables"], info["sources"]["prefix"]),
         InfoSection("Exports", _export_rows(info)),
-        InfoSection("Attributes that differ among the files, and are not kept", _varying_rows(info), may_be_long=True),
+        InfoSection(
+            "Attributes that differ among the files (see recipe.file_table())", _varying_rows(info), may_be_long=True
+        ),
         InfoSection("Mends", [(mend,) for mend in info["mends"]]),
         InfoSection("Notes", [(note,) for note in info["notes"]]),
         unsupported_section(info),

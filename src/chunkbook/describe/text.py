@@ -13,6 +13,7 @@ from chunkbook.terminal import counted
 
 _MAX_ROWS = 10
 """How many rows of a long table are shown."""
+_MAX_VARYING = 4
 
 
 def info(facts: Info) -> str:
@@ -41,6 +42,7 @@ def summary(facts: Info, passed_over: Sequence[str] = ()) -> str:
     ]
     if facts["recipe_bytes"] is not None:
         rows.append(("Recipe", size(facts["recipe_bytes"])))
+    rows += _varying_rows(facts)
     rows += [("Mend", mend) for mend in facts["mends"]]
     rows += [("Note", note) for note in _notes(facts, passed_over)]
     return joined([*table(rows, indent=""), *left_out(facts)])
@@ -74,6 +76,19 @@ def _join_rows(facts: Info) -> list[Row]:
             remark += f", {dimension['first']} to {dimension['last']}"
         remarks[name] = remark
     return [("Joined", f"along {phrase}") for phrase in _merge_across_groups(remarks)]
+
+
+def _varying_rows(facts: Info) -> list[Row]:
+    """The attributes of variables come first, since they say more about the values than global ones do."""
+    of_variables: list[str] = []
+    of_groups: list[str] = []
+    for owner, names in facts["varying_attributes"].items():
+        listed = of_variables if owner in facts["variables"] else of_groups
+        listed += [name if owner == "/" else f"{owner}:{name}" for name in names]
+    if not of_variables and not of_groups:
+        return []
+    names_shown = list_names(of_variables + of_groups, limit=_MAX_VARYING)
+    return [("Varying", f"{names_shown}; recipe.file_table() has each file's")]
 
 
 def _notes(facts: Info, passed_over: Sequence[str]) -> list[str]:

@@ -12,6 +12,10 @@ import numpy as np
 
 from chunkbook.errors import UsageError
 from chunkbook.model.attrs import attribute_value, from_array, is_number
+from chunkbook.model.layout import PACKING_ATTRS
+
+FROM_ATTRIBUTE = "attr:"
+"""With this before it, the value of a packing attribute names another attribute, from which each file takes its own."""
 
 _TEXT_ATTRS = frozenset({
     "units", "long_name", "standard_name", "comment", "title", "source", "history", "institution", "references",
@@ -38,6 +42,13 @@ class AttrMend(NamedTuple):
     name: str
     value: Any
     """None removes the attribute."""
+
+    @property
+    def source(self) -> str:
+        """The attribute that each file takes the value from, as 'Slope' in 'scale_factor=attr:Slope', or ''."""
+        if self.name in PACKING_ATTRS and isinstance(self.value, str) and self.value.startswith(FROM_ATTRIBUTE):
+            return self.value.removeprefix(FROM_ATTRIBUTE)
+        return ""
 
 
 def parse_attr_mend(spec: str) -> AttrMend:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from chunkbook.cf import naming, times
+from chunkbook.cf.meanings import group_describes_data
 from chunkbook.cf.roles import dimension_dated_by
 from chunkbook.errors import FormatError, UsageError
 from chunkbook.model import paths
@@ -121,7 +122,10 @@ class Chooser:
     def _chosen_groups(
         self, groups: Mapping[str, Attrs], new_paths: NewPaths, headers: Mapping[str, Header]
     ) -> dict[str, Attrs]:
-        """Return the groups below the chosen one. If variables were chosen, only those that hold some are kept."""
+        """Return the groups below the chosen one. If variables were chosen, only those that hold some are kept.
+
+        So are the groups beside those that give a variable's quantity or packing, since files must agree in these.
+        """
         used = {"/"}
         for path in headers:
             used.update(paths.lineage(paths.parent(path)))
@@ -129,8 +133,10 @@ class Chooser:
         for group, attrs in groups.items():
             if not paths.is_within(group, self.options.group):
                 continue
-            if self._rerooted(group) in used or not self.options.variables:
-                chosen[self._rerooted(group)] = naming.relinked(attrs, group, new_paths)
+            new_path = self._rerooted(group)
+            is_kept = new_path in used or not self.options.variables
+            if is_kept or (paths.parent(new_path) in used and any(group_describes_data(group, key) for key in attrs)):
+                chosen[new_path] = naming.relinked(attrs, group, new_paths)
         return chosen
 
     def _rerooted(self, path: str) -> str:

@@ -103,7 +103,10 @@ def _check_mends(section: Section, seen: Sightings) -> None:
     files = f"no file that matches {section.glob!r}" if section.glob else "no file"
     for spec in section.attrs:
         if _key(section.glob, spec) not in seen.used_mends:
-            owner, name, value = parse_attr_mend(spec)
+            mend = parse_attr_mend(spec)
+            owner, name, value = mend
+            if mend.source:
+                raise UsageError(f"{files} has {mend.source!r} for {owner!r}\nCheck the names in {option('attrs')}.")
             if value is None:
                 raise UsageError(f"{files} has '{owner}:{name}' to remove\nCheck the names in {option('attrs')}.")
             hint = did_you_mean(owner, seen.paths)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chunkbook.cf.valid_ranges import unpacked_range, with_valid_range
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import NOWHERE
-from chunkbook.model.layout import MISSING_ATTRS, PACKING_ATTRS, Layout, chunk_grid, native
+from chunkbook.model.layout import MISSING_ATTRS, NO_PACKING, PACKING_ATTRS, Layout, chunk_grid, native
 from chunkbook.model.pieces import Pieces
 from chunkbook.zarr_view.codecs import CodecChain, chain_of, default_chain
 from chunkbook.zarr_view.contiguous import GOOD_CHUNK_BYTES, MAX_CHUNK_BYTES, axis_order, cut_into_chunks
@@ -133,6 +134,8 @@ def _grid_like(variable: Variable, layout: Layout, pieces: Pieces, has_layout: A
     attrs = dict(variable.attrs)
     if variable.encoding.unpack:
         attrs = {name: value for name, value in attrs.items() if name not in PACKING_ATTRS} | layout.packing.attrs
+        valid = unpacked_range(variable.attrs, variable.encoding.dtype, NO_PACKING)
+        attrs = with_valid_range(attrs, valid, layout.dtype, layout.packing)
     chain = chain_of(layout)
     assert isinstance(chain, CodecChain)
     return ArrayGrid(variable, layout.dtype, chunks=chunks, order=order, chain=chain, attrs=attrs, layout=layout)

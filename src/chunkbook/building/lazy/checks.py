@@ -10,6 +10,7 @@ from chunkbook.building.lazy.coordinates import comparable_values, rounding_erro
 from chunkbook.building.lazy.refusals import not_as_assumed
 from chunkbook.building.lazy.rules import CoordinateRule, are_close
 from chunkbook.cf import times
+from chunkbook.combine.meanings import changed_meaning, quoted_attr
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset, Variable
@@ -96,10 +97,13 @@ def _in_words(dataset: Dataset, path: str, values: Array) -> str:
 
 
 def check_encoding(sample: CombinedFiles, combined: CombinedFiles, path: str, suspects: Sequence[Source]) -> None:
-    """Raise SourceError unless every file has the whole of one variable, in the type and packing of the anchors."""
+    """Raise SourceError unless every file has the whole of one variable, with the type, packing and meaning assumed."""
     assumed = sample.dataset.variables[path]
     real = combined.dataset.variables[path]
     if real.has_gaps:
         raise not_as_assumed(suspects, f"lacks {paths.shown(path)!r}, or a part of it")
     if real.encoding != assumed.encoding or Packing(real.attrs) != Packing(assumed.attrs):
         raise not_as_assumed(suspects, f"has another type or packing of {paths.shown(path)!r} than was assumed")
+    if name := changed_meaning(assumed.attrs, real.attrs):
+        cause = f"its {paths.shown(path)!r} does not have {quoted_attr(name, assumed.attrs)}, as was assumed"
+        raise not_as_assumed(suspects, cause)

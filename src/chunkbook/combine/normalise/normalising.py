@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from chunkbook.combine.collection import Collection
+from chunkbook.combine.meanings import require_same_meaning_in_groups
 from chunkbook.combine.normalise.gathering import gather
 from chunkbook.combine.normalise.given_coordinates import with_given_coordinates
 from chunkbook.combine.normalise.rasters import require_same_band_order, with_one_projection
@@ -44,6 +45,7 @@ def normalise(parts: Sequence[Part], options: Options, established: Set[str] = f
     collection, unsupported = without_unsupported(collection)
     collection = with_one_projection(collection)
     require_same_band_order(collection)
+    require_same_meaning_in_groups(collection)
     collection, notes = split_scalars(collection)
     collection, valid_times = without_valid_times(collection, options)
     collection, given_dims = with_given_coordinates(collection, options.coord)

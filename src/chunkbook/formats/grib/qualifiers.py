@@ -152,7 +152,12 @@ def runs_along_grid(keys: GribKeys, parameter_name: str) -> bool:
     if not _HAS_A_DIRECTION.search(parameter_name) or "resolutionAndComponentFlags" not in keys:
         return False
     is_relative = bool(keys.integer("resolutionAndComponentFlags") & _GRID_RELATIVE_FLAG)
-    return is_relative and keys.text("gridType") not in _GRIDS_THAT_FACE_NORTH
+    return is_relative and may_run_along_grid(parameter_name, keys.text("gridType"))
+
+
+def may_run_along_grid(parameter_name: str, grid_type: str) -> bool:
+    """Return whether the flag for components along the grid makes a difference to this parameter on this grid."""
+    return bool(_HAS_A_DIRECTION.search(parameter_name)) and grid_type not in _GRIDS_THAT_FACE_NORTH
 
 
 class SpectralBin(NamedTuple):

@@ -16,7 +16,12 @@ import numpy as np
 from chunkbook.errors import FormatError, UnsupportedError
 from chunkbook.formats.hdf5.btrees import read_v2_records
 from chunkbook.formats.hdf5.dataspaces import parse_dataspace
-from chunkbook.formats.hdf5.datatypes import FIXED_LENGTH_STRING_START, is_list_of_references, parse_datatype
+from chunkbook.formats.hdf5.datatypes import (
+    FIXED_LENGTH_STRING_START,
+    is_list_of_references,
+    is_space_padded,
+    parse_datatype,
+)
 from chunkbook.formats.hdf5.file import FieldSizes, Hdf5File, decode_name, padded
 from chunkbook.formats.hdf5.fractal_heap import read_heap_objects
 from chunkbook.formats.hdf5.global_heap import read_sequences
@@ -150,7 +155,10 @@ def _parse_message(sizes: FieldSizes, body: bytes) -> Hdf5Attribute | _Attribute
     if is_string and body[dataspace_start + 1 : dataspace_start + 4] == _SCALAR_DATASPACE:
         string_size = int.from_bytes(body[datatype_start + 4 : datatype_start + 8], "little")
         if data_start + string_size <= len(body):
-            return Hdf5Attribute(name, from_chars(name, body[data_start : data_start + string_size]))
+            data = body[data_start : data_start + string_size]
+            if is_space_padded(body[datatype_start + 1]):
+                data = data.rstrip(b" ")
+            return Hdf5Attribute(name, from_chars(name, data))
 
     message = _AttributeMessage(
         name,
@@ -181,9 +189,11 @@ def _decode(message: _AttributeMessage, sizes: FieldSizes) -> Hdf5Attribute | _A
     if dtype.kind != "S":
         return Hdf5Attribute(name, from_array(np.frombuffer(data, dtype)))
     width = dtype.itemsize
+    padding = b" " if datatype.is_space_padded else b""
     if len(data) <= width:
-        return Hdf5Attribute(name, from_chars(name, data))
-    return Hdf5Attribute(name, [until_nul(data[start : start + width]) for start in range(0, len(data), width)])
+        return Hdf5Attribute(name, from_chars(name, data.rstrip(padding)))
+    strings = [data[start : start + width].rstrip(padding) for start in range(0, len(data), width)]
+    return Hdf5Attribute(name, list(map(until_nul, strings)))
 
 
 def _follow_pointers(file: Hdf5File, message: _AttributeMessage) -> Hdf5Attribute:

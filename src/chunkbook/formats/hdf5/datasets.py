@@ -165,11 +165,13 @@ def _describe(
         codecs=codecs,
         fill=element_fill if any(element_fill) else b"",
     )
+    # A layout cannot say that trailing spaces are only padding, so the parser reads such text itself.
+    has_padding = datatype.is_space_padded and dtype.itemsize > 1
     return DatasetDescription(
         dataspace=dataspace,
         shape=shape,
         layout=layout,
-        value_dtype=datatype.value.base,
+        value_dtype=np.dtype(object) if has_padding else datatype.value.base,
         attributes=attributes,
         enum=datatype.enum,
         fill_value=element_fill,

@@ -1,6 +1,6 @@
 """The datatype message, as NumPy types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -33,6 +33,8 @@ _OPAQUE_TAG_LENGTH = 0xFF
 _MEMBER_COUNT = 0xFFFF
 _VARIABLE_LENGTH_TYPE = 0x0F
 _VARIABLE_LENGTH_STRING = 1
+_STRING_PADDING = 0x0F
+_SPACE_PADDED = 2
 _COMPLEX_FORM = 0x07
 _HOMOGENEOUS_RECTANGULAR = 1
 
@@ -68,6 +70,13 @@ class Datatype:
     value: np.dtype[Any]
     """In native byte order, with objects for variable-length strings."""
     enum: Enum = ()
+    is_space_padded: bool = False
+    """Whether it is text of a fixed length that is filled up with spaces, as Fortran writes it."""
+
+
+def is_space_padded(class_bits: int) -> bool:
+    """Return whether the class bits of a fixed-length string's type say that it is filled up with spaces."""
+    return class_bits & _STRING_PADDING == _SPACE_PADDED
 
 
 class _DatatypePrefix(NamedTuple):
@@ -127,7 +136,7 @@ def _read_atomic(fields: FieldReader, prefix: _DatatypePrefix) -> Datatype:
     if prefix.datatype_class == _FLOATING_POINT:
         return _read_float(fields, prefix)
     if prefix.datatype_class == _STRING:
-        return _from_numpy(f"S{prefix.size}")
+        return replace(_from_numpy(f"S{prefix.size}"), is_space_padded=is_space_padded(prefix.class_bits))
     if prefix.datatype_class == _OPAQUE:
         fields.skip(prefix.class_bits & _OPAQUE_TAG_LENGTH)
         return _from_numpy(f"V{prefix.size}")

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from chunkbook.cf.packing import to_text
 from chunkbook.errors import UnsupportedError
 from chunkbook.formats.hdf5.attributes import Hdf5Attribute, read_attributes
 from chunkbook.formats.hdf5.chunk_index import locate_data, prefetch_chunk_indexes
@@ -92,10 +95,12 @@ def _without_addresses(objects: Hdf5Objects) -> tuple[NamedDataset, ...]:
 
 
 def _read_text(file: Hdf5File, dataset: Hdf5Dataset, header: Header) -> Array:
-    """Read all of a dataset that holds variable-length strings, since those have no byte range to refer to."""
+    """Read all of a dataset of variable-length or space-padded strings, which a byte range cannot stand for."""
     stored_header = replace(header, layout=dataset.description.layout)
-    pointers = read_whole(file.source, stored_header, locate_data(file, dataset))
-    return read_strings(file, pointers, dataset.description.value_dtype)
+    stored = read_whole(file.source, stored_header, locate_data(file, dataset))
+    if stored.dtype.kind == "S":
+        return to_text(np.asarray(np.char.rstrip(stored, b" ")))
+    return read_strings(file, stored, dataset.description.value_dtype)
 
 
 def _unsupported_attributes(path: str, attributes: tuple[Hdf5Attribute, ...]) -> dict[str, str]:

@@ -17,7 +17,7 @@ from chunkbook.model.layout import PACKING_ATTRS
 
 _TEXT_TAGS = (TiffTag.ImageDescription, TiffTag.Software, TiffTag.DateTime, TiffTag.Artist, TiffTag.Copyright)
 # Left over from a netCDF original, these are text here, and would mislead CF decoding.
-_CF_LEFTOVERS = {*PACKING_ATTRS, *REFERRING_ATTRS, "dtype", "_Encoding"}
+_CF_LEFTOVERS = {"_Unsigned", *REFERRING_ATTRS, "dtype", "_Encoding"}
 
 
 class _GdalItem(NamedTuple):
@@ -58,10 +58,14 @@ def _parse_gdal_tags(
     xml: str, nodata: str, band_count: int, dtype: np.dtype[Any]
 ) -> tuple[dict[str, str], BandMetadata]:
     global_attrs = {}
+    plain_packing: dict[str, list[str]] = {}
     roles_of_bands: list[dict[str, str]] = [{} for _ in range(band_count)]
     attrs_of_bands: list[dict[str, str]] = [{} for _ in range(band_count)]
     for item in _gdal_items(xml):
-        if item.band is None:
+        if item.name in PACKING_ATTRS and not item.role:
+            # GDAL does not apply such a tag, and it may be out of date. Under another name it is kept but not applied.
+            plain_packing.setdefault(f"tiff_{item.name}", []).append(item.value)
+        elif item.band is None:
             global_attrs[item.name] = item.value
         elif not 0 <= item.band < band_count:
             continue
@@ -75,7 +79,7 @@ def _parse_gdal_tags(
         nodata=parse_nodata(nodata, dtype),
         scales_and_offsets=tuple(map(_scale_and_offset, roles_of_bands)),
         descriptions=tuple(roles.get("description", "") for roles in roles_of_bands),
-        attrs=_shared_by_all(attrs_of_bands),
+        attrs=(*_shared_by_all(attrs_of_bands), *[(name, _one_or_all(texts)) for name, texts in plain_packing.items()]),
     )
     return global_attrs, bands
 
@@ -103,6 +107,10 @@ def _gdal_items(xml: str) -> Iterator[_GdalItem]:
 
 def _scale_and_offset(roles: dict[str, str]) -> tuple[float, float]:
     return float(roles.get("scale", 1)), float(roles.get("offset", 0))
+
+
+def _one_or_all(texts: list[str]) -> str:
+    return texts[0] if len(set(texts)) == 1 else ", ".join(texts)
 
 
 def _shared_by_all(attrs_of_bands: list[dict[str, str]]) -> tuple[tuple[str, str], ...]:

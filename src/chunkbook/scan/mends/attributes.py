@@ -1,12 +1,13 @@
 """The option `attrs`: setting attributes in one part after another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from chunkbook.cf.meanings import as_numbers, describing_groups
 from chunkbook.cf.roles import find_roles
 from chunkbook.model import paths
-from chunkbook.model.attrs import Array, Attrs
+from chunkbook.model.attrs import Array, Attrs, from_array, value_key
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
 from chunkbook.model.mends import AttrMend, parse_attr_mend
@@ -39,6 +40,7 @@ class AttributeMender:
 
     def __init__(self, specs: Sequence[str], is_named: Callable[[str, tuple[str, ...]], bool]) -> None:
         self._mends = {spec: parse_attr_mend(spec) for spec in specs}
+        self._source_names = [mend.source for mend in self._mends.values() if mend.source]
         self._is_named = is_named
         self._mends_by_path: dict[str, dict[str, AttrMend]] = {}
         self._mended_by_headers: dict[object, _MendedHeaders] = {}
@@ -48,9 +50,9 @@ class AttributeMender:
         """Return the mended part. Raises CannotMend if a value does not suit its variable."""
         if not self._mends:
             return part
-        key = tuple(part.headers.items())
+        key = (*part.headers.items(), *self._sources_in_groups(part.groups))
         if key not in self._mended_by_headers:
-            self._mended_by_headers[key] = self._mend_headers(part.headers)
+            self._mended_by_headers[key] = self._mend_headers(part.headers, part.groups)
         headers, new_values = self._mended_by_headers[key]
         storage = {**part.storage, **dict.fromkeys(new_values)}
         for path, stored in storage.items():
@@ -59,15 +61,24 @@ class AttributeMender:
         groups = {path: self._mend_group(path, attrs) for path, attrs in part.groups.items()}
         return replace(part, groups=groups, headers=headers, storage=storage, values={**part.values, **new_values})
 
+    def _sources_in_groups(self, groups: Mapping[str, Attrs]) -> list[Hashable]:
+        """Return a key for the attributes of groups that mends take their values from."""
+        return [(group, name, value_key(groups[group].get(name))) for name in self._source_names for group in groups]
+
     def _changes_for(self, path: str, attrs: Attrs) -> dict[str, Any]:
-        """Return the new values for the variable or group at `path`, which has `attrs` now."""
+        """Return the new values for the variable or group at `path`, for which `attrs` hold now."""
         if path not in self._mends_by_path:
             mends = self._mends.items()
             self._mends_by_path[path] = {spec: m for spec, m in mends if self._is_named(path, (m.owner or "/",))}
         changes = {}
         for spec, mend in self._mends_by_path[path].items():
-            changes[mend.name] = mend.value
-            if mend.value is not None or mend.name in attrs:
+            value = mend.value
+            if mend.source:
+                if mend.source not in attrs:  # this file keeps what it has
+                    continue
+                value = _as_number(attrs[mend.source])
+            changes[mend.name] = value
+            if value is not None or mend.name in attrs:
                 self.used.add(spec)
         return changes
 
@@ -75,8 +86,20 @@ class AttributeMender:
         changes = self._changes_for(path, attrs)
         return changed_attrs(attrs, changes) if changes else attrs
 
-    def _mend_headers(self, headers: Headers) -> _MendedHeaders:
-        changes = {path: self._changes_for(path, _all_attrs(header)) for path, header in headers.items()}
+    def _attrs_from_groups(self, path: str, headers: Headers, groups: Mapping[str, Attrs]) -> dict[str, Any]:
+        """Return the values to take from the groups that describe a variable. The nearest group wins."""
+        found: dict[str, Any] = {}
+        for name in self._source_names:
+            for group in describing_groups(path, groups, headers):
+                if name in groups[group]:
+                    found.setdefault(name, groups[group][name])
+        return found
+
+    def _mend_headers(self, headers: Headers, groups: Mapping[str, Attrs]) -> _MendedHeaders:
+        changes = {
+            path: self._changes_for(path, self._attrs_from_groups(path, headers, groups) | _all_attrs(header))
+            for path, header in headers.items()
+        }
         # Bounds that repeat their coordinate's units or calendar would otherwise keep the wrong ones.
         for bounds, coordinate in find_roles(headers, {}).bounds.items():
             for name in _SHARED_WITH_BOUNDS:
@@ -98,7 +121,13 @@ class AttributeMender:
         return _MendedHeaders(mended, new_values)
 
 
-def _all_attrs(header: Header) -> Attrs:
+def _as_number(value: Any) -> Any:
+    """Return an attribute's value as numbers, if it is text that spells some."""
+    numbers = as_numbers(value)
+    return value if numbers is None else from_array(numbers)
+
+
+def _all_attrs(header: Header) -> dict[str, Any]:
     """Return a variable's attributes, with those that each of its bands has for itself."""
     attrs = dict(header.attrs)
     for packing in header.packings:

@@ -41,6 +41,11 @@ def check_units(units: str) -> None:
         )
 
 
+def can_convert(units: str, new_units: str) -> bool:
+    """Return whether the option `units` can bring a variable from these units to the new ones."""
+    return bool(units) and _parse(new_units) is not None and _conversion(units, new_units) is not None
+
+
 def find_conversion(path: str, attrs: Attrs, new_units: str) -> Conversion:
     """Return what brings a variable with these attributes to the new units."""
     name = paths.shown(path)
