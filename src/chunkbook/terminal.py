@@ -3,6 +3,9 @@
 import os
 from collections.abc import Sequence
 
+_LONG_FOLDER = 24
+"""A common folder of more characters than this is printed once, and not before each file."""
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot move the cursor or start a line."""
@@ -29,3 +32,11 @@ def common_folder(locations: Sequence[str]) -> str:
     if folder.endswith("://") or len(folder) < 2:
         return ""
     return folder
+
+
+def split_long_folder(locations: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the folder that several files share and their paths from it, or '' and the paths if it is short."""
+    folder = common_folder(locations)
+    if len(locations) < 2 or len(folder) <= _LONG_FOLDER:
+        return "", list(locations)
+    return folder, [location.removeprefix(folder) for location in locations]

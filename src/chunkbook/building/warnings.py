@@ -6,7 +6,7 @@ from chunkbook.building.build import Built
 from chunkbook.building.update import Updated
 from chunkbook.model import paths
 from chunkbook.storage import locations
-from chunkbook.terminal import counted, printable
+from chunkbook.terminal import counted, printable, split_long_folder
 
 _REASONS_SHOWN = 10
 _FILES_SHOWN = 100
@@ -20,8 +20,9 @@ def build_warnings(built: Built) -> list[str]:
         reasons = {paths.shown(path): why for path, why in report.unsupported.items()}
         messages.append(_with_reasons(f"left out {counted(len(reasons), 'unsupported item')}", reasons))
     if report.skipped:
-        reasons = {locations.shown(file): why for file, why in report.skipped.items()}
-        messages.append(_with_reasons(f"skipped {counted(len(reasons), 'file')}", reasons))
+        folder, names = _from_common_folder(list(report.skipped))
+        reasons = dict(zip(names, report.skipped.values(), strict=True))
+        messages.append(_with_reasons(f"skipped {counted(len(reasons), 'file')}{folder}", reasons))
     return messages
 
 
@@ -42,7 +43,14 @@ def _with_reasons(heading: str, reasons: Mapping[str, str]) -> str:
 
 
 def _with_files(heading: str, files: Sequence[str]) -> str:
-    lines = [f"  {printable(locations.shown(file))}" for file in files[:_FILES_SHOWN]]
+    folder, names = _from_common_folder(files)
+    lines = [f"  {printable(name)}" for name in names[:_FILES_SHOWN]]
     if len(files) > _FILES_SHOWN:
         lines.append(f"  and {len(files) - _FILES_SHOWN:,} more")
-    return "\n".join([f"{heading}:", *lines])
+    return "\n".join([f"{heading}{folder}:", *lines])
+
+
+def _from_common_folder(files: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the words that name a long folder which the files share, or '', and each file's path from there."""
+    folder, names = split_long_folder([locations.shown(file) for file in files])
+    return f", in {printable(folder)}" if folder else "", names

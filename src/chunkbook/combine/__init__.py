@@ -12,6 +12,7 @@ The modules beside these packages are what the stages share.
 from chunkbook.combine.assemble.overlaps import resolve_overlaps
 from chunkbook.combine.attributes import merge_attrs
 from chunkbook.combine.combining import Combined, combine
+from chunkbook.combine.dates.coverage import coverages
 from chunkbook.combine.dates.names import find_dates
 from chunkbook.combine.dates.patterns import DateFormat, NamePattern
 from chunkbook.combine.source_arrays import ArrayPieces, SourceArrays
@@ -23,6 +24,7 @@ __all__ = [
     "NamePattern",
     "SourceArrays",
     "combine",
+    "coverages",
     "find_dates",
     "merge_attrs",
     "resolve_overlaps",

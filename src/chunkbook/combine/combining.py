@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from chunkbook.combine.advice.trying import with_working_offers
 from chunkbook.combine.arrange import arrange_mended, check_mended_names
 from chunkbook.combine.assemble import Digests, assemble
 from chunkbook.combine.collection import Collection, is_grib
 from chunkbook.combine.file_attributes import varying_file_attrs
 from chunkbook.combine.mend_list import list_mends
 from chunkbook.combine.normalise import normalise
-from chunkbook.combine.problems import OddFiles
+from chunkbook.combine.problems import OddFiles, Refusal
 from chunkbook.errors import BuildError, Problem, SourceError
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.lazy import Lazy
@@ -58,11 +60,13 @@ def combine(
     problems = _unreadable_problems(unreadable, total=len(parts) + len(unreadable))
     skipped = {error.location: error.cause for error in unreadable}
     rounds = 0
+    parts_with: dict[str, Sequence[Part]] = {}  # the parts of the round in which each cause came up
     while parts and (may_skip or rounds < _MAX_ROUNDS_TO_REPORT):
         try:
             combined = _run_stages(parts, options, established)
         except BuildError as refusal:
             found = [_sparing(established, problem) for problem in refusal.problems]
+            parts_with |= {problem.cause: parts for problem in found}
         else:
             if problems and not may_skip:
                 break
@@ -70,14 +74,19 @@ def combine(
 
         odd = [problem for problem in found if isinstance(problem, OddFiles)]
         if not odd:  # leaving files out will not help
-            raise _build_error(found if may_skip else problems + found)
+            problems = found if may_skip else problems + found
+            break
         # The other problems may go away with the odd files. Those that do not will come up in the next round.
         problems += odd
         reasons = _reasons_to_skip(odd)
         skipped |= {part.location: reasons[part.location] for part in parts if part.location in reasons}
         parts = [part for part in parts if part.location not in reasons]
         rounds += 1
-    raise _build_error(problems)
+
+    def run_again(problem: Problem, changed: Options) -> None:
+        _run_stages(parts_with[problem.cause], changed, established)
+
+    raise _build_error(with_working_offers(each, problems, options, partial(run_again, each)) for each in problems)
 
 
 def _run_stages(parts: Sequence[Part], options: Options, established: Set[str]) -> Combined:
@@ -123,7 +132,7 @@ def _sparing(established: Set[str], problem: Problem) -> Problem:
     if new_files:
         return replace(problem, files=new_files)
     remedy = f"{problem.remedy}\nAn update never skips files that the recipe already has."
-    return Problem(problem.cause, problem.files, remedy, problem.usual)
+    return Refusal(problem.cause, problem.files, remedy, problem.usual, problem.offers)
 
 
 def _reasons_to_skip(problems: Iterable[OddFiles]) -> dict[str, str]:
@@ -142,10 +151,9 @@ def _with_skipped(combined: Combined, skipped: Mapping[str, str]) -> Combined:
 
 
 def _build_error(problems: Iterable[Problem]) -> BuildError:
-    """Return the error that the caller sees. It has each problem once, as a plain `Problem`."""
+    """Return the error that the caller sees. It has each problem once."""
     distinct: list[Problem] = []
     for problem in problems:
-        plain = Problem(problem.cause, problem.files, problem.remedy, problem.usual)
-        if plain not in distinct:
-            distinct.append(plain)
+        if problem not in distinct:
+            distinct.append(problem)
     return BuildError(*distinct)

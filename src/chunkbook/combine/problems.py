@@ -1,7 +1,8 @@
 """Telling the odd files from the usual ones, for a refusal that names them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from chunkbook.combine.collection import Collection, Fragments
@@ -13,7 +14,26 @@ from chunkbook.spelling import option
 Kind = TypeVar("Kind", bound=Hashable)
 
 
-class OddFiles(Problem):
+@dataclass(frozen=True)
+class Offer:
+    """Options that may settle a problem. `combine` tries them on the files, and prints them only if they do."""
+
+    words: str
+    """The sentence that leads up to the options."""
+    coord: Mapping[str, str] = field(default_factory=dict)
+    dim: Sequence[str] = ()
+    wrap: Mapping[str, str] = field(default_factory=dict)
+    assume_same: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Refusal(Problem):
+    """A problem with offers, which are worked out only if the build fails."""
+
+    offers: Callable[[], Sequence[Offer]] = field(default=tuple, compare=False, repr=False)
+
+
+class OddFiles(Refusal):
     """A problem that goes away if its files are left out. `combine` sets them aside and tries the rest."""
 
 
@@ -61,6 +81,7 @@ def odd_files(
     describe: Callable[[int], str],
     remedy: str = "",
     needs_majority: bool = False,
+    offers: Callable[[], Sequence[Offer]] = tuple,
 ) -> Problem:
     """Return the problem that some files disagree with the others.
 
@@ -71,9 +92,10 @@ def odd_files(
         describe: Gives the words for what one part has.
         remedy: What to do. The default is to leave the odd files out.
         needs_majority: Whether files count as odd only if at least half of all files are of the usual kind.
+        offers: Gives the options that may keep all the files.
 
     Returns:
-        `OddFiles`, or a plain `Problem` if the files differ so much that none of them can be called odd.
+        `OddFiles`, or a plain `Refusal` if the files differ so much that none of them can be called odd.
     """
     remedy = remedy or leave_out_advice()
     usual = usual_kinds(collection, kinds)
@@ -83,18 +105,19 @@ def odd_files(
 
     if not has_norm and len(examples) == 1 and len(odd) > 1:
         details = {collection.location(part): describe(part) for part in kinds}
-        return Problem(f"{subject} in each of {len(kinds):,} files", details, remedy)
+        return Refusal(f"{subject} in each of {len(kinds):,} files", details, remedy, offers=offers)
 
     example = describe(examples[0])
     if len(examples) > 1:
         example += f" (like {len(examples) - 1:,} more)"
     are_too_many = needs_majority and not has_norm and 2 * len(odd) > len(kinds)
-    problem_type = Problem if are_too_many else OddFiles
+    problem_type = Refusal if are_too_many else OddFiles
     return problem_type(
         cause=f"{subject} in {len(odd):,} of {len(kinds):,} files",
         files={collection.location(part): describe(part) for part in odd},
         remedy=remedy,
         usual=(collection.location(examples[0]), example),
+        offers=offers,
     )
 
 

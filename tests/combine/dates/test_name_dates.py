@@ -37,6 +37,8 @@ def scenes(names, starts=None):
         ("SVI01_npp_d{t:%Y%m%d_t%H%M%S}0_e0631365_b43210_c{p:%Y%m%d%H%M%S%f}_noac_ops.h5", "s"),
         ("JRR-AOD_v3r2_n21_s{t:%Y%m%d%H%M%S}0_e{t:%Y%m%d}2359590_c{p:%Y%m%d%H%M%S}0.nc", "s"),
         ("OR_ABI-L2-CMIPF-M6C13_G16_s{t:%Y%j%H%M%S}0_e{t:%Y%j}2359590_c{p:%Y%j%H%M%S}0.nc", "s"),
+        ("MOD13Q1.061_NDVI_doy{t:%Y%j}000000_aid0001.tif", "D"),
+        ("OMI-Aura_L2-OMNO2_{t:%Ym%m%dt%H%M}-o12345_v003-{p:%Ym%m%dt%H%M%S}.he5", "min"),
         ("goes13.{t:%Y.%j.%H%M%S}.BAND_04.nc", "s"),
         ("HLS.S30.T10SEG.{t:%Y%jT%H%M%S}.v2.0.B04.tif", "s"),
         ("HLS.L30.T10SEG.{t:%Y%j}.v1.4.hdf", "D"),
@@ -79,6 +81,7 @@ def test_names_that_have_one_reading(name, precision):
     [
         (["a_20200101_1200.nc", "a_20200102_1200.nc"], ["2020-01-01T12", "2020-01-02T12"]),
         (["a_20200101_0000.nc", "a_20200101_0015.nc"], ["2020-01-01T00:00", "2020-01-01T00:15"]),
+        ([f"2020-01-0{n}T06:00:00+02:00.nc" for n in (1, 2)], ["2020-01-01T04", "2020-01-02T04"]),
         (["a_20200101.nc", "b_2020-01-02.nc"], ["2020-01-01", "2020-01-02"]),
         (["chirps-v2.0.2020.01.tif", "chirps-v2.0.2020.02.tif"], ["2020-01", "2020-02"]),
         (["a_202001_c20240101.nc", "a_202002_c20240105.nc"], ["2020-01", "2020-02"]),
@@ -154,3 +157,14 @@ def test_an_update_reads_names_as_the_build_did():
     write("200105.nc", xr.Dataset({"v": ("x", [2])}, attrs={"time_coverage_start": "2020-01-05"}))
     chunkbook.update("a.recipe")
     assert_array_equal(xr.open_dataset("a.recipe").time, pd.date_range("2020-01-03", periods=3))
+
+
+@pytest.mark.parametrize("written", ["%y%m%d.nc", "%d-%m-%Y.nc", "p%m%d2024_%Y%m%d.nc", "%Y%m%d_0100.nc"])
+@pytest.mark.parametrize("settled_by", ["attribute", "pattern"])
+def test_a_lazy_build_reads_names_as_a_full_one_does(written, settled_by):
+    times = pd.date_range("2020-01-01T01" if "0100" in written else "2020-01-01", periods=5)
+    starts = list(times.strftime("%Y-%m-%dT%H:%M")) if settled_by == "attribute" else None
+    pattern = written.removeprefix("p%m%d2024").replace("0100", "%H%M")
+    ours = opened(scenes(times.strftime(written), starts), lazy=True, coord=None if starts else {"time": pattern})
+    assert_array_equal(ours.time, times)
+    assert_array_equal(ours.v[:, 0], range(5))

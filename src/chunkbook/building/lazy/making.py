@@ -7,6 +7,7 @@ from datetime import datetime
 from chunkbook.building.lazy.extending import extend_to_series
 from chunkbook.building.lazy.refusals import irregular_series
 from chunkbook.building.lazy.series import FileSeries, find_series
+from chunkbook.cf import times
 from chunkbook.combine import combine
 from chunkbook.errors import BuildError, Problem, SourceChanged, SourceError, SourceUnavailable
 from chunkbook.inputs.templates import as_gap
@@ -32,8 +33,11 @@ def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, L
         raise irregular_series(
             f"the greatest length of {options.pad[0]!r}, which is to be padded, may be in any of them"
         )
-    series = find_series(files, template_labels, options)
+    series = _find_series(files, template_labels, preparer)
     anchors, skipped = _index_anchors(series, preparer)
+    if not any(times.is_time(header.attrs) for header in anchors[0].headers.values()):
+        # The names alone date these files, so they are held against what the files say, as in a full build.
+        series = find_series(files, template_labels, options, examples=anchors)
 
     anchors.sort(key=lambda part: series.labels[part.location])
     anchor_labels = {part.location: {series.name: series.labels[part.location]} for part in anchors}
@@ -47,6 +51,20 @@ def make_lazy(files: Sequence[str], template_labels: Mapping[str, Mapping[str, L
     sample = replace(sample, report=sample.report._replace(skipped=skipped))
     remaining = {file: label for file, label in series.labels.items() if file not in skipped}
     return extend_to_series(sample, series._replace(labels=remaining), options)
+
+
+def _find_series(
+    files: Sequence[str], template_labels: Mapping[str, Mapping[str, Label]], preparer: Preparer
+) -> FileSeries:
+    """Find the series from the names. If those leave it open, the first and the last file may settle it."""
+    try:
+        return find_series(files, template_labels, preparer.options)
+    except BuildError:
+        if preparer.options.range:
+            raise
+    results = map(Indexer(preparer, {}).index, [files[0], files[-1]])
+    examples = [result for result in results if isinstance(result, Part)]
+    return find_series(files, template_labels, preparer.options, examples)
 
 
 def _anchor_candidates(series: FileSeries, needs_majority: bool) -> list[list[str]]:

@@ -6,10 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from chunkbook.building.lazy.refusals import irregular_series
-from chunkbook.combine import find_dates
+from chunkbook.combine import NamePattern, coverages, find_dates
 from chunkbook.inputs.ranges import parse_range
+from chunkbook.model.coord_rules import parse_coord_rule
 from chunkbook.model.labels import Label, Step
 from chunkbook.model.options import Options
+from chunkbook.model.part import Part
 from chunkbook.spelling import option
 
 _SECONDS_IN_SHORTEST_MONTH = 28 * 86_400
@@ -27,13 +29,21 @@ class FileSeries(NamedTuple):
 
 
 def find_series(
-    files: Sequence[str], template_labels: Mapping[str, Mapping[str, Label]], options: Options
+    files: Sequence[str],
+    template_labels: Mapping[str, Mapping[str, Label]],
+    options: Options,
+    examples: Sequence[Part] = (),
 ) -> FileSeries:
     """Return the files as a series, labelled by the range that filled their template or else by the dates in names.
 
     `template_labels` has, for each file that came from a template, the value of each of the template's fields.
+    `examples` are any of the files that have been indexed. Their attributes settle names that have several readings.
     """
-    series = _from_range(files, template_labels, options.range) if options.range else _from_dates_in_names(files)
+    if options.range:
+        series = _from_range(files, template_labels, options.range)
+    else:
+        dates = _dates_by_pattern(files, options.coord) or _dates_in_names(files, examples)
+        series = FileSeries("time", dict(zip(files, dates, strict=True)), _shortest_step(dates))
     _check_labels_differ(series)
     in_order = sorted(series.labels, key=series.labels.__getitem__)
     return series._replace(labels={file: series.labels[file] for file in in_order})
@@ -48,12 +58,22 @@ def _from_range(
     return FileSeries(given.name, {file: template_labels[file][given.name] for file in files}, given.step)
 
 
-def _from_dates_in_names(files: Sequence[str]) -> FileSeries:
-    found = find_dates(files, years=True)
+def _dates_by_pattern(files: Sequence[str], specs: Sequence[str]) -> list[datetime] | None:
+    """Return the dates that a pattern of the `coord` option finds in all the names, if one does."""
+    for rule in map(parse_coord_rule, specs):
+        if rule.kind == "pattern":
+            labels = map(NamePattern(rule.source).read_location, files)
+            dates = [label for label in labels if isinstance(label, datetime)]
+            if len(dates) == len(files):
+                return dates
+    return None
+
+
+def _dates_in_names(files: Sequence[str], examples: Sequence[Part]) -> list[datetime]:
+    found = find_dates(files, years=True, coverages=coverages(examples))
     if not found:
         raise irregular_series(f"their names hold no dates, and there is no {option('range')}")
-    dates = found[0]
-    return FileSeries("time", dict(zip(files, dates, strict=True)), _shortest_step(dates))
+    return found.dates
 
 
 def _shortest_step(dates: Sequence[datetime]) -> Step:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.labels import Labels
-from chunkbook.combine.collection import ABSENT
+from chunkbook.combine.collection import ABSENT, Collection
 from chunkbook.model.attrs import Array
 
 Collisions: TypeAlias = list[list[int]]
@@ -46,8 +46,11 @@ def count_left_colliding(labels: Labels, collisions: Collisions) -> int:
 
 
 def _collisions(draft: Draft, places_by_axis: list[Array], tile_dims: Sequence[str]) -> Collisions:
-    collection = draft.collection
-    columns = places_by_axis + [draft.labels[dim].sequence_of_part for dim in tile_dims]
+    return at_same_place(draft.collection, places_by_axis + [draft.labels[dim].sequence_of_part for dim in tile_dims])
+
+
+def at_same_place(collection: Collection, columns: Sequence[Array]) -> Collisions:
+    """Return the parts that share a data variable and are equal in all columns, which have a number for each part."""
     place_of_part: list[tuple[int, ...]] = [()] * len(collection.parts)
     if columns:
         place_of_part = list(zip(*[column.tolist() for column in columns], strict=True))

@@ -32,7 +32,7 @@ def join_by_auxiliary_time(draft: Draft, dim: str, inferred: bool) -> Draft:
         candidates = [path for path in candidates if _has_one_time_for_each_step(draft.labels[path])]
     if not candidates:
         return draft
-    label = _likeliest_time(collection, candidates)
+    label = _likeliest_time(collection, candidates, dim)
     return join_by_labels(draft, Join(dim, f"by {paths.shown(label)}", inferred, label))
 
 
@@ -49,7 +49,7 @@ def join_by_scalar_time(draft: Draft, dim: str | None) -> Draft:
     candidates = [path for path in candidates if draft.labels[path].differs]
     if not candidates or (dim is not None and not dim_kinds.has_one_step(collection, dim)):
         return draft
-    label = _likeliest_time(collection, candidates)
+    label = _likeliest_time(collection, candidates, dim or dim_kinds.undated_time_dim(collection) or "/time")
     inferred = dim is None
     if dim is None:
         dim = dim_kinds.undated_time_dim(collection) or label
@@ -93,12 +93,12 @@ def _has_one_time_for_each_step(labels: Labels) -> bool:
     return not labels.has_repeats and not labels.is_missing.any()
 
 
-def _likeliest_time(collection: Collection, candidates: Sequence[str]) -> str:
+def _likeliest_time(collection: Collection, candidates: Sequence[str], dim: str) -> str:
     """Return the variable that most plainly says it is the time, or ask the user to choose among equals."""
     signs = {path: _signs_of_time(collection, path) for path in candidates}
     best = [path for path in candidates if signs[path] == max(signs.values())]
     if len(best) > 1:
-        choices = {path: option("coord", {"time": f"var:{paths.shown(path)}"}) for path in best}
+        choices = {path: option("coord", {paths.shown(dim): f"var:{paths.shown(path)}"}) for path in best}
         raise BuildError(ambiguous_order(choices))
     return best[0]
 

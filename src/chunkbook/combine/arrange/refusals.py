@@ -6,12 +6,11 @@ import numpy as np
 
 from chunkbook.cf.longitudes import goes_round, is_longitude
 from chunkbook.combine.arrange.labels import Labels
-from chunkbook.combine.arrange.longitudes import wrap_advice
 from chunkbook.combine.arrange.padding import uneven_advice
 from chunkbook.combine.arrange.tiles import interleaved_sequences
 from chunkbook.combine.collection import ABSENT, Collection
 from chunkbook.combine.dim_kinds import is_horizontal
-from chunkbook.combine.problems import OddFiles, leave_out_advice, odd_files, usual_kinds
+from chunkbook.combine.problems import OddFiles, Offer, Refusal, leave_out_advice, odd_files, usual_kinds
 from chunkbook.errors import BuildError, Problem
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
@@ -36,7 +35,8 @@ def require_coordinate(collection: Collection, dim: str, labels: Labels) -> None
     problem = OddFiles(
         f"the coordinate {name!r} is missing from {len(lacking):,} of {len(collection.parts):,} files",
         {collection.location(part): lacks_it for part in lacking},
-        f"{leave_out_advice()}\nOr trust that they match, with {option('assume_same', name)}.",
+        leave_out_advice(),
+        offers=lambda: [Offer("To trust that they match, use", assume_same=[name])],
     )
     raise BuildError(problem)
 
@@ -59,12 +59,16 @@ def cannot_order(collection: Collection, dim: str, labels: Labels) -> Problem:
             faults[part] = f"{name} repeats a value"
     # If most files are like this, it is the way of the archive, and none of them is odd. An update has its own norm.
     are_odd = 2 * len(faults) <= len(collection.parts) or collection.any_established(range(len(collection.parts)))
-    problem_type = OddFiles if are_odd else Problem
+    problem_type = OddFiles if are_odd else Refusal
+    # Files in the order given may repeat a label, but an axis with a missing one is of no use.
+    offers = (
+        [] if labels.is_missing.any() else [Offer("Join the files in the order given with", dim=[paths.shown(dim)])]
+    )
     return problem_type(
         f"{paths.shown(labels.path)!r} cannot put the files in order",
         {collection.location(part): fault for part, fault in faults.items()},
-        f"Join the files in the order given with {option('dim', paths.shown(dim))}, "
-        f"or leave these out with {option('exclude')}.",
+        f"Give other labels with {option('coord')}, or leave these files out with {option('exclude')}.",
+        offers=lambda: offers,
     )
 
 
@@ -86,21 +90,22 @@ def differing_labels(collection: Collection, labels: Labels, joined_dims: Sequen
             summary += f"; value {cell} is {labels.shown(ranks[cell])}, not {labels.shown(usual[cell])}"
         return summary
 
-    remedy = leave_out_advice()
-    can_be_joined = not (is_horizontal(collection, dim) and interleaved_sequences(labels))
+    name = paths.shown(dim)
+    offers = []
     if _repeats_a_meridian(labels, sequences):
-        remedy += f"\n{wrap_advice(dim)}"
-    elif can_be_joined:
-        remedy += f"\nIf they belong together along it, say so with {_dim_option([*joined_dims, dim])}."
+        offers.append(Offer("Count all longitudes from one meridian, and each only once, with", wrap={name: "-180"}))
+    elif not (is_horizontal(collection, dim) and interleaved_sequences(labels)):
+        dims = [*map(paths.shown, joined_dims), name]
+        offers.append(Offer("If they belong together along it, say so with", dim=dims))
     if all(_may_be_meant_alike(labels, ranks, usual) for ranks in sequences):
-        remedy += f"\n{assume_same_advice(dim)}"
-    return odd_files(collection, f"{paths.shown(dim)!r} differs", kinds, describe=describe, remedy=remedy)
+        offers.append(assume_same_offer(dim))
+    return odd_files(collection, f"{name!r} differs", kinds, describe=describe, offers=lambda: offers)
 
 
-def assume_same_advice(path: str) -> str:
-    """Return the remedy for a coordinate or a fixed field that some files have slightly wrong."""
-    same = option("assume_same", paths.shown(path))
-    return f"If it is meant to be the same in all, take it from most files with {same}."
+def assume_same_offer(path: str) -> Offer:
+    """Return the way out for a coordinate or a fixed field that some files have slightly wrong."""
+    words = "If it is meant to be the same in all, take it from most files with"
+    return Offer(words, assume_same=[paths.shown(path)])
 
 
 def _may_be_meant_alike(labels: Labels, ranks: Array, usual: Array) -> bool:
@@ -133,7 +138,3 @@ def differing_lengths(collection: Collection, dim: str, joined: Sequence[str], u
         remedy=f"{advice}\n{leave_out_advice()}",
         needs_majority=True,
     )
-
-
-def _dim_option(dims: Sequence[str]) -> str:
-    return option("dim", [paths.shown(dim) for dim in dims])

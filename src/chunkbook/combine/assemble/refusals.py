@@ -1,22 +1,24 @@
 """The words for files that have different values for the same cells, and the options that would settle it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from chunkbook.cf import times
-from chunkbook.cf.packing import physical
+from chunkbook.combine.advice.label_choices import label_offers
 from chunkbook.combine.arrange import Arrangement
+from chunkbook.combine.arrange.collisions import at_same_place
 from chunkbook.combine.assemble.comparing import Conflict
+from chunkbook.combine.assemble.gaps import label_at
 from chunkbook.combine.collection import Fragments
-from chunkbook.combine.problems import leave_out_advice, odd_files
+from chunkbook.combine.problems import Offer, Refusal, odd_files
 from chunkbook.errors import Problem
 from chunkbook.model import paths
 from chunkbook.model.dataset import Variable
 from chunkbook.spelling import option
 from chunkbook.storage import locations
-from chunkbook.terminal import counted
+from chunkbook.terminal import common_folder, counted
 
 _FILES_DETAILED = 10
 """Finding a cell that differs means reading data again, so it is done only for as many files as a message shows."""
+_NEW_DIM = "NAME"
 
 
 def differing_grid(arrangement: Arrangement, fragments: Fragments, conflicts: Sequence[Conflict]) -> Problem:
@@ -27,14 +29,14 @@ def differing_grid(arrangement: Arrangement, fragments: Fragments, conflicts: Se
         cell = conflict.difference()
         details.setdefault(conflict.kept_part, f"{name}{cell.position} = {cell.kept_value}")
         details[conflict.other_part] = f"{name}{cell.position} = {cell.other_value}"
-    dims = [paths.shown(axis.dim) for axis in arrangement.joined_axes]
-    advice = f"If each file has its own {name}, as swaths do, join them with {option('dim', dims or 'NAME')}."
+    joined = [paths.shown(axis.dim) for axis in arrangement.joined_axes]
+    as_swaths = Offer(f"If each file has its own {name}, as swaths do, join them with", dim=joined or [_NEW_DIM])
     return odd_files(
         arrangement.collection,
         f"the coordinate {name!r} differs",
         _grid_of_each_part(fragments, conflicts),
         describe=lambda part: details.get(part, ""),
-        remedy=f"{leave_out_advice()}\n{advice}",
+        offers=lambda: [*_label_offers(arrangement, []), as_swaths],
     )
 
 
@@ -68,6 +70,7 @@ def conflicting_values(
         for conflict in conflicts[path]:
             by_pair.setdefault((conflict.kept_part, conflict.other_part), []).append(conflict)
 
+    shown = _short_names([collection.location(part) for pair in by_pair for part in pair])
     files: dict[str, str] = {}
     for conflict, *_ in by_pair.values():
         kept = collection.location(conflict.kept_part)
@@ -75,13 +78,13 @@ def conflicting_values(
         if kept in files and other in files:
             continue
         name = paths.shown(conflict.path)
-        in_kept = f"{name} differs from {locations.shown(other)}"
-        in_other = f"{name} differs from {locations.shown(kept)}"
+        in_kept = f"{name} differs from {shown[other]}"
+        in_other = f"{name} differs from {shown[kept]}"
         if len(files) < _FILES_DETAILED:
             cell = conflict.difference()
             place = _place_of(cell.position, conflict, arrangement, variables)
-            in_kept = f"{name} is {cell.kept_value} here and {cell.other_value} in {locations.shown(other)}{place}"
-            in_other = f"{name} is {cell.other_value} here and {cell.kept_value} in {locations.shown(kept)}{place}"
+            in_kept = f"{name} is {cell.kept_value} here and {cell.other_value} in {shown[other]}{place}"
+            in_other = f"{name} is {cell.other_value} here and {cell.kept_value} in {shown[kept]}{place}"
         files.setdefault(kept, in_kept)
         files.setdefault(other, in_other)
 
@@ -90,11 +93,19 @@ def conflicting_values(
         where = "place, and nothing in them says what to join along"
     differing_paths = dict.fromkeys(conflict.path for of_pair in by_pair.values() for conflict in of_pair)
     has_missing_values = any(each[0].ignores_missing for each in conflicts.values())
-    return Problem(
+    return Refusal(
         f"different values for the same {where} ({counted(len(by_pair), 'pair')} of files)",
         files,
         _conflict_advice(arrangement, list(differing_paths), has_missing_values),
+        offers=lambda: _conflict_offers(arrangement, by_pair, list(differing_paths)),
     )
+
+
+def _short_names(files: Sequence[str]) -> dict[str, str]:
+    """Return each file's path from the folder that they share."""
+    names = {file: locations.shown(file) for file in files}
+    folder = common_folder(list(names.values()))
+    return {file: name.removeprefix(folder) for file, name in names.items()}
 
 
 def _place_of(
@@ -106,37 +117,45 @@ def _place_of(
         axis = arrangement.axes[dim]
         if axis.join:
             coordinate = variables.get(axis.coordinate) if axis.coordinate else None
-            places.append(f"{paths.leaf(dim)} = {_label_at(start + offset, coordinate)}")
+            places.append(f"{paths.leaf(dim)} = {label_at(start + offset, coordinate)}")
     return f", at {', '.join(places)}" if places else ""
 
 
-def _label_at(position: int, coordinate: Variable | None) -> str:
-    if coordinate is None or coordinate.values is None:
-        return f"step {position}"
-    value = physical(coordinate.values, coordinate.attrs)[position]
-    if times.is_time(coordinate.attrs):
-        return times.format_time(value.item(), coordinate.attrs["units"], times.calendar_of(coordinate.attrs))
-    return str(value)
+def _label_offers(arrangement: Arrangement, pairs: Iterable[tuple[int, int]]) -> list[Offer]:
+    """Return the offers of `coord` for the files that start at the same place, and for these pairs of parts."""
+    collection = arrangement.collection
+    first_positions = [axis.first_positions() for axis in arrangement.joined_axes]
+    collisions = [*at_same_place(collection, first_positions), *[list(pair) for pair in pairs if pair[0] != pair[1]]]
+    if not collisions:
+        return []
+    return label_offers(collection, collisions, [axis.dim for axis in arrangement.joined_axes])
+
+
+def _conflict_offers(
+    arrangement: Arrangement, pairs: Iterable[tuple[int, int]], differing_paths: Sequence[str]
+) -> list[Offer]:
+    """Return the ways out of conflicts that keep every file's data."""
+    collection = arrangement.collection
+    joined = [paths.shown(axis.dim) for axis in arrangement.joined_axes]
+    offers = []
+    for path in differing_paths:
+        if path in collection.roles.coordinates and not collection.dims_of(path):
+            name = paths.shown(path)
+            offers.append(Offer(f"If {name} tells them apart, say so with", dim=[*joined, name]))
+            break
+    return offers + _label_offers(arrangement, pairs)
 
 
 def _conflict_advice(arrangement: Arrangement, differing_paths: Sequence[str], has_missing_values: bool) -> str:
     """Return the ways out of conflicts in these variables, a line for each. Those that lose no data come first."""
     collection = arrangement.collection
-    joined = [paths.shown(axis.dim) for axis in arrangement.joined_axes]
     lines = []
-    if not joined:
+    if not arrangement.joined_axes:
         record_dims = [dim for dim in arrangement.axes if dim in collection.unlimited]
-        dim = next((paths.shown(dim) for dim in record_dims if dim not in collection.variables), "NAME")
+        dim = next((paths.shown(dim) for dim in record_dims if dim not in collection.variables), _NEW_DIM)
         lines.append(
-            f"Join them in the order given with {option('dim', dim)}, or label them with {option('coord')}, "
-            f"as in {option('coord', {'time': '%Y%m%d'})}."
+            f"Join them in the order given with {option('dim', dim)}, or label them yourself with {option('coord')}."
         )
-    scalars = [
-        path for path in differing_paths if path in collection.roles.coordinates and not collection.dims_of(path)
-    ]
-    if scalars:
-        name = paths.shown(scalars[0])
-        lines.append(f"If {name} tells them apart, say so with {option('dim', [*joined, name])}.")
     if not any(path in collection.data_paths for path in differing_paths):
         lines.append(f"Leave out what differs with {option('drop', [paths.shown(path) for path in differing_paths])}.")
     if has_missing_values:

@@ -6,6 +6,7 @@ A recipe stores this text, so it names no option in either spelling.
 from collections.abc import Mapping, Sequence
 
 from chunkbook.combine.arrange import Arrangement
+from chunkbook.combine.assemble.gaps import describe_gaps
 from chunkbook.combine.assemble.variables import AssembledVariable
 from chunkbook.combine.attributes import MergedAttrs
 from chunkbook.combine.normalise import Normalised
@@ -13,6 +14,7 @@ from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset, Join, Report
 
 _NAMES_SHOWN = 6
+_GAPS_SHOWN = 3
 
 
 def make_report(
@@ -33,7 +35,7 @@ def make_report(
             varying[path] = list(dict.fromkeys([*varying[path], *report.varying[path]]))
     return Report(
         joins=_joins(arrangement, earlier),
-        notes=(*normalised.notes, *arrangement.notes, *_notes(variables, overlap)),
+        notes=(*normalised.notes, *arrangement.notes, *_notes(arrangement, variables, overlap)),
         unsupported=normalised.unsupported,
         varying={path: names for path, names in varying.items() if names},
         skipped=skipped,
@@ -48,7 +50,7 @@ def _joins(arrangement: Arrangement, earlier: Sequence[Report]) -> tuple[Join, .
     return tuple(joins.values())
 
 
-def _notes(variables: Mapping[str, AssembledVariable], overlap: str) -> list[str]:
+def _notes(arrangement: Arrangement, variables: Mapping[str, AssembledVariable], overlap: str) -> list[str]:
     notes = [note for each in variables.values() for note in each.notes]
     if any(each.has_repeated_steps for each in variables.values()):
         outcome = "their values are equal" if overlap == "error" else f"the {overlap} file's values are kept"
@@ -61,10 +63,27 @@ def _notes(variables: Mapping[str, AssembledVariable], overlap: str) -> list[str
     for dims, gainers in paths_by_gain.items():
         notes.append(f"given the dimension {dims}, as they differ among the files: {_listed(gainers)}")
 
-    with_gaps = [path for path, each in variables.items() if each.variable.has_gaps]
-    if with_gaps:
-        notes.append(f"missing where no file has them: {_listed(with_gaps)}")
+    if gaps := _gaps(arrangement, variables):
+        notes.append(f"missing where no file has them: {gaps}")
     return notes
+
+
+def _gaps(arrangement: Arrangement, variables: Mapping[str, AssembledVariable]) -> str:
+    """Return the variables that have gaps and where those are. Variables with the same gaps are named together."""
+    coordinates = {
+        dim: variables[axis.coordinate].variable for dim, axis in arrangement.axes.items() if axis.coordinate
+    }
+    paths_by_place: dict[str, list[str]] = {}
+    for path, each in variables.items():
+        if each.pieces_beside_gaps is not None:
+            place = describe_gaps(each.variable, each.pieces_beside_gaps, coordinates)
+            paths_by_place.setdefault(place, []).append(path)
+    groups = [f"{_listed(names)} at {place}" if place else _listed(names) for place, names in paths_by_place.items()]
+    if len(groups) > _GAPS_SHOWN:
+        groups[_GAPS_SHOWN:] = [
+            _listed([path for names in list(paths_by_place.values())[_GAPS_SHOWN:] for path in names])
+        ]
+    return "; ".join(groups)
 
 
 def _listed(variable_paths: Sequence[str]) -> str:

@@ -114,8 +114,20 @@ def _require_same_dims(arrangement: Arrangement, fragments: Fragments, full_rank
             "has other dimensions",
             key=key,
             describe=lambda header: f"({', '.join(map(paths.shown, header.dims))})",
-            remedy=f"If only the names differ, use {option('rename', {'old': 'new'})}.\n{leave_out_advice()}",
+            remedy=_renaming_advice(fragments) + leave_out_advice(),
         )
+
+
+def _renaming_advice(fragments: Fragments) -> str:
+    """Return a line that renames the odd files' dimensions to the usual ones in the same positions, or ''."""
+    usual = most_common([header.dims for header in fragments.headers])
+    new_names: dict[str, str] = {}
+    for header in fragments.distinct_headers:
+        if len(header.dims) == len(usual):
+            odd_dims = [dim for dim in header.dims if dim not in usual]
+            lacked_dims = [dim for dim in usual if dim not in header.dims]
+            new_names |= dict(zip(map(paths.shown, odd_dims), map(paths.leaf, lacked_dims), strict=False))
+    return f"If only the names differ, use {option('rename', new_names)}.\n" if new_names else ""
 
 
 def _require_place_on(axis: Axis, collection: Collection, fragments: Fragments) -> None:

@@ -1,6 +1,7 @@
 """One variable of the combined dataset, from its fragments."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from chunkbook.combine.assemble.fixed_fields import shared_field_notes
 from chunkbook.combine.assemble.placing import PlacedVariable, Placer
 from chunkbook.combine.assemble.refusals import differing_grid
 from chunkbook.combine.assemble.variable_axes import VariableAxes, axes_in_files, variable_axes
+from chunkbook.combine.dim_kinds import is_time
 from chunkbook.combine.metadata import VariableMetadata, common_metadata
 from chunkbook.errors import BuildError
 from chunkbook.model.dataset import Encoding, Variable
 from chunkbook.model.options import Options
+from chunkbook.model.pieces import Pieces
 
 
 class AssembledVariable(NamedTuple):
@@ -36,6 +39,8 @@ class AssembledVariable(NamedTuple):
     digests: Digests
     notes: Sequence[str] = ()
     """What the user should be told about it."""
+    pieces_beside_gaps: Pieces | None = None
+    """Its pieces, if they leave some of its cells missing."""
 
 
 def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> AssembledVariable:
@@ -69,6 +74,7 @@ def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> 
         gained_dims = [axis.dim for axis in placed.axes if axis not in axes.certain]
         notes = shared_field_notes(arrangement, fragments, [axis for axis in axes.lacked if axis not in placed.axes])
 
+    has_gaps = placed.kept.pieces.cells() < prod(axis.size for axis in placed.axes)
     is_joined_data = collection.roles.is_data(path) and any(axis.join for axis in own_axes)
     return AssembledVariable(
         make_variable(collection, placed, metadata),
@@ -78,6 +84,7 @@ def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> 
         has_repeated_steps=is_joined_data and placed.has_overlaps,
         digests=placer.digests.used,
         notes=notes,
+        pieces_beside_gaps=placed.kept.pieces if has_gaps else None,
     )
 
 
@@ -109,6 +116,8 @@ def _place_and_compare(
         placed = placer.place(axes.own, overlap="error")
         if not placed.conflicts:
             return placed
+        if on_faces := _place_on_faces(placer, axes, placed.conflicts):
+            return on_faces
         # A latitude that differs means another grid, unless the user is joining swaths, which each have their own.
         differing_parts = {conflict.other_part for conflict in placed.conflicts}
         every_file_differs = len(differing_parts) == len(placer.fragments.parts) - 1
@@ -121,6 +130,21 @@ def _place_and_compare(
         if not placed.conflicts:
             return placed
     return _place_on_all_axes(arrangement, placer, axes, options.overlap)
+
+
+def _place_on_faces(placer: Placer, axes: VariableAxes, conflicts: Sequence[Conflict]) -> PlacedVariable | None:
+    """Place a grid on a dimension that the user labelled, if each step has its own, as the faces of a cube do."""
+    differing_parts = {conflict.other_part for conflict in conflicts}
+    parts = placer.fragments.parts
+    for axis in axes.optional:
+        if not axis.join or axis.join.inferred or is_time(placer.collection, axis.dim):
+            continue
+        places = axis.first_positions()
+        if set(places[parts]) - set(places[list(differing_parts)]) == {places[conflicts[0].kept_part]}:
+            placed = placer.place([axis, *axes.own], overlap="error", stop_at_first_conflict=True)
+            if not placed.conflicts:
+                return placed
+    return None
 
 
 def _place_on_all_axes(arrangement: Arrangement, placer: Placer, axes: VariableAxes, overlap: str) -> PlacedVariable:

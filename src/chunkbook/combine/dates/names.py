@@ -66,6 +66,19 @@ def find_dates(
     return NameDates(reading.dates, reading.example) if reading else None
 
 
+def likely_readings(names: Sequence[str]) -> list[Reading]:
+    """Return the readings that are worth offering: those that vary, and are no mere part of another date."""
+    readings = all_readings(names)
+    days = [each for each in readings if each.is_usual and each.period < _SLACK]
+    likely = []
+    for reading in readings:
+        is_part = any(_is_part_of(reading, other) and other.period < reading.period for other in readings)
+        is_misreading = any(day.overlaps(reading) and day.matches is not reading.matches for day in days)
+        if reading.varies and not is_part and (reading in days or not is_misreading):
+            likely.append(reading)
+    return likely
+
+
 def _choose(
     readings: Sequence[Reading], stated: Mapping[int, Coverage], files: Sequence[str], dim: str
 ) -> Reading | None:
@@ -73,12 +86,13 @@ def _choose(
     doubt, candidates = _by_names_alone(readings)
     if stated:
         agreeing = [each for each in readings if each.varies and _lies_within(each, stated)]
-        if not doubt and candidates and candidates[0] in agreeing:  # only its time of day is still open
-            agreeing = [each for each in agreeing if each.matches is candidates[0].matches]
-            return _closest([each for each in agreeing if each.clock or not candidates[0].clock], stated)
+        plain = candidates[0] if candidates and not doubt else None
+        if plain and plain in agreeing:  # only a doubtful time of day is still open
+            timed = [each for each in agreeing if each.matches is plain.matches and each.clock]
+            return _closest([plain, *timed], stated) or plain
         if closest := _closest(agreeing, stated):
             return closest
-        if candidates and not doubt:
+        if plain:
             doubt = "the dates in the file names are not those that the files give for themselves"
     if doubt:
         raise BuildError(_in_doubt(doubt, candidates, stated, files, dim))
@@ -155,14 +169,16 @@ def _lies_within(reading: Reading, stated: Mapping[int, Coverage]) -> bool:
 
 
 def _closest(readings: Sequence[Reading], stated: Mapping[int, Coverage]) -> Reading | None:
-    """Return the reading that is nearest to the stated starts. A doubtful time of day has to match them."""
+    """Return the reading that is nearest to the stated starts, if one is. A doubtful time of day has to match them."""
 
     def distance(reading: Reading) -> timedelta:
         return max(abs(reading.dates[number] - coverage.start) for number, coverage in stated.items())
 
     credible = [each for each in readings if each.is_usual or not each.has_bare_clock or distance(each) < _CLOCK_SLACK]
     whole = [each for each in credible if not any(other.is_usual and _is_part_of(each, other) for other in credible)]
-    return min(whole, key=lambda each: (distance(each), each.period), default=None)
+    scores = {each: (distance(each), each.period) for each in whole}
+    best = [each for each in whole if scores[each] == min(scores.values())]
+    return best[0] if len({tuple(each.dates) for each in best}) == 1 else None
 
 
 def _in_doubt(

@@ -19,6 +19,8 @@ _PRODUCTS = [
         rf"\.A{_DAY_OF_YEAR}(?:\.(?P<H>\d\d)(?P<M>\d\d))?\.",
         # Their ocean colour: T20101212010151.L3m_MO_SST.nc has a first and a last day, A2010121063000.L2 a time
         rf"{_START}[A-Z]{_DAY_OF_YEAR}(?:\d{{7}}(?=\.L3)|{_CLOCK}(?=\.L[12]))",
+        # What AppEEARS cuts out of them, and GEDI: MOD13Q1.061_NDVI_doy2020049000000_aid0001.tif
+        rf"(?:_doy|GEDI\d\d_[A-Z]_){_DAY_OF_YEAR}{_CLOCK}_",
         # VIIRS from NOAA: SVI01_npp_d20200229_t0630123_e0631365_b43210_c20200229081500123456_noac_ops.h5
         rf"_d{_DAY}_t{_CLOCK}{_TENTHS}_e\d",
         # Its retrievals: JRR-AOD_v3r2_n21_s202002290630123_e202002290631365_c202002290715000.nc

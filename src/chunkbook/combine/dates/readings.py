@@ -40,6 +40,7 @@ _DAY_ENDS_OR_CLOCK = rf"(?=(?:\d\d){{0,3}}{_END})"
 
 _DATES = [
     _form(f"{_START}{_Y}{_SEP}{_M}{_SAME_SEP}{_D}{_DAY_ENDS_OR_CLOCK}"),  # 20200131, 2020-01-31
+    _form(f"{_START}{_Y}m{_M}d?{_D}{_END}"),  # 2020m0131, y2020m01d31
     _form(f"{_START}{_Y}{_J}{_END}"),  # 2020060
     _form(f"{_START}{_Y}{_SEP}{_B}{_SAME_SEP}{_D}{_END}"),  # 2020Jan31
     _form(f"{_START}{_D}{_SEP}{_B}{_SAME_SEP}{_Y}{_END}"),  # 31-Jan-2020
@@ -53,7 +54,8 @@ _DATES = [
     # These are as often something else, so the files or the user must confirm them.
     _form(f"{_START}{_D}{_SEP}{_M}{_SAME_SEP}{_Y}{_END}", is_usual=False),  # 31-01-2020
     _form(f"{_START}{_M}{_SEP}{_D}{_SAME_SEP}{_Y}{_END}", is_usual=False),  # 01-31-2020
-    _form(rf"{_START}(?P<y>\d\d){_SEP}{_M}{_SAME_SEP}{_D}{_DAY_ENDS_OR_CLOCK}", is_usual=False),  # 200131
+    _form(rf"{_START}(?P<y>\d\d){_M}{_D}{_DAY_ENDS_OR_CLOCK}", is_usual=False),  # 200131
+    _form(rf"{_START}(?P<y>\d\d)(?P<sep>[-_.]){_M}{_SAME_SEP}{_D}{_END}", is_usual=False),  # 20-01-31
     _form(rf"{_START}{_Y}{_J}(?=(?:\d\d){{1,3}}{_END})", is_usual=False),  # 20200600630
     _form(f"{_START}{_Y}[-_.]{_J}{_END}", is_usual=False),  # 2020_060
     _form(f"(?<![A-Za-z]){_B}{_SEP}{_D}{_SAME_SEP}{_Y}{_END}", is_usual=False),  # Jan-31-2020
@@ -64,8 +66,10 @@ _DATES = [
 
 _HOUR = r"(?P<H>\d\d)"
 _CLOCK = rf"{_HOUR}(?::?(?P<M>\d\d)(?::?(?P<S>\d\d))?)?{_END}"
+_ZONE = r"(?P<z>(?<=:\d\d)\+\d\d:?\d\d(?!\d)|(?<=:\d\d:\d\d)-\d\d:\d\d(?![\d:]))?"
+"""Only ISO's long form has a zone for certain. In 202001310600+0300 the last digits are a forecast's step."""
 _PLAIN_CLOCKS = [
-    re.compile(regex)
+    re.compile(regex + _ZONE)
     for regex in (
         rf"[-_. T]{_HOUR}(?P<colon>[-_:.])(?P<M>\d\d)(?P=colon)(?P<S>\d\d){_END}",  # _06_30_00
         rf"T{_HOUR}[-_.h](?P<M>\d\d){_END}",  # T06-30
@@ -209,8 +213,8 @@ def _are_times_of_day(numbers: set[str], years: set[int]) -> bool:
         return are_round and int(min(numbers)) == 0
     if numbers <= _PRESSURE_LEVELS:
         return False
-    if len(numbers) == 1 and width == len("HHMM") and min(numbers).startswith(("19", "20")):
-        return False
+    if len(numbers) == 1 and width == len("HHMM"):  # a daily product is for a round time
+        return min(numbers).endswith(("00", "30")) and not min(numbers).startswith(("19", "20"))
     return not {int(number[:4]) for number in numbers} <= years
 
 
