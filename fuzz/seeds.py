@@ -144,18 +144,19 @@ def fits_files():
 
 
 def envi():
-    with rasterio.open("input.img", "w", "ENVI", 8, 6, 2, dtype="int16", **PLACE) as image:
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(0.5, 0, 5, 0, -0.5, 50)}
+    with rasterio.open("input.img", "w", "ENVI", 8, 6, 2, dtype="int16", **place) as image:
         image.write(np.stack([VALUES, VALUES]))
     yield
-    yield envi_files.write("input.img", envi_files.UTM, interleave="bip")
-    bands = [
-        "band names = {a, b, c}\nwavelength = {450, 550.5, 650}\nwavelength units = Nanometers\nfwhm = {9, 9, 8}",
-        "data ignore value = 7\ndata gain values = {1, 2, 0.5}\ndata offset values = {0, 1, 2}\nbbl = {1, 0, 1}",
-        "reflectance scale factor = 10000\nacquisition time = 2020-01-02T03:04:05Z\nmajor frame offsets = {0, 0}",
-        "file type = ENVI Classification\nclasses = 2\nclass names = {a, b}\nclass lookup = {0, 0, 0, 9, 9, 9}",
-    ]
-    for more, dtype, interleave in zip(bands, (">f4", "<i2", "<u2", "<u1"), ("bil", "bsq", "bip", "bsq"), strict=True):
-        yield envi_files.write("input.img", more, dtype, interleave)
+    bands = "band names = {a, b, c}\nwavelength = {450, 550.5, 650}\nwavelength units = Nanometers\nfwhm = {9, 9, 8}"
+    gains = "data ignore value = 7\ndata gain values = {1, 2, 0.5}\ndata offset values = {0, 1, 2}\nbbl = {1, 0, 1}"
+    scene = "reflectance scale factor = 10000\nacquisition time = 2020-01-02T03:04:05Z\nmajor frame offsets = {0, 0}"
+    classes = "file type = ENVI Classification\nclasses = 2\nclass names = {a, b}\nclass lookup = {0, 0, 0, 9, 9, 9}"
+    yield envi_files.write("input.img", f"{envi_files.UTM}\n{bands}\n{gains}", interleave="bip")
+    yield envi_files.write("input.img", bands, ">f4", "bil")
+    yield envi_files.write("input.img", gains, "<i2", "bsq")
+    yield envi_files.write("input.img", scene, "<u2", "bip")
+    yield envi_files.write("input.img", classes, "<u1", "bsq")
 
 
 def dmrpp():

@@ -1,5 +1,6 @@
 """Trying damaged inputs under a cap on time and memory, and keeping those that are findings."""
 
+import gc
 import hashlib
 import resource
 import signal
@@ -62,6 +63,7 @@ class Trials:
             assert not outcome.is_refused, f"{path} is refused before any damage: {outcome.traits}"
             assert parsing.REFUSED not in outcome.contents.values(), f"{path} cannot be read before any damage"
             whole_way.use(path, self._scratch)
+        gc.freeze()  # or each collection walks through all that the libraries hold
 
     def run(self, number, data, always_whole_way=False):
         """Try one input. Return whether it passed, and had a trait that no earlier input had."""
