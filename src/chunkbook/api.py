@@ -168,6 +168,9 @@ def update(
     overlap: str | None = None,
     on_error: str | None = None,
     range: Pairs = None,
+    pad: Names = None,
+    wrap: Pairs = None,
+    assume_same: Names = None,
     preprocess: Callable[[Recipe], Recipe] | None = None,
     workers: int | None = None,
     quiet: bool = False,
@@ -191,6 +194,9 @@ def update(
         on_error: "fail" or "skip", in place of the stored choice. Only new files are ever skipped as unreadable or
             as disagreeing with the rest.
         range: Ranges in place of the stored ones of the same names.
+        pad: More dimensions to pad. See `build`.
+        wrap: Longitudes to wrap, in place of the stored choices for the same names.
+        assume_same: More variables to take from most files.
         preprocess: The function that the recipe was built with, if any.
         workers: How many files to read at once.
         quiet: Show no progress bar.

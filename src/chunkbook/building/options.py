@@ -1,5 +1,6 @@
 """Checking the options of a build, and bringing the ways that people write them to one spelling."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     _check_coords(options.coord)
     _check_renames(options.rename)
     _check_ranges(options.range)
-    _check_wraps(options.wrap)
+    options = options._replace(wrap=tuple(map(_plain_wrap, options.wrap)))
     for spec in options.units:
         check_units(spec.partition("=")[2])
     return options
@@ -62,13 +63,15 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 def updated_options(stored: Options, given: Mapping[str, Any]) -> Options:
     """Return a recipe's stored options with those given to `update`.
 
-    Globs to exclude are added, a range replaces the one of its name, and any other option replaces the stored one.
+    Globs and names are added, a range or a wrap replaces the one of its name, and any other option the stored one.
     """
     new = parse_options(given)
     changes = {name: getattr(new, name) for name in FLAGS if given.get(name) is not None}
-    changes["exclude"] = tuple(dict.fromkeys(stored.exclude + new.exclude))
-    ranges_by_name = {spec.partition("=")[0]: spec for spec in stored.range + new.range}
-    changes["range"] = tuple(ranges_by_name.values())
+    for name in ("exclude", "pad", "assume_same"):
+        changes[name] = tuple(dict.fromkeys(getattr(stored, name) + getattr(new, name)))
+    for name in ("range", "wrap"):
+        by_name = {spec.partition("=")[0]: spec for spec in getattr(stored, name) + getattr(new, name)}
+        changes[name] = tuple(by_name.values())
     return stored._replace(**changes)
 
 
@@ -138,15 +141,17 @@ def _parse_attrs(given: Attributes) -> tuple[str, ...]:
     return tuple(specs)
 
 
-def _check_wraps(specs: Iterable[str]) -> None:
-    for spec in specs:
-        try:
-            is_longitude = abs(float(spec.partition("=")[2])) <= 360
-        except ValueError:
-            is_longitude = False
-        if not is_longitude:
-            example = option("wrap", {"lon": -180})
-            raise UsageError(f"{option('wrap')} cannot be {spec!r}\nGive the lowest longitude, as in {example}.")
+def _plain_wrap(spec: str) -> str:
+    """Return 'NAME=START' with the start in plain digits, which is how a recipe stores it."""
+    name, _, text = spec.partition("=")
+    try:
+        start = float(text)
+    except ValueError:
+        start = math.nan
+    if not abs(start) <= 360:
+        example = option("wrap", {"lon": -180})
+        raise UsageError(f"{option('wrap')} cannot be {spec!r}\nGive the lowest longitude, as in {example}.")
+    return f"{name.strip()}={start:.12f}".rstrip("0").removesuffix(".")
 
 
 def _check_coords(specs: Iterable[str]) -> None:

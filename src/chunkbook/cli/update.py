@@ -8,7 +8,7 @@ from chunkbook.cli import flags
 from chunkbook.cli.output import say_summary, say_warnings
 
 
-@flags.with_build_flags(["exclude", "overlap", "on_error", "range"])
+@flags.with_build_flags(["exclude", "overlap", "on_error", "range", "pad", "wrap", "assume_same"])
 def update(
     recipe: flags.RecipePath,
     inputs: Annotated[flags.Repeatable, Argument(metavar="[INPUT]...", help="More inputs, from now on.")] = None,

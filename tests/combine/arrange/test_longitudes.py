@@ -60,7 +60,7 @@ def test_wrap_relabels_and_reorders_with_the_bounds(grids, start):
 
 def test_a_descending_axis_still_descends():
     files = write_all([globe(0, EAST[::-1]), globe(1, EAST[::-1]), globe(2)])
-    assert_equal(opened(files, wrap="lon=-180"), expected(files, -180).isel(lon=slice(None, None, -1)))
+    assert_equal(opened(files, wrap="lon = -1.8e2"), expected(files, -180).isel(lon=slice(None, None, -1)))
 
 
 def test_packed_longitudes_lose_their_packing_and_their_valid_range():
@@ -145,6 +145,12 @@ def test_tiles_make_one_turn(tiles, wrap):
     result = opened(write_all([globe(0, lon) for lon in tiles]), wrap=wrap)
     assert_equal(result, wrapped(xr.decode_cf(globe(0)), float(result.lon[0])))
     assert wrap is None or result.lon[0] == -180
+
+
+def test_a_cut_out_that_starts_at_the_same_meridian_does_not_lengthen_the_axis():
+    files = write_all([globe(0), globe(0, EAST[:8] - 360)])
+    assert 'dim=["lon"]' in refusal(files)
+    assert_equal(opened(files, dim="lon"), xr.decode_cf(globe(0)))
 
 
 @pytest.mark.parametrize("steps", [(0, 0), (0, 1)], ids=["one-day", "two-days"])

@@ -47,6 +47,15 @@ def test_profiles_are_joined_and_their_levels_padded(shapes):
     assert_equal(opened(files, dim="profile", pad="level"), padded(files, "level", along="profile"))
 
 
+def test_a_history_that_runs_across_the_profiles_is_padded_too():
+    def cycle(size):
+        return xr.Dataset(
+            {"log": (("entry", "profile"), np.ones((size, 1))), "temp": (("profile", "level"), [[1] * size])}
+        )
+
+    assert 'dim=["profile"], pad=["entry", "level"]' in refusal(write_all([cycle(1), cycle(2)]))
+
+
 def test_files_with_a_scalar_time_are_stacked_and_each_keeps_its_own_heights():
     datasets = [sounding(step, levels).isel(time=0) for step, levels in enumerate([3, 2])]
     files = write_all([each.assign_coords(height=("level", 100.0 * np.arange(each.temp.size))) for each in datasets])
@@ -75,3 +84,13 @@ def test_what_cannot_be_padded_is_said():
     with pytest.raises(chunkbook.UsageError, match='drop="level"'):
         chunkbook.build(labelled, pad="level")
     assert_array_equal(opened(labelled, pad="level", drop="level").temp, opened(labelled, dim=["time", "level"]).temp)
+
+
+def test_an_update_takes_the_advice_too():
+    files = write_all([sounding(0, 2), sounding(1, 2)])
+    path = saved("f*.nc")
+    files.append(write("f2.nc", sounding(2, 3)))
+    with pytest.raises(chunkbook.BuildError, match=r'pad=\["level"\]'):
+        chunkbook.update(path)
+    chunkbook.update(path, pad=["level"])
+    assert_equal(chunkbook.update(path).to_xarray(), padded(files, "level"))

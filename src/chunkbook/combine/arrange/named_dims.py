@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from chunkbook.cf.roles import is_geographic
 from chunkbook.combine import dim_kinds
 from chunkbook.combine.arrange import other_times
 from chunkbook.combine.arrange.collisions import starting_together
@@ -26,12 +27,12 @@ def join_named_dims(draft: Draft, names: Sequence[str]) -> Draft:
             draft = _join_by_other_time(draft, dim)
 
     # What is left has no labels, or labels that start alike in every file. If the files still land on each other,
-    # such labels only count the cells, as a swath's scan lines do. Times are taken at their word, though.
+    # such labels only count the cells, as a swath's scan lines do. Times and degrees never do.
     files_collide = bool(starting_together(draft))
     for dim in dims:
         if dim in draft.joined:
             continue
-        if has_coordinate[dim] and (draft.labels[dim].is_time or not files_collide):
+        if has_coordinate[dim] and (_are_no_counts(draft.labels[dim]) or not files_collide):
             draft = join_by_own_coordinate(draft, dim, inferred=False)
         else:
             draft = join_in_order_given(draft, dim)
@@ -39,8 +40,12 @@ def join_named_dims(draft: Draft, names: Sequence[str]) -> Draft:
 
 
 def _places_the_files(labels: Labels) -> bool:
-    """Return whether the labels differ among the files, and are times or else start at different values."""
-    return labels.differs and (labels.is_time or len(set(labels.lowest_ranks().tolist())) > 1)
+    """Return whether the labels differ among the files, and are no mere counts or else start at different values."""
+    return labels.differs and (_are_no_counts(labels) or len(set(labels.lowest_ranks().tolist())) > 1)
+
+
+def _are_no_counts(labels: Labels) -> bool:
+    return labels.is_time or is_geographic(labels.attrs)
 
 
 def _join_by_other_time(draft: Draft, dim: str) -> Draft:

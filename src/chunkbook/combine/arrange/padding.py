@@ -39,9 +39,10 @@ def uneven_advice(collection: Collection, joined: Sequence[str], uneven: Sequenc
     in_files = [dim for dim in joined if any(dim in collection.dims_of(path) for path in collection.data_paths)]
     to_join = list(in_files)
     to_pad = []
-    for dim in sorted(uneven, key=lambda dim: -[dims[:1] for dims in shapes].count((dim,))):
+    outermost = [dims[0] for dims in shapes if dims]
+    for dim in sorted(uneven, key=outermost.count, reverse=True):
         neighbours = [other for dims in shapes if dim in dims for other in dims if other != dim]
-        outer = _record_dim_around(collection, dim, shapes)
+        outer = _record_dim_among(collection, neighbours, outermost)
         if not set(neighbours).isdisjoint(to_join):
             to_pad.append(dim)
         elif outer:
@@ -63,11 +64,11 @@ def _padding_advice(dims: Sequence[str]) -> str:
     return f"To fill up the shorter files with missing values, add {option('pad', _shown(dims))}."
 
 
-def _record_dim_around(collection: Collection, dim: str, shapes: Sequence[tuple[str, ...]]) -> str | None:
-    """Return an unlabelled dimension of a single step that comes before `dim`, as that of a file's one profile does."""
-    for dims in shapes:
-        if dim in dims[1:] and dims[0] not in collection.variables and has_one_step(collection, dims[0]):
-            return None if length_differs(collection, dims[0]) else dims[0]
+def _record_dim_among(collection: Collection, dims: Sequence[str], outermost: Sequence[str]) -> str | None:
+    """Return an unlabelled dimension of a single step that variables start with, as that of a file's one profile is."""
+    for dim in dims:
+        if dim in outermost and dim not in collection.variables and has_one_step(collection, dim):
+            return None if length_differs(collection, dim) else dim
     return None
 
 
