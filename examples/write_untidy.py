@@ -44,7 +44,7 @@ for year in (2000, 2020):
     write(f"model/ts_{year}.nc", {"ts": (("time", *MAP), maps(288))}, time=time, lat=LAT, lon=LON)
 
 # One file's latitudes were computed with another radius of the Earth.
-for day, shift in enumerate([0, 0.004, 0]):
+for day, shift in enumerate([0, 0.4, 0]):
     lat = ("lat", np.array(LAT[1]) + shift, LAT[2])
     write(f"shifted/day{day + 1}.nc", {"ts": (("time", *MAP), maps(288))}, time=days("time", day), lat=lat, lon=LON)
 

@@ -83,6 +83,16 @@ def test_any_executor(server, kind):
             chunkbook.build(**call | {"inputs": f"{server.url}/f1.nc"}, drop="prr", executor=pool)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_read_web_servers_themselves_after_obstore_was_used(server, monkeypatch):
+    """Starting an interpreter for each task would take far longer than the task."""
+    monkeypatch.setattr("chunkbook.storage.remote.network._obstore_started_in", os.getpid())
+    monkeypatch.setattr("chunkbook.scan.scanning.process_pool", None)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        recipe = chunkbook.build(**server.call, executor=pool)
+    assert as_bytes(recipe) == as_bytes(chunkbook.build(**server.call))
+
+
 def test_many_local_files_go_to_processes_from_a_script_without_a_guard(archive):
     Path("script.py").write_text(f"""import os, chunkbook, chunkbook.scan.scanning as scanning
 scanning._FILES_PER_PROCESS, scanning.cores = 10, lambda: 2

@@ -140,7 +140,8 @@ def _split(task: _ScanTask) -> Iterator[_ScanTask]:
 def _run_task(task: _ScanTask) -> tuple[dict[str, Result], Sightings]:
     """Index some files in a worker process."""
     network = sys.modules.get("chunkbook.storage.remote.network")
-    if network and network.is_forked() and _has_urls(task):
+    # obstore does not survive a fork, so buckets are read in a new interpreter. Web servers never need obstore.
+    if network and network.is_forked() and any(map(locations.is_object, task.files)):
         with process_pool(1) as pool:
             return pool.submit(_run_task, task).result()
     preparer = Preparer(task.options)
