@@ -329,6 +329,7 @@ class Recipe:
         reencode: bool = False,
         rewrite: Mapping[str, str] | None = None,
         store: Path | None = None,
+        bands: str | None = None,
         overwrite: bool = False,
         quiet: bool = False,
         storage_options: StorageOptions = None,
@@ -342,6 +343,8 @@ class Recipe:
             reencode: Store anew the parts that the format cannot refer to, instead of refusing.
             rewrite: Folders or URLs of sources, each with the one that the export is to name in its place.
             store: For STAC, the store that the item points to. By default a kerchunk store is written beside it.
+            bands: For a VRT, one variable to write as a classic raster with a dated band for each step, which is what
+                terra and QGIS read.
             overwrite: Replace the output if it exists.
             quiet: Show no progress bar.
             storage_options: Logins and settings for remote files.
@@ -370,6 +373,7 @@ class Recipe:
                 overwrite=overwrite,
                 quiet=quiet,
                 inputs=self._read_from(),
+                bands=bands,
             )
             report = exporters.export(self._indexed_dataset(quiet), request)
         return conversions.printable_report(report, exporters.summary)

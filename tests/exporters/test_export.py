@@ -156,7 +156,9 @@ def test_the_lines_for_r_work_as_printed():
     recipe = projected(UTM)
     reports = [recipe.export(name) for name in ("my 'a'.vrt", "my a.parquet")]
     lines = [f"cat(sum(({report['open']['R stars']})[[1]]), '')" for report in reports]
-    lines += [f"cat(sum(terra::values({report['open']['R terra']})), '')" for report in reports]
+    assert not any("R terra" in report["open"] for report in reports)
+    rasters = [recipe.export(name, bands="tas") for name in ("my 'b'.vrt", "my b.vrt")]
+    lines += [f"cat(sum(terra::values({report['open']['R terra']})), '')" for report in rasters]
     Path("open.R").write_text("\n".join(lines))
     sums = re.findall(r"\d{4}\.?\d*", readers.run("Rscript", "open.R"))
     assert list(map(float, sums)) == pytest.approx([recipe.to_xarray().tas.sum().item()] * 4)

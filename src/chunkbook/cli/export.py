@@ -21,6 +21,9 @@ def export(
     reencode: flags.Reencode = False,
     rewrite: flags.Rewrite = None,
     store: Annotated[str | None, Option(metavar="PATH|URL", help="The store that a STAC item points to.")] = None,
+    bands: Annotated[
+        str | None, Option(metavar="VARIABLE", help="Write a classic VRT of this variable, for terra and QGIS.")
+    ] = None,
     drop: Annotated[flags.Repeatable, Option(metavar="A,B", help="Leave out these variables.")] = None,
     overwrite: flags.Overwrite = False,
     allow_local: flags.AllowLocal = False,
@@ -35,7 +38,15 @@ def export(
         loaded = loaded.drop_vars(split_names(drop))
     moves = flags.parse_pairs("--rewrite", rewrite)
     export_recipe(
-        loaded, output, quiet, format=target, reencode=reencode, rewrite=moves, store=store, overwrite=overwrite
+        loaded,
+        output,
+        quiet,
+        format=target,
+        reencode=reencode,
+        rewrite=moves,
+        store=store,
+        bands=bands,
+        overwrite=overwrite,
     )
 
 

@@ -20,6 +20,7 @@ class ExportRequest:
         overwrite: Whether an export that is there may be replaced.
         quiet: Whether to show no progress bar.
         inputs: What is read besides the sources, and so must not be written to: the recipe, and its build's inputs.
+        bands: The variable to write as the bands of a classic VRT, or None.
     """
 
     output: str
@@ -30,6 +31,7 @@ class ExportRequest:
     overwrite: bool = False
     quiet: bool = False
     inputs: Sequence[str] = ()
+    bands: str | None = None
 
 
 @dataclass

@@ -64,15 +64,17 @@ def _check_not_read(context: ExportContext) -> None:
 
 
 def _write(context: ExportContext) -> None:
-    reason = why_no_export_fits(context.dataset)
+    has_bands = context.request.bands is not None
+    reason = "" if has_bands else why_no_export_fits(context.dataset)
     if reason:
         raise ExportError(reason)
     context.log.warnings += _general_warnings(context)
     context.addresses.check_unchanged()
     total = sum(variable.nbytes for variable in context.dataset.variables.values())
+    writer = vrt.write_bands if has_bands else _WRITERS[context.request.target]
     try:
         with progress_bar("Exporting", total, context.request.quiet, in_bytes=True) as advance:
-            _WRITERS[context.request.target](replace(context, advance=advance))
+            writer(replace(context, advance=advance))
     except NeedsReencoding as error:
         raise reencoding_refusal(context, error.mismatches) from None
 
@@ -93,6 +95,8 @@ def _general_warnings(context: ExportContext) -> list[str]:
             f"GDAL and R will misplace the pixels: they take x and y, which are in {units}, for metres; "
             "a .vrt export has them right"
         )
+    if context.request.bands is not None:  # a classic VRT holds a rotation
+        return found
     for path, variable in dataset.variables.items():
         if not variable.dims and text(variable.attrs, "GeoTransform") and "/x" not in dataset.variables:
             found.append(f"GDAL will not know where the pixels are: it ignores the rotation in {paths.shown(path)}")

@@ -10,6 +10,7 @@ from chunkbook.exporters.addresses import unescaped
 from chunkbook.exporters.context import ExportContext
 from chunkbook.model import paths
 from chunkbook.model.dataset import Dataset
+from chunkbook.spelling import option
 from chunkbook.storage import locations
 
 _GDAL_PREFIXES = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/"}
@@ -21,6 +22,13 @@ def gdal_path(address: str) -> str:
         return address
     scheme, _, rest = unescaped(address).partition("://")
     return _GDAL_PREFIXES[scheme] + rest if scheme in _GDAL_PREFIXES else f"/vsicurl/{address}"
+
+
+def note_local_paths(context: ExportContext) -> None:
+    """Say so if an export that holds whole paths has local ones. One written to a URL gets a warning instead."""
+    if context.addresses.has_local_files and not locations.is_url(context.request.output):
+        advice = f"to publish it, give their address with {option('rewrite')}"
+        context.log.notes.append(f"it names the files by their paths on this computer; {advice}")
 
 
 def kerchunk_in_xarray(context: ExportContext) -> str:
@@ -47,18 +55,30 @@ def kerchunk_in_xarray(context: ExportContext) -> str:
 
 def in_gdal_and_r(context: ExportContext, name: str) -> dict[str, str]:
     """Return the lines, by reader, that open the export that GDAL knows by this name."""
-    settings = _gdal_settings(context)
-    in_shell = "".join(f"{key}={shlex.quote(value)} " for key, value in settings.items())
+    in_shell, in_r = _gdal_setup(context)
     lines = {"GDAL": f"{in_shell}gdal mdim info {shlex.quote(name)}"}
-    # R gets a variable's name: left to itself, terra takes the first array, even a scalar.
     main = _main_variable(context.dataset)
     if main and len(context.dataset.variables[main].dims) > 1:
-        in_r = ", ".join(f"{key} = {_r_text(value)}" for key, value in settings.items())
-        setup = f"Sys.setenv({in_r}); " if settings else ""
-        arguments = f"{_r_text(name)}, {_r_text(main)}"
-        lines["R stars"] = f"{setup}stars::read_mdim({arguments})"
-        lines["R terra"] = f"{setup}terra::rast({arguments}, md = TRUE)"
+        lines["R stars"] = f"{in_r}stars::read_mdim({_r_text(name)}, {_r_text(main)})"
+        # terra 1.9 opens a multidimensional dataset too, but gives the first step's values for any single layer.
+        context.log.notes.append(
+            f"terra misreads this export; for terra and QGIS, export a .vrt with {option('bands', paths.shown(main))}"
+        )
     return lines
+
+
+def raster_in_gdal_and_r(context: ExportContext, name: str) -> dict[str, str]:
+    """Do as `in_gdal_and_r` for a classic raster."""
+    in_shell, in_r = _gdal_setup(context)
+    return {"GDAL": f"{in_shell}gdalinfo {shlex.quote(name)}", "R terra": f"{in_r}terra::rast({_r_text(name)})"}
+
+
+def _gdal_setup(context: ExportContext) -> tuple[str, str]:
+    """Return what must stand before a line, in a shell and in R, for GDAL to reach the files."""
+    settings = _gdal_settings(context)
+    in_shell = "".join(f"{key}={shlex.quote(value)} " for key, value in settings.items())
+    in_r = ", ".join(f"{key} = {_r_text(value)}" for key, value in settings.items())
+    return in_shell, f"Sys.setenv({in_r}); " if settings else ""
 
 
 def _r_text(value: str) -> str:

@@ -35,6 +35,7 @@ def make_request(
     overwrite: bool,
     quiet: bool,
     inputs: Sequence[str] = (),
+    bands: str | None = None,
 ) -> ExportRequest:
     """Return the request for `export`, or raise UsageError if it is sure to fail.
 
@@ -45,6 +46,8 @@ def make_request(
     target = _choose_target(location, target)
     if store is not None and target != "stac":
         raise UsageError(f"{option('store')} is for STAC items")
+    if bands is not None and target != "vrt":
+        raise UsageError(f"{option('bands')} is for VRTs\nGive the output the ending .vrt.")
     request = ExportRequest(
         output=location,
         target=target,
@@ -54,6 +57,7 @@ def make_request(
         overwrite=overwrite,
         quiet=quiet,
         inputs=inputs,
+        bands=bands,
     )
     check_outputs_not_read(request, inputs)
     check_output(request)

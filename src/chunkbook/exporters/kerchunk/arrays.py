@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from chunkbook.exporters.context import ExportContext, ExportLog
-from chunkbook.exporters.opening_lines import gdal_path, in_gdal_and_r, kerchunk_in_xarray
+from chunkbook.exporters.opening_lines import gdal_path, in_gdal_and_r, kerchunk_in_xarray, note_local_paths
 from chunkbook.model import paths
 from chunkbook.spelling import option
 from chunkbook.storage import locations
@@ -41,8 +41,7 @@ def _tell_of_readers_limits(log: ExportLog, arrays: Sequence[VirtualArray]) -> N
     if lacking:
         codecs = ", ".join(dict.fromkeys(name for names in lacking.values() for name in names))
         log.warnings.append(
-            f"GDAL and R cannot read {_listed(lacking)}, as GDAL lacks {codecs} (terra would return zeros); "
-            f"{option('reencode', True)} mends that"
+            f"GDAL and R cannot read {_listed(lacking)}, as GDAL lacks {codecs}; {option('reencode', True)} mends that"
         )
     long_text = [array.path for array in arrays if _text_length(array) > _GDAL_LONGEST_TEXT]
     if long_text:
@@ -74,8 +73,13 @@ def metadata(context: ExportContext, arrays: Sequence[VirtualArray]) -> dict[str
 
 
 def opening_lines(context: ExportContext, arrays: Sequence[VirtualArray]) -> dict[str, str]:
-    """Return the lines that open the export, for each reader that has its codecs."""
+    """Return the lines that open the export, for each reader that has its codecs. Note what those need."""
+    note_local_paths(context)
     lines = {"xarray": kerchunk_in_xarray(context)}
     if not any(array.grid.chain.unknown_to_gdal for array in arrays):
         lines |= in_gdal_and_r(context, f'ZARR:"{gdal_path(locations.shown(context.request.output))}"')
+        if context.request.target == "parquet":
+            context.log.notes.append(
+                "GDAL and R need GDAL's Parquet plugin (libgdal-arrow-parquet), or stars reads all as NA"
+            )
     return lines

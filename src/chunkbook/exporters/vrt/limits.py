@@ -42,10 +42,30 @@ def plan(context: ExportContext) -> list[str]:
 
 def _survey(context: ExportContext) -> tuple[list[Mismatch], list[str]]:
     """Return the files that GDAL would misread, and the variables that it would read as bands."""
+    is_tiff = np.array([source.kind == "tiff" for source in context.addresses.sources], bool)
+    mismatches = []
+    in_bands = []
+    for path, misread in misread_files(context).items():
+        variable = context.dataset.variables[path]
+        assert variable.pieces is not None
+        pieces = variable.pieces.get()
+        is_band = (is_tiff[pieces.source] | variable.encoding.unpack) & (pieces.base != NOWHERE)
+        if is_band.any():
+            in_bands.append(path)
+        thinned = pieces.source[is_band & _skips_rows_or_columns(variable, pieces)].tolist()
+        files = dict.fromkeys(thinned, "only some of its rows or columns are taken, which GDAL gets wrong") | misread
+        # In a multidimensional VRT, a later source covers an earlier one even where it has no data.
+        files |= dict.fromkeys(pieces.source[pieces.layer > 0].tolist(), BENEATH_ANOTHER)
+        if files:
+            mismatches.append(Mismatch(path, files))
+    return mismatches, in_bands
+
+
+def misread_files(context: ExportContext) -> dict[str, dict[int, str]]:
+    """Return for each variable with pieces the sources whose format or layout GDAL would misread, with the reasons."""
     sources = context.addresses.sources
     formats = np.array(["in an archive" if members.split(source.location) else source.kind for source in sources], str)
     format_names, format_numbers = np.unique(formats, return_inverse=True)
-    is_tiff = np.array([source.kind == "tiff" for source in sources], bool)
     written = {}
     for path, variable in context.dataset.variables.items():
         if variable.pieces:
@@ -53,15 +73,9 @@ def _survey(context: ExportContext) -> tuple[list[Mismatch], list[str]]:
             written[path] = pieces.take(pieces.base != NOWHERE)
     may_be_links = _with_several_names(context, written)
 
-    mismatches = []
-    in_bands = []
+    misread: dict[str, dict[int, str]] = {path: {} for path in written}
     for path, pieces in written.items():
         variable = context.dataset.variables[path]
-        is_band = is_tiff[pieces.source] | variable.encoding.unpack
-        if is_band.any():
-            in_bands.append(path)
-        thinned = pieces.source[is_band & _skips_rows_or_columns(variable, pieces)].tolist()
-        files = dict.fromkeys(thinned, "only some of its rows or columns are taken, which GDAL gets wrong")
         # Each pair of a layout and a format is judged once, however many files have it.
         pairs = pieces.layout * len(format_names) + format_numbers[pieces.source]
         for pair in np.unique(pairs).tolist():
@@ -69,13 +83,8 @@ def _survey(context: ExportContext) -> tuple[list[Mismatch], list[str]]:
             file_format = str(format_names[format_number])
             reason = _why_misread(variable, file_format, variable.layouts[layout_number], path in may_be_links)
             if reason:
-                files |= dict.fromkeys(pieces.source[pairs == pair].tolist(), reason)
-        # In a multidimensional VRT, a later source covers an earlier one even where it has no data.
-        all_pieces = variable.pieces.get() if variable.pieces else pieces
-        files |= dict.fromkeys(all_pieces.source[all_pieces.layer > 0].tolist(), BENEATH_ANOTHER)
-        if files:
-            mismatches.append(Mismatch(path, files))
-    return mismatches, in_bands
+                misread[path] |= dict.fromkeys(pieces.source[pairs == pair].tolist(), reason)
+    return misread
 
 
 def _skips_rows_or_columns(variable: Variable, pieces: Pieces) -> Array:

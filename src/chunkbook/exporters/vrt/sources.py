@@ -25,7 +25,7 @@ _NEW_AXIS = -1
 """In a SourceTranspose, an axis that the source lacks."""
 
 
-class _AxisSpan(NamedTuple):
+class AxisSpan(NamedTuple):
     """A piece along one axis: cell `start + k` of the variable is cell `origin + k * step` of the source."""
 
     start: int
@@ -33,8 +33,9 @@ class _AxisSpan(NamedTuple):
     origin: int
     step: int
 
-    def one_by_one(self) -> list["_AxisSpan"]:
-        return [_AxisSpan(self.start + k, 1, self.origin + k * self.step, 1) for k in range(self.cells)]
+    def one_by_one(self) -> list["AxisSpan"]:
+        """Return a span for each cell."""
+        return [AxisSpan(self.start + k, 1, self.origin + k * self.step, 1) for k in range(self.cells)]
 
     @property
     def last(self) -> int:
@@ -46,7 +47,7 @@ class _WrittenPiece(NamedTuple):
     address: str
     is_tiff: bool
     layout: Layout
-    spans: Sequence[_AxisSpan]
+    spans: Sequence[AxisSpan]
 
 
 def add_sources(array: Element, context: ExportContext, variable: Variable) -> None:
@@ -58,7 +59,7 @@ def add_sources(array: Element, context: ExportContext, variable: Variable) -> N
     columns = zip(pieces.source.tolist(), pieces.layout.tolist(), pieces.base.tolist(), per_axis, strict=True)
     for source, layout_number, base, axes in columns:
         layout = variable.layouts[layout_number]
-        spans = [_AxisSpan(*axis) for axis in axes]
+        spans = [AxisSpan(*axis) for axis in axes]
         if base == NOWHERE:
             _add_constant(array, variable, layout, spans[: len(variable.shape)])
             continue
@@ -73,13 +74,13 @@ def add_sources(array: Element, context: ExportContext, variable: Variable) -> N
 def add_kerchunk_source(array: Element, virtual: VirtualArray, references: str, vrt: str) -> None:
     """Add the one source of a variable that is read through the kerchunk file at `references`."""
     source = add_child(array, "Source")
-    _add_file_name(source, references, vrt)
+    add_file_name(source, references, vrt)
     add_child(source, "SourceArray", virtual.path)
     axes = np.argsort(virtual.grid.order).tolist()
-    _add_geometry(source, axes, [_AxisSpan(0, length, 0, 1) for length in virtual.spec.shape], len(axes))
+    _add_geometry(source, axes, [AxisSpan(0, length, 0, 1) for length in virtual.spec.shape], len(axes))
 
 
-def _add_constant(array: Element, variable: Variable, layout: Layout, spans: Sequence[_AxisSpan]) -> None:
+def _add_constant(array: Element, variable: Variable, layout: Layout, spans: Sequence[AxisSpan]) -> None:
     value = from_stored(fill_value(layout), layout, variable.encoding)
     constant = add_child(array, "ConstantValue", number_text(value))
     if spans:
@@ -105,10 +106,10 @@ def _add_source(array: Element, variable: Variable, piece: _WrittenPiece, leadin
         add_child(source, "SourceFilename", _unpacking_vrt(piece, band_position))
         add_child(source, "SourceBand", "1")
     elif piece.is_tiff:
-        _add_file_name(source, piece.address, vrt)
+        add_file_name(source, piece.address, vrt)
         add_child(source, "SourceBand", _tiff_band(band_position))
     else:
-        _add_file_name(source, piece.address, vrt)
+        add_file_name(source, piece.address, vrt)
         add_child(source, "SourceArray", layout.array)
     axes = []
     spans = []
@@ -127,7 +128,7 @@ def _tiff_band(position: list[int]) -> str:
     return str(position[0] + 1) if position else "1"
 
 
-def _add_file_name(source: Element, address: str, vrt: str) -> None:
+def add_file_name(source: Element, address: str, vrt: str) -> None:
     """Files in or below the VRT's folder are named from there, so that the folder can move."""
     folder = _folder_of(vrt)
     if not locations.is_url(address) and address.startswith(folder):
@@ -141,14 +142,14 @@ def _folder_of(vrt: str) -> str:
     return os.path.join(os.path.dirname(vrt), "")
 
 
-def _add_geometry(source: Element, axes: list[int], spans: Sequence[_AxisSpan], rank: int) -> None:
+def _add_geometry(source: Element, axes: list[int], spans: Sequence[AxisSpan], rank: int) -> None:
     """GDAL transposes, then takes the view, then the slab. Spans beyond `rank` are of axes that were selected away."""
     if axes != list(range(len(axes))):
         add_child(source, "SourceTranspose", with_commas(axes))
     kept = spans[:rank]
     origins = [span.origin for span in kept]
     if len(spans) > rank or any(span.step != 1 and span.cells > 1 for span in kept):
-        view = [*map(_slice_text, kept), *[span.origin for span in spans[rank:]]]
+        view = [*map(slice_text, kept), *[span.origin for span in spans[rank:]]]
         add_child(source, "SourceView", f"[{with_commas(view)}]")
         origins = [0] * rank
     if rank:
@@ -157,7 +158,8 @@ def _add_geometry(source: Element, axes: list[int], spans: Sequence[_AxisSpan], 
         add_child(source, "DestSlab", offset=with_commas(span.start for span in kept))
 
 
-def _slice_text(span: _AxisSpan) -> str:
+def slice_text(span: AxisSpan) -> str:
+    """Return the source's cells of a span as GDAL spells a slice."""
     step = span.step if span.cells > 1 else 1
     stop = span.last + 1 if step > 0 else span.last - 1
     return f"{span.origin}:{stop if stop >= 0 else ''}:{step}"
@@ -168,7 +170,7 @@ def _unpacking_vrt(piece: _WrittenPiece, band_position: list[int]) -> str:
     rows, columns = (piece.spans[piece.layout.axes.index(len(band_position) + axis)] for axis in (0, 1))
     height = max(rows.origin, rows.last) + 1
     width = max(columns.origin, columns.last) + 1
-    root, band = _classic_vrt("Float64", height, width)
+    root, band = classic_vrt("Float64", height, width)
     add_child(band, "NoDataValue", "nan")
     source = add_child(band, "ComplexSource")
     if piece.is_tiff:
@@ -187,7 +189,7 @@ def _unpacking_vrt(piece: _WrittenPiece, band_position: list[int]) -> str:
 
 def _stored_band_vrt(piece: _WrittenPiece, band_position: list[int], height: int, width: int) -> str:
     """Return a classic VRT of one map as it is stored. GDAL's own netCDF bands would be flipped and masked."""
-    root, band = _classic_vrt(gdal_type(piece.layout.dtype), height, width)
+    root, band = classic_vrt(gdal_type(piece.layout.dtype), height, width)
     derived = add_child(add_child(band, "ArraySource"), "DerivedArray")
     array = add_child(derived, "SingleSourceArray")
     add_child(array, "SourceFilename", gdal_path(piece.address))
@@ -197,7 +199,7 @@ def _stored_band_vrt(piece: _WrittenPiece, band_position: list[int], height: int
     return tostring(root, "unicode")
 
 
-def _classic_vrt(data_type: str, height: int, width: int) -> tuple[Element, Element]:
+def classic_vrt(data_type: str, height: int, width: int) -> tuple[Element, Element]:
     """Return the root and the only band of a new classic VRT."""
     root = Element("VRTDataset", rasterXSize=str(width), rasterYSize=str(height))
     return root, add_child(root, "VRTRasterBand", dataType=data_type, band="1")
