@@ -7,8 +7,6 @@ from types import SimpleNamespace
 import hdf5plugin  # noqa: F401 (before netCDF4, whose own filter plugins do not work in h5py)
 import pytest
 
-from chunkbook import spelling
-
 pytest.register_assert_rewrite("support")
 
 
@@ -81,9 +79,3 @@ def in_tmp_path(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("AWS_CONFIG_FILE", str(private / "aws-config"))
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(private / "aws-credentials"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # for the reference libraries' sake
-
-
-@pytest.fixture(autouse=True)
-def advice_as_flags():
-    with spelling.command_line():
-        yield

@@ -27,11 +27,6 @@ PUBLIC = {
 }
 
 
-@pytest.fixture
-def advice_as_flags():
-    pass
-
-
 @pytest.mark.parametrize("name", [name for name, item in PUBLIC.items() if inspect.isfunction(item)])
 def test_each_parameter_and_the_result_are_explained(name):
     signature = inspect.signature(PUBLIC[name])

@@ -12,11 +12,6 @@ from chunkbook import spelling
 from support.helpers import LAT, cli, day, write, write_all
 
 
-@pytest.fixture
-def advice_as_flags():
-    pass
-
-
 def test_a_build_error_lists_its_problems():
     write_all([day(0), day(1), day(2, lat=LAT + 1)])
     Path("empty.nc").touch()

@@ -38,11 +38,6 @@ LOCAL_ADDRESS = re.compile(rf"(http|tcp)://127\.0\.0\.1|s3://({'|'.join(BUCKETS)
 
 
 @pytest.fixture
-def advice_as_flags():
-    pass
-
-
-@pytest.fixture
 def web_server(serve, tmp_path):
     return serve(tmp_path).url
 

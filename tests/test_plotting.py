@@ -16,11 +16,6 @@ from support.helpers import cli, day, write, write_all
 
 
 @pytest.fixture
-def advice_as_flags():
-    """These tests see what a Python caller sees, unless they run the command."""
-
-
-@pytest.fixture
 def drawn(monkeypatch):
     """The axes of each figure that is saved."""
     found, save = [], Figure.savefig

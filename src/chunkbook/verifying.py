@@ -17,7 +17,8 @@ from chunkbook.model.source import Source
 from chunkbook.parallel.clusters import check_workers
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.progress import progress_bar
-from chunkbook.read.reader import CHANGED, Reader
+from chunkbook.read.reader import Reader
+from chunkbook.read.versions import CHANGED
 from chunkbook.storage import locations
 from chunkbook.storage.bytesource import ByteSource, Memo, is_unchanged
 from chunkbook.storage.opening import open_source

@@ -23,11 +23,6 @@ from support.tiff_files import write_tiff
 TEMPLATE, DAYS = "{time:%Y%m}/sst.{time:%Y%m%d}.nc", {"time": "2020-01-01/2020-02-09/1D"}
 
 
-@pytest.fixture
-def advice_as_flags():
-    """These tests see what a Python caller sees, unless they say otherwise."""
-
-
 def name_of(n):
     return (datetime(2020, 1, 1) + timedelta(n)).strftime("%Y%m/sst.%Y%m%d.nc")
 

@@ -33,11 +33,6 @@ BEYOND_NETCDF = {
 }
 
 
-@pytest.fixture(autouse=True)
-def advice_as_flags():
-    """These tests see what a Python caller sees, unless they run the command."""
-
-
 def series(name):
     return sorted((CORPUS / "series" / name).glob("*.nc"))
 

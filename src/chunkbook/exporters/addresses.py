@@ -11,7 +11,7 @@ from chunkbook.errors import SourceChanged, SourceError
 from chunkbook.model.attrs import Array
 from chunkbook.model.source import UNSEEN, Source, Stamp
 from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
-from chunkbook.read.reader import CHANGED
+from chunkbook.read.versions import CHANGED
 from chunkbook.spelling import command, option
 from chunkbook.storage import locations, members, trees
 from chunkbook.storage.bytesource import is_unchanged

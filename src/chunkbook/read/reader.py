@@ -18,7 +18,6 @@ from chunkbook.model.source import Source
 from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.read.plan import FillingPlan, ReadJob, ReadPlan
 from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
-from chunkbook.read.versions import CHANGED as CHANGED
 from chunkbook.read.versions import Receipt, ReceiptHistory, check_index, check_one_version, make_receipt
 from chunkbook.spelling import command
 from chunkbook.storage import access, locations

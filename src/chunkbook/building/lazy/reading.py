@@ -28,8 +28,9 @@ from chunkbook.model.pieces import Pieces
 from chunkbook.model.source import Source
 from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
 from chunkbook.progress import progress_bar
-from chunkbook.read.reader import CHANGED, Reader
+from chunkbook.read.reader import Reader
 from chunkbook.read.selection import Picks, outer_picks, point_picks, touched
+from chunkbook.read.versions import CHANGED
 from chunkbook.scan.indexing import Indexer
 from chunkbook.scan.labelling import GivenLabels, labelled_parts
 from chunkbook.scan.preparing import Preparer
