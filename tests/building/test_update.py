@@ -121,7 +121,7 @@ def test_changed_and_missing_sources_are_named(recipe):
     dataset = xr.open_dataset(recipe, cache=False)
     product(0, salt=1), os.remove("data/2.nc")
     assert dataset.tas[2].notnull().all()
-    with pytest.raises(chunkbook.SourceError, match=r"(?s)0\.nc: has changed.*chunkbook update"):
+    with pytest.raises(chunkbook.SourceError, match=r"(?s)0\.nc: has changed.*chunkbook\.update\(\)"):
         dataset.tas[0].load()
     with pytest.raises(chunkbook.SourceError, match=r"(?s)2\.nc: no such file.*chunkbook relocate"):
         dataset.tas[3].load()

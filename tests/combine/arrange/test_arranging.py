@@ -86,7 +86,7 @@ def test_a_named_dimension_is_stacked_if_its_labels_only_count_cells(scans, how)
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ([series(0), series(1, lon=(2, 3))], 'say so with dim=["time", "lon"]'),
+        ([series(0), series(1, lon=(2, 3))], "f1.nc  lon has 2 values, 2 to 3"),
         ([series(0, a=1, b=1), series(0, a=2, b=2)], 'Choose with dim=["a"] or dim=["b"]'),
         ([{"v": ("scan", [0])}, {"v": ("scan", [0, 0])}], 'in the order given, use dim=["scan"]'),
         ([series(0.0), series(float("nan"))], "f1.nc  time has a missing value"),

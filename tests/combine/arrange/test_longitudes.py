@@ -149,7 +149,7 @@ def test_tiles_make_one_turn(tiles, wrap):
 
 def test_a_cut_out_that_starts_at_the_same_meridian_does_not_lengthen_the_axis():
     files = write_all([globe(0), globe(0, EAST[:8] - 360)])
-    assert 'dim=["lon"]' in refusal(files)
+    assert 'dim="lon"' in refusal(files)
     assert_equal(opened(files, dim="lon"), xr.decode_cf(globe(0)))
 
 
