@@ -123,7 +123,7 @@ def test_changed_and_missing_sources_are_named(recipe):
     assert dataset.tas[2].notnull().all()
     with pytest.raises(chunkbook.SourceError, match=r"(?s)0\.nc: has changed.*chunkbook\.update\(\)"):
         dataset.tas[0].load()
-    with pytest.raises(chunkbook.SourceError, match=r"(?s)2\.nc: no such file.*chunkbook relocate"):
+    with pytest.raises(chunkbook.SourceError, match=r"(?s)2\.nc: no such file.*recipe\.relocate\(\)"):
         dataset.tas[3].load()
     result = cli("verify", recipe)
     assert (result.returncode, result.stdout) == (
