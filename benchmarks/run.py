@@ -22,6 +22,7 @@ from workloads import DATA
 BENCHMARKS = {
     **{name: partial(indexing.compare, name) for name in indexing.TARGETS},
     "http": remote.compare,
+    "login": remote.compare_with_login,
     "scattered": remote.check_scattered,
     "mends": mending.compare,
     "archive": growth.check_archive,
