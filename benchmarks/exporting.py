@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
-from growth import CHUNK, FILES, synthetic
+from growth import CELLS_PER_CHUNK, SYNTHETIC_SOURCES, synthetic_recipe
 from measuring import in_turns, judged
 
 REFERENCES = 10**6
@@ -15,7 +15,7 @@ def by_chunkbook(folder, ending):
 
     import chunkbook.exporters  # noqa: F401
 
-    recipe = synthetic(REFERENCES, folder)
+    recipe = synthetic_recipe(REFERENCES, folder)
     output = f"{mkdtemp(dir=folder)}/a.{ending}"
     return lambda: recipe.export(output, quiet=True)["output"]
 
@@ -27,12 +27,13 @@ def by_virtualizarr(folder):
     from virtualizarr.manifests import ChunkManifest, ManifestArray
     from virtualizarr.manifests.utils import create_v3_array_metadata
 
-    dataset = synthetic(REFERENCES, folder)._dataset
+    dataset = synthetic_recipe(REFERENCES, folder)._dataset
     output = f"{mkdtemp(dir=folder)}/a.parquet"
-    offsets, lengths, _ = dataset.chunks[np.arange(REFERENCES)].T.astype("u8").reshape(3, FILES, -1)
+    offsets, lengths, _ = dataset.chunks[np.arange(REFERENCES)].T.astype("u8").reshape(3, SYNTHETIC_SOURCES, -1)
     paths = np.full(offsets.shape, Path(dataset.sources[0].location).as_uri(), np.dtypes.StringDType())
     codecs = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "numcodecs.zlib", "configuration": {}}]
-    metadata = create_v3_array_metadata(dataset.variables["/sst"].shape, np.dtype("i2"), (1, CHUNK), codecs=codecs)
+    shape = dataset.variables["/sst"].shape
+    metadata = create_v3_array_metadata(shape, np.dtype("i2"), (1, CELLS_PER_CHUNK), codecs=codecs)
     array = ManifestArray(metadata, ChunkManifest.from_arrays(paths=paths, offsets=offsets, lengths=lengths))
     virtual = xr.Dataset({"sst": (("time", "x"), array)})
 
@@ -47,7 +48,7 @@ def compare(scratch):
     import pyarrow.parquet as pq
     import xarray as xr
 
-    print(f"\nexport: {REFERENCES:,} references in {FILES:,} sources")
+    print(f"\nexport: {REFERENCES:,} references in {SYNTHETIC_SOURCES:,} sources")
     jobs = {f"chunkbook, {ending}": (by_chunkbook, scratch, ending) for ending in ("parquet", "json", "icechunk")}
     runs = in_turns({**jobs, "VirtualiZarr, parquet": (by_virtualizarr, scratch)})
     for name, run in runs.items():
@@ -56,7 +57,7 @@ def compare(scratch):
     theirs = runs["VirtualiZarr, parquet"]
     tables = [pq.read_table(f"{run.result}/sst/refs.57.parq", columns=["offset", "size"]) for run in (ours, theirs)]
     assert tables[0].to_pydict() == tables[1].to_pydict()
-    expected = synthetic(REFERENCES, scratch).to_xarray().sst[5678]
+    expected = synthetic_recipe(REFERENCES, scratch).to_xarray().sst[5678]
     np.testing.assert_array_equal(xr.open_dataset(ours.result, engine="kerchunk").sst[5678], expected)
     print(f"  {theirs.seconds / ours.seconds:.0f}x VirtualiZarr; references and values agree")
     return judged("to Parquet", ours.seconds, 3, unit=" s", at_most=True)
