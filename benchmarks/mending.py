@@ -34,20 +34,23 @@ def _probe(dataset):
     return float(np.nansum(dataset.temperature.isel(time=-1).values, dtype="f8"))
 
 
-def our_preprocess(folder):
-    import xarray  # noqa: F401 (imports are not timed)
+def _warmed_up(open_files, folder):
+    """Return the job of opening all files. Two are opened first, since imports are not timed."""
+    _probe(open_files(f"{folder}/*1981090[12].nc"))
+    return lambda: _probe(open_files(f"{folder}/*.nc"))
 
+
+def our_preprocess(folder):
     import chunkbook
 
-    return lambda: _probe(chunkbook.build(f"{folder}/*.nc", preprocess=tidy).to_xarray())
+    return _warmed_up(lambda glob: chunkbook.build(glob, preprocess=tidy).to_xarray(), folder)
 
 
 def xarrays_preprocess(folder):
-    import dask.array  # noqa: F401
     import xarray
 
     unchecked = {"coords": "minimal", "data_vars": "minimal", "compat": "override", "join": "override"}
-    return lambda: _probe(xarray.open_mfdataset(f"{folder}/*.nc", preprocess=tidy, **unchecked))
+    return _warmed_up(lambda glob: xarray.open_mfdataset(glob, preprocess=tidy, **unchecked), folder)
 
 
 def compare(scratch):

@@ -79,3 +79,27 @@ def test_the_functions_own_error_passes_with_the_name_of_the_file(files):
         chunkbook.build(files, preprocess=lambda recipe: recipe.to_xarray())
     with pytest.raises(chunkbook.UsageError, match="lazy"):
         chunkbook.build(files, preprocess=tidy_recipe, lazy=True)
+
+
+@pytest.mark.parametrize("file_format", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_the_function_sees_each_file_as_it_is_however_like_the_last_it_is(file_format):
+    datasets = [
+        day(0),
+        day(1),
+        day(2).assign_attrs(history="moves the data " * 50),
+        day(3).isel(lat=slice(None, None, -1)),
+        day(4).assign_attrs(coordinates="tas"),
+        day(5),
+    ]
+    names = [f"like{number}.nc" for number in range(len(datasets))]
+    for name, dataset in zip(names, datasets, strict=True):
+        dataset.to_netcdf(name, format=file_format)
+    seen = []
+
+    def look(file):
+        seen.append(file.to_xarray().load())
+        return file
+
+    chunkbook.build(names, preprocess=look)
+    for name, ours in zip(names, seen, strict=True):
+        xr.testing.assert_identical(ours, xr.load_dataset(name))

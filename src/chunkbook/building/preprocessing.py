@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chunkbook.building.options import Preprocess
-from chunkbook.combine import combine
+from chunkbook.combine import LoneFiles
 from chunkbook.errors import BuildError, ChunkbookError, SourceError
-from chunkbook.model.attrs import value_key
+from chunkbook.model.attrs import Array, value_key
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header
-from chunkbook.model.options import Options
 from chunkbook.model.part import Part, recipe_part
 from chunkbook.progress import progress_bar
 from chunkbook.spelling import option
@@ -21,28 +20,36 @@ def preprocessed(parts: Sequence[Part], preprocess: Preprocess, quiet: bool) -> 
 
     The function runs in this process, on one file after another, so it need not be picklable or thread-safe.
     """
-    shared_headers: dict[object, Header] = {}
+    lone_files = LoneFiles()
+    headers: dict[object, Header] = {}
+    arrays: dict[object, Array] = {}
     results: list[Part | SourceError] = []
     with progress_bar("Preprocessing", len(parts), quiet) as advance:
         for part in parts:
             try:
-                edited = recipe_part(part.location, _call(preprocess, part))
+                edited = recipe_part(part.location, _call(preprocess, lone_files.dataset(part), part.location))
             except ChunkbookError as error:
                 results.append(_error_of_file(part.location, error))
             else:
-                # Combining works once for each header object, so equal headers are made one.
-                headers = {path: shared_headers.setdefault(_key(h), h) for path, h in edited.headers.items()}
-                results.append(replace(edited, headers=headers))
+                results.append(_sharing(edited, headers, arrays))
             advance(1)
     return results
 
 
-def _call(preprocess: Preprocess, part: Part) -> Dataset:
-    dataset = combine([part], [], Options()).dataset
+def _sharing(part: Part, headers: dict[object, Header], arrays: dict[object, Array]) -> Part:
+    """Return the part with the equal headers and arrays of earlier ones, since combining works once for each object."""
+    return replace(
+        part,
+        headers={path: headers.setdefault(_key(header), header) for path, header in part.headers.items()},
+        values={path: arrays.setdefault(value_key(values), values) for path, values in part.values.items()},
+    )
+
+
+def _call(preprocess: Preprocess, dataset: Dataset, location: str) -> Dataset:
     try:
         return preprocess.function(dataset)
     except Exception as error:
-        error.add_note(f"raised by preprocess, for {locations.shown(part.location)}")
+        error.add_note(f"raised by preprocess, for {locations.shown(location)}")
         raise
 
 

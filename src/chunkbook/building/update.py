@@ -10,6 +10,7 @@ from chunkbook.building.build import Built, Earlier, build
 from chunkbook.building.edits import repeat_edits
 from chunkbook.building.joining import join_datasets
 from chunkbook.building.options import RunOptions, updated_options
+from chunkbook.building.outvoted import outvoted_variables
 from chunkbook.building.saving import recipe_output
 from chunkbook.errors import (
     BuildError,
@@ -49,6 +50,8 @@ class Updated(NamedTuple):
     size: int
     """The bytes of the recipe file."""
     changes: Changes
+    outvoted: Sequence[str]
+    """The paths of the variables that are assumed to be the same, and of which most files now have other values."""
 
 
 def update(
@@ -74,11 +77,12 @@ def update(
             )
         built = _Rebuilder(run, allow_local).rebuild(target, old, origin, added, given)
         changes = _compare_sources(old, built.dataset)
+        outvoted = outvoted_variables(old, built.dataset, origin.options.assume_same)
         with open_handle(target) as handle:
             if handle.stamp() != stamp:
                 raise ChunkbookError(f"{locations.shown(target)}: was replaced during the update\nRun it again.")
         size = recipefile.save(built.dataset, built.origin, target, overwrite=True)
-    return Updated(built, target, size, changes)
+    return Updated(built, target, size, changes, outvoted)
 
 
 @dataclass(frozen=True)

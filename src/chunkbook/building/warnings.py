@@ -27,13 +27,15 @@ def build_warnings(built: Built) -> list[str]:
 
 
 def update_warnings(updated: Updated) -> list[str]:
-    """Return a message for the files that have left the recipe, and one for those that only a listing has lost."""
+    """Return messages for the files that have left the recipe or a listing, and for assumed values that changed."""
     messages = []
     if gone := updated.changes.gone:
         messages.append(_with_files(f"{counted(len(gone), 'file')} gone from the recipe", gone))
     if unlisted := updated.built.unlisted:
         heading = f"kept {counted(len(unlisted), 'file')} that a folder's listing lacks, so it may lack new ones too"
         messages.append(_with_files(heading, unlisted))
+    for path in updated.outvoted:
+        messages.append(f"{paths.shown(path)!r} is taken from most files, and now has other values than before")
     return messages
 
 

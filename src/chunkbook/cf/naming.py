@@ -61,7 +61,7 @@ def relinked(attrs: Attrs, group: str, moves: Mapping[str, str | None]) -> Attrs
         return paths.leaf(new_path) if new_path else ""
 
     changed = dict(attrs)
-    for attribute in (*REFERRING_ATTRS, "ancillary_variables"):
+    for attribute in attrs.keys() & {*REFERRING_ATTRS, "ancillary_variables"}:
         before = text(attrs, attribute)
         after = _NAME.sub(new_name, before)
         if after == before:

@@ -15,12 +15,14 @@ from chunkbook.combine.combining import Combined, combine
 from chunkbook.combine.dates.coverage import coverages
 from chunkbook.combine.dates.names import find_dates
 from chunkbook.combine.dates.patterns import DateFormat, NamePattern
+from chunkbook.combine.lone_files import LoneFiles
 from chunkbook.combine.source_arrays import ArrayPieces, SourceArrays
 
 __all__ = [
     "ArrayPieces",
     "Combined",
     "DateFormat",
+    "LoneFiles",
     "NamePattern",
     "SourceArrays",
     "combine",

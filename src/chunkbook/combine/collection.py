@@ -1,7 +1,7 @@
 """The files to combine, regrouped by variable. This is the value that the three stages work on.
 
 A *part* is one input: an indexed file, or a whole recipe. Parts are known by their number in `Collection.parts`.
-A *fragment* is one variable as one part has it.
+A *fragment* is one variable as one part has it. A *path* names a variable or a dimension, as in '/group/tas'.
 """
 
 from collections.abc import Iterable, Mapping, Sequence, Set

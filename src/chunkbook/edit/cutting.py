@@ -126,7 +126,8 @@ def _select_from_variable(variable: Variable, picked: Mapping[str, Positions]) -
 
     pieces = variable.pieces.get()
     for axis, cells in cells_by_axis.items():
-        pieces = pieces.select(axis, cells)
+        if not (isinstance(cells, range) and cells == range(variable.shape[axis])):
+            pieces = pieces.select(axis, cells)
     # Pieces keep an axis that is selected away, since the source still has it. Such axes come last.
     axes = [*kept_axes, *removed_axes, *range(len(variable.dims), pieces.rank)]
     return with_pieces(replace(variable, dims=dims, shape=shape), pieces.with_axes(axes), axes)

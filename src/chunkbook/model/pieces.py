@@ -58,7 +58,7 @@ class Pieces(NamedTuple):
     @property
     def has_layers(self) -> bool:
         """Whether some piece lies beneath the top layer, so that pieces may overlap."""
-        return bool(self.layer.any())
+        return bool(np.count_nonzero(self.layer))
 
     def take(self, which: Array | slice | list[int]) -> "Pieces":
         """Return the pieces that a NumPy index picks."""
@@ -66,7 +66,7 @@ class Pieces(NamedTuple):
 
     def in_order(self) -> "Pieces":
         """Return the pieces sorted by where they start, along the first axis first."""
-        if self.rank == 0:
+        if self.rank == 0 or self.size == 1:
             return self
         return self.take(np.lexsort(self.start.T[::-1]))
 
@@ -105,8 +105,10 @@ class Pieces(NamedTuple):
         picks = [added_axis if old is None else old for old in axes]
         columns = {}
         for name, value in _ON_AN_ADDED_AXIS.items():
-            with_added_axis = np.column_stack([getattr(self, name), np.full(self.size, value)])
-            columns[name] = with_added_axis[:, picks]
+            column = getattr(self, name)
+            if added_axis in picks:
+                column = np.column_stack([column, np.full(self.size, value)])
+            columns[name] = column.take(picks, axis=1)
         return self._replace(**columns)
 
     def with_used(self, layouts: Sequence[Layout]) -> tuple["Pieces", tuple[Layout, ...]]:

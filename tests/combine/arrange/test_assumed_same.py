@@ -31,11 +31,13 @@ def test_the_coordinate_and_its_bounds_come_from_most_files_and_the_others_are_r
         assert "it differs in 2 of 4, by up to 0.5 degrees_north (in f3.nc)" in " ".join(text.split())
 
 
-def test_an_update_keeps_the_recipes_values():
-    files = write_all([shifted(0, 0)])
-    path = saved("f*.nc", assume_same="lat")
-    files += [write(f"f{step}.nc", shifted(step, 1)) for step in (1, 2)]
-    assert_equal(chunkbook.update(path).to_xarray(), overridden(files, usual=0))
+def test_an_update_keeps_its_files_among_many_of_another_length():
+    files = write_all([day(0)])
+    path = saved("f*.nc", assume_same="lat", on_error="skip")
+    for step in (1, 2):
+        write(f"f{step}.nc", day(step, lat=LAT[:3]))
+    with pytest.warns(chunkbook.ChunkbookWarning, match="skipped 2 files"):
+        assert_equal(chunkbook.update(path).to_xarray(), xr.load_dataset(files[0]))
 
 
 def test_a_lazy_build_asks_three_files():
@@ -76,6 +78,19 @@ def test_grids_of_two_dimensions_fixed_fields_and_scalars(size):
     with scramble(files):  # what was found out by reading is not read again
         notes = chunkbook.update(path).info()["notes"]
     assert "nav_lat is taken from most files; it differs in 2 of 4, by up to 0.5 degrees_north (in f0.nc)" in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "make"), [("lat", shifted), ("nav_lat", lambda step, by: curvilinear(step, by, 70)[["tas"]])]
+)
+def test_an_update_warns_once_of_a_new_majority(name, make, recwarn):
+    files = write_all([make(0, 0)])
+    path = saved("f*.nc", assume_same=name)
+    files += [write(f"f{step}.nc", make(step, 1)) for step in (1, 2)]
+    for _ in range(2):
+        assert_array_equal(chunkbook.update(path).to_xarray()[name], make(1, 1)[name])
+        said = [str(each.message) for each in recwarn if each.category is chunkbook.ChunkbookWarning]
+        assert said == [f"{name!r} is taken from most files, and now has other values than before"]
 
 
 def test_another_length_is_refused_or_skipped():

@@ -1,6 +1,7 @@
 """The `assume_same` option for the coordinates that place the files: those of dimensions, and scalars.
 
-Every file is given the values that most files have. Other variables are dealt with in `assemble`.
+Every file is given the values that most files have, in an update as in a build. Other variables are dealt with in
+`assemble`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from chunkbook.cf.longitudes import goes_round, is_longitude, nearest_spelling
 from chunkbook.cf.naming import matching
 from chunkbook.combine.arrange.labels import Labels, read_labels
 from chunkbook.combine.collection import ABSENT, Collection, Fragments
-from chunkbook.combine.problems import odd_files, usual_kinds
+from chunkbook.combine.problems import most_common, odd_files, usual_kinds
 from chunkbook.combine.stored_pieces import with_values
 from chunkbook.errors import BuildError
 from chunkbook.model import paths
@@ -107,10 +108,14 @@ def _with_usual_values(collection: Collection, labels: Labels) -> tuple[Collecti
 def _usual_part(collection: Collection, labels: Labels) -> int:
     """Return the first part with the values of most files, in the order that most of those have."""
     sequences = labels.sequences_by_part()
+    # New files of another length are odd however many they are, so they have no say.
+    lengths = {part: int(labels.lengths[number]) for part, number in sequences.items()}
+    usual_length = usual_kinds(collection, lengths)[0]
+    sequences = {part: number for part, number in sequences.items() if lengths[part] == usual_length}
     contents = [np.sort(labels.sequence(number)).tobytes() for number in range(labels.sequence_count)]
-    usual_content = usual_kinds(collection, {part: contents[number] for part, number in sequences.items()})[0]
+    usual_content = most_common(contents[number] for number in sequences.values())
     alike = {part: number for part, number in sequences.items() if contents[number] == usual_content}
-    usual_order = usual_kinds(collection, alike)[0]
+    usual_order = most_common(alike.values())
     return next(part for part, number in alike.items() if number == usual_order)
 
 

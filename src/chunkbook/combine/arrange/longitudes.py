@@ -1,7 +1,7 @@
 """Bringing the files' longitudes to one convention: the one that the user named, or that of most files.
 
 Relabelling leaves a file's longitudes out of order, as in 0 ... 179, -180 ... -1. So the files are arranged as if each
-had been sorted, and `through_cells` then leads from that axis back to the cells that the files really have.
+had been sorted, and `axis_of_unsorted_cells` then leads from that axis back to the cells that the files really have.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,20 +46,22 @@ def in_one_convention(collection: Collection, wraps: Sequence[str]) -> Wrapped:
     notes = []
     for path in [*starts, *unnamed]:
         collection = with_values(collection, path)
-        before = degrees_of(collection.variables[path])
-        usual = _usual_degrees(collection, collection.variables[path], before)
-        start = starts[path] if path in starts else _common_start(before, usual)
+        in_files = degrees_of(collection.variables[path])
+        usual = _usual_degrees(collection, collection.variables[path], in_files)
+        start = starts[path] if path in starts else _common_start(in_files, usual)
         if start is None:
             continue
         collection = relabelled(collection, path, start, usual)
         name = paths.shown(path)
         if path not in starts:
             notes.append(f"{name} is counted from another meridian in some files, read to match")
+        # An order that most files share, such as 180 to 359 and then 0 to 179, is kept unless the user asks.
+        keeps_odd_order = path not in starts and not _is_sorted(usual) and _have_same_meridians(in_files, usual)
         if collection.dims_of(path) != (path,):
             notes.append(f"{name} is not a dimension, so its cells keep their order")
-        elif path in starts or _is_sorted(usual) or not _have_same_meridians(before, usual):
-            orders[path] = _sorting_orders(before, degrees_of(collection.variables[path]))
-            if any(len(order) < degrees.size for order, degrees in zip(orders[path], before, strict=True)):
+        elif not keeps_odd_order:
+            orders[path] = _sorting_orders(in_files, degrees_of(collection.variables[path]))
+            if any(len(order) < degrees.size for order, degrees in zip(orders[path], in_files, strict=True)):
                 notes.append(f"{name} goes round the globe and on; of each repeated column, one is kept")
     return Wrapped(collection, orders, notes)
 
@@ -88,7 +90,7 @@ def as_if_sorted(wrapped: Wrapped) -> Collection:
     return collection
 
 
-def through_cells(axis: Axis, parts: Sequence[int], orders: Sequence[Array]) -> Axis:
+def axis_of_unsorted_cells(axis: Axis, parts: Sequence[int], orders: Sequence[Array]) -> Axis:
     """Return the axis for the files' own cells, given that for their sorted ones and each part's order."""
     placement_of_part = np.full(len(axis.placement_of_part), ABSENT)
     numbers: dict[tuple[int, int], int] = {}
@@ -221,6 +223,7 @@ def _is_sorted(degrees: Array) -> bool:
 
 
 def _distinct(degrees: Sequence[Array]) -> list[Array]:
+    """Return each array once. Files with equal longitudes share one array, so its `id` stands for its values."""
     return list({id(values): values for values in degrees if values.size}.values())
 
 

@@ -11,9 +11,9 @@ from chunkbook.combine.arrange.indexes import with_true_indexes
 from chunkbook.combine.arrange.longitudes import (
     Wrapped,
     as_if_sorted,
+    axis_of_unsorted_cells,
     in_one_convention,
     require_one_turn,
-    through_cells,
 )
 from chunkbook.combine.arrange.padding import as_if_padded
 from chunkbook.combine.arrange.pixel_attributes import with_true_pixel_attrs
@@ -66,6 +66,6 @@ def _with_real_cells(arrangement: Arrangement, wrapped: Wrapped) -> Arrangement:
     axes = dict(arrangement.axes)
     for dim, orders in wrapped.orders.items():
         coordinate = wrapped.collection.variables[dim]
-        axes[dim] = through_cells(axes[dim], coordinate.parts, orders)
+        axes[dim] = axis_of_unsorted_cells(axes[dim], coordinate.parts, orders)
         collection = with_true_pixel_attrs(collection.with_variable(coordinate), axes[dim])
     return replace(arrangement, collection=collection, axes=axes)

@@ -2,5 +2,6 @@
 
 from chunkbook.combine.assemble.assembling import Assembly, assemble
 from chunkbook.combine.assemble.digests import Digests
+from chunkbook.combine.assemble.variables import AssembledVariable
 
-__all__ = ["Assembly", "Digests", "assemble"]
+__all__ = ["AssembledVariable", "Assembly", "Digests", "assemble"]

@@ -33,18 +33,25 @@ class Assembly(NamedTuple):
     dataset: Dataset
     digests: Digests
     """The hashes by which the parts' data was compared."""
+    variables: Mapping[str, AssembledVariable]
 
 
-def assemble(normalised: Normalised, arrangement: Arrangement, options: Options) -> Assembly:
+def assemble(
+    normalised: Normalised,
+    arrangement: Arrangement,
+    options: Options,
+    known: Mapping[str, AssembledVariable] | None = None,
+) -> Assembly:
     """Make the dataset: every variable at its place on the axes, the groups' attributes, and the report.
 
-    Data is read only where two files cover the same cells, in order to compare them.
+    Data is read only where two files cover the same cells, in order to compare them. `known` has the variables
+    that the caller has assembled already.
 
     Raises:
         BuildError: The files disagree about some variables. It has the problems of all variables.
     """
     collection = arrangement.collection
-    assembled = _assemble_variables(arrangement, options)
+    assembled = _assemble_variables(arrangement, options, known or {})
 
     variables = {path: each.variable for path, each in assembled.items()}
     variables |= _bounds_without_inherited_units(collection, variables)
@@ -63,16 +70,18 @@ def assemble(normalised: Normalised, arrangement: Arrangement, options: Options)
         unlimited=tuple(dim for dim in arrangement.axes if dim in collection.unlimited),
         report=make_report(normalised, arrangement, assembled, groups, options.overlap),
     )
-    return Assembly(dataset, _all_digests(assembled))
+    return Assembly(dataset, _all_digests(assembled), assembled)
 
 
-def _assemble_variables(arrangement: Arrangement, options: Options) -> dict[str, AssembledVariable]:
+def _assemble_variables(
+    arrangement: Arrangement, options: Options, known: Mapping[str, AssembledVariable]
+) -> dict[str, AssembledVariable]:
     """Assemble every variable. A refused one does not stop the others, so that all problems are reported at once."""
     assembled = {}
     problems: list[Problem] = []
     for path in arrangement.collection.variables:
         try:
-            assembled[path] = assemble_variable(arrangement, path, options)
+            assembled[path] = known.get(path) or assemble_variable(arrangement, path, options)
         except BuildError as refusal:
             problems += refusal.problems
 

@@ -1,6 +1,6 @@
 """The `assume_same` option for a fixed field, or a coordinate such as a 2-D latitude: most files' values are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from chunkbook.combine.arrange.assumed_same import difference_notes, greatest_di
 from chunkbook.combine.assemble.comparing import Conflict
 from chunkbook.combine.assemble.placing import PlacedVariable, Placer
 from chunkbook.combine.collection import Collection, Fragments
-from chunkbook.combine.problems import usual_kinds
+from chunkbook.combine.problems import most_common
 from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.spelling import option
@@ -29,19 +29,21 @@ def place_usual(placer: Placer, axes: Sequence[Axis]) -> tuple[PlacedVariable, l
     collection = placer.collection
     fragments = placer.fragments
     _require_fixed(fragments.path, axes)
-    placed = placer.place(axes, overlap="error")
+    placed = placer.place(axes, overlap="error")  # this lists the conflicts, and raises nothing
     if not placed.conflicts:
         return placed, []
 
-    kinds = _kind_of_each_part(placer, axes, placed.conflicts)
-    usual = usual_kinds(collection, kinds)[0]
-    example_of = {kind: number for number, kind in reversed(list(enumerate(kinds.values())))}
+    digests = _digest_of_each_part(placer, axes, placed.conflicts)
+    usual = most_common(digests.values())
+    example_of: dict[str, int] = {}  # the first fragment that has each digest
+    for number, digest in enumerate(digests.values()):
+        example_of.setdefault(digest, number)
     distance_of = {}
-    for kind, number in example_of.items():
-        if kind != usual:
+    for digest, number in example_of.items():
+        if digest != usual:
             pair = _placer_of(placer, fragments.subset([example_of[usual], number])).place(axes, overlap="error")
-            distance_of[kind] = float(np.fmax.reduce([np.nan, *map(_distance, pair.conflicts)]))
-    distances = {part: distance_of[kind] for part, kind in kinds.items() if kind != usual}
+            distance_of[digest] = _greatest(map(_distance, pair.conflicts))
+    distances = {part: distance_of[digest] for part, digest in digests.items() if digest != usual}
     notes = difference_notes(collection, fragments.path, distances, placer.metadata.attrs)
     return _placer_of(placer, fragments.subset([example_of[usual]])).place(axes, overlap="error"), notes
 
@@ -62,7 +64,7 @@ def _placer_of(placer: Placer, fragments: Fragments) -> Placer:
     return of_some
 
 
-def _kind_of_each_part(placer: Placer, axes: Sequence[Axis], conflicts: Sequence[Conflict]) -> dict[int, str]:
+def _digest_of_each_part(placer: Placer, axes: Sequence[Axis], conflicts: Sequence[Conflict]) -> dict[int, str]:
     """Return for each part a hash of its values, or '' if they agree with those of the first part."""
     fragments = placer.fragments
     digests: dict[int, str] = {}
@@ -79,6 +81,11 @@ def _kind_of_each_part(placer: Placer, axes: Sequence[Axis], conflicts: Sequence
     }
 
 
+def _greatest(distances: Iterable[float]) -> float:
+    """Return the greatest of the distances that are numbers, or NaN if none is."""
+    return max((distance for distance in distances if not np.isnan(distance)), default=np.nan)
+
+
 def _distance(conflict: Conflict) -> float:
     """Return the greatest difference between the two pieces of a conflict. An update does not read them again."""
     reader = conflict.reader
@@ -86,11 +93,11 @@ def _distance(conflict: Conflict) -> float:
     are_longitudes = is_longitude(conflict.path, attrs)
 
     def compute() -> str:
-        distances = [np.nan]
+        distances = []
         for slabs in zip(reader.slabs(conflict.other), reader.slabs(conflict.kept), strict=True):
             other, usual = [physical(values, attrs, mask=True) for values in slabs]
             distances.append(greatest_distance(other, usual, are_longitudes))
-        return str(np.fmax.reduce(distances))
+        return str(_greatest(distances))
 
     if reader.fragments.is_in_memory:
         return float(compute())

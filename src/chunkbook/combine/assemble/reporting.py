@@ -61,7 +61,7 @@ def _notes(arrangement: Arrangement, variables: Mapping[str, AssembledVariable],
         if each.gained_dims:
             paths_by_gain.setdefault(" and ".join(map(paths.shown, each.gained_dims)), []).append(path)
     for dims, gainers in paths_by_gain.items():
-        notes.append(f"given the dimension {dims}, as they differ among the files: {_listed(gainers)}")
+        notes.append(f"not the same in all files, and so kept for each {dims}: {_listed(gainers)}")
 
     if gaps := _gaps(arrangement, variables):
         notes.append(f"missing where no file has them: {gaps}")

@@ -31,14 +31,14 @@ def split_scalars(collection: Collection) -> tuple[Collection, list[str]]:
     scalars = [path for path in sorted(collection.roles.coordinates) if _may_be_split(collection, path)]
     if not scalars:
         return collection, []
-    data_paths_in: dict[int, list[str]] = {}
+    data_paths_by_part: dict[int, list[str]] = {}
     for path in collection.data_paths:
         for part in collection.variables[path].parts:
-            data_paths_in.setdefault(part, []).append(path)
+            data_paths_by_part.setdefault(part, []).append(path)
 
     notes = []
     for scalar in scalars:
-        values = _distinct_values(collection.variables[scalar], data_paths_in)
+        values = _distinct_values(collection.variables[scalar], data_paths_by_part)
         if _each_value_has_its_own_data(collection, scalar, values):
             collection = _split(collection, scalar, values)
             listed = ", ".join(paths.shown(value.new_path(scalar)) for value in values)
@@ -58,15 +58,15 @@ def _may_be_split(collection: Collection, path: str) -> bool:
     return fragments.is_in_memory
 
 
-def _distinct_values(scalar: Fragments, data_paths_in: Mapping[int, list[str]]) -> list[_ScalarValue]:
+def _distinct_values(scalar: Fragments, data_paths_by_part: Mapping[int, list[str]]) -> list[_ScalarValue]:
     numbers_by_value: dict[Hashable, list[int]] = {}
     for number, value in enumerate(scalar.values):
         numbers_by_value.setdefault(value_key(value), []).append(number)
     values = []
     for numbers in numbers_by_value.values():
         data_paths: set[str] = set()
-        for number in numbers:
-            data_paths.update(data_paths_in.get(scalar.parts[number], ()))
+        for part in scalar.subset(numbers).parts:
+            data_paths.update(data_paths_by_part.get(part, ()))
         values.append(_ScalarValue(numbers, sorted(data_paths)))
     return values
 

@@ -11,7 +11,7 @@ from chunkbook.errors import UsageError
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs, text
 from chunkbook.scan.mends.refusals import CannotMend
-from chunkbook.spelling import option
+from chunkbook.spelling import command, option
 
 _DIGITS = 14
 """Results are rounded to this many significant digits, so that 70000 Pa are 700 hPa and not 700.0000000000001."""
@@ -55,14 +55,26 @@ def find_conversion(path: str, attrs: Attrs, new_units: str) -> Conversion:
     conversion = _conversion(units, new_units)
     if conversion is None:
         has = f"is in {units!r}" if units else "has no units"
-        mend = option("attrs", {name: {"units": "UNITS"}})
         raise CannotMend(
-            f"{name} {has}, which cannot be converted to {new_units!r}",
-            f"If the file's units are wrong or absent, give the true ones with {mend}. For water, 1 kg m-2 is 1 mm.",
+            f"{name} {has}, which cannot be converted to {new_units!r}", _relabel_advice(name, units, new_units)
         )
     if "difference" in text(attrs, "units_metadata"):  # a rise of 1 degC is one of 1 K
         return conversion._replace(shift=0.0)
     return conversion
+
+
+def _relabel_advice(name: str, units: str, new_units: str) -> str:
+    """The option `attrs` relabels every file, so that those which were right would be converted wrongly."""
+    lines = [
+        f"If these units are wrong or absent, {command('build')} can be given the true ones. For some of the files, "
+        f"use a section of a spec file ({option('spec')}):",
+        f'  [files."NAME".attrs."{name}"]',
+        '  units = "UNITS"',
+        f"If all files are in the same units, {option('attrs', {name: {'units': 'UNITS'}})} will do.",
+    ]
+    if can_convert(f"({units})/(kg m-3)", new_units):
+        lines.append("For water, 1 kg m-2 is 1 mm.")
+    return "\n".join(lines)
 
 
 @lru_cache(256)
