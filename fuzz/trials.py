@@ -12,6 +12,7 @@ import parsing
 import whole_way
 
 from chunkbook.formats.hdf5 import file as hdf5_file
+from chunkbook.importers.kerchunk import templates
 
 CPU_SECONDS = 10
 MAX_MEMORY = 2 << 30
@@ -145,6 +146,8 @@ def _prepare_process():
     warnings.simplefilter("ignore")
     # Otherwise hardly any damage would get past HDF5's checksums, which a faulty writer would set right.
     hdf5_file.h5checksum_lookup3 = lambda data: _AnyChecksum()
+    # A sound file may ask for millions of generated references, which take longer than the cap.
+    templates._MAX_GENERATED = 200_000
 
 
 def _raise_too_slow(signal_number, frame):

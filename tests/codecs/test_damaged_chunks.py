@@ -99,3 +99,12 @@ def test_a_grib1_section_of_an_impossible_length(section, length):
     path = grib_files.grib("f.grib", data[:start] + length.to_bytes(3) + data[start + 3 :])
     with pytest.raises(SourceError, match=r"f\.grib: .* do not fit"):
         opened(path).load()
+
+
+def test_a_grib1_grid_that_points_beyond_its_own_end():
+    """ecCodes would end the process."""
+    data = bytearray(grib_files.message(1))
+    grid_start = 8 + int.from_bytes(data[8:11])
+    data[grid_start + 4] = 48
+    with pytest.raises(SourceError, match=r"f\.grib: damaged"):
+        opened(grib_files.grib("f.grib", bytes(data)))

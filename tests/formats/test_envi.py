@@ -107,6 +107,11 @@ def test_refusals(given, more, cause):
     assert cause in (message := refusal(given)) and given in message
 
 
+def test_no_coordinates_are_made_for_a_size_that_the_file_lacks():
+    write(more=f"lines = {2**39}\nmap info = {{Geographic Lat/Lon, 1, 1, 5, 50, 0.5, 0.5, WGS-84}}\n")
+    assert "truncated" in refusal("a.hdr")
+
+
 def test_neighbours_that_mislead():
     write()
     Path("a.img.aux.xml").write_text("<PAMDataset><PAMRasterBand><Scale>2</Scale></PAMRasterBand></PAMDataset>")

@@ -40,12 +40,18 @@ _IMPOSSIBLE = "damaged: its ENVI header has an impossible size, data type, byte 
 
 
 class _EnviImage(NamedTuple):
-    """All that follows from the text of a header."""
+    """What a header says of its image."""
 
     items: dict[str, str]
-    file_index: FileIndex
-    data_end: int
-    """The size that the data file must at least have."""
+    shape: tuple[int, int, int]
+    """Its bands, lines and samples."""
+    dtype: np.dtype[Any]
+    offset: int
+
+    @property
+    def data_end(self) -> int:
+        """The size that the data file must at least have."""
+        return self.offset + prod(self.shape) * self.dtype.itemsize
 
 
 def recognise(source: ByteSource) -> bool:
@@ -56,11 +62,12 @@ def recognise(source: ByteSource) -> bool:
 def parse(source: ByteSource) -> FileIndex:
     """Return the index of an ENVI image. `source` may be its header or its data file."""
     if is_header(source.head):
-        image = _describe(source.read(0, source.size))
+        header = source.read(0, source.size)
         data_file = find_data_file(source.location)
     else:
-        image = _describe(find_header(source) or b"")
+        header = find_header(source) or b""
         data_file = EnviDataFile(source.location, source.size)
+    image = _describe(header)
 
     # Plain values may happen to start like gzip, but then the file has the size that its header says.
     looks_gzipped = source.head.startswith(_GZIP_SIGNATURE) and data_file.size != image.data_end
@@ -72,8 +79,9 @@ def parse(source: ByteSource) -> FileIndex:
     if not source.is_remote:
         _check_aux_xml(source.sidecar(f"{data_file.location}.aux.xml") or b"", image.items)
 
-    # Files with equal headers share `image`, and the caller adds to `values`.
-    index = replace(image.file_index, values=dict(image.file_index.values))
+    # Files with equal headers share an index, and the caller adds to `values`.
+    shared = _index(header)
+    index = replace(shared, values=dict(shared.values))
     if data_file.location != source.location:
         index.data_file = data_file.location
     return index
@@ -91,11 +99,16 @@ def _describe(header: bytes) -> _EnviImage:
     items = parse_items(header)
     _check_is_plain_data(items)
     shape = (integer_item(items, "bands"), integer_item(items, "lines"), integer_item(items, "samples"))
-    band_count = shape[0]
-    if 0 in shape or band_count > MAX_BANDS:
+    if 0 in shape or shape[0] > MAX_BANDS:
         raise FormatError(_IMPOSSIBLE)
-    dtype = _dtype(items)
-    offset = integer_item(items, "header offset", default=0)
+    return _EnviImage(items, shape, _dtype(items), offset=integer_item(items, "header offset", default=0))
+
+
+@lru_cache(64)
+def _index(header: bytes) -> FileIndex:
+    """This makes the coordinates, so it comes after the check that the file is as large as its header says."""
+    items, shape, dtype, offset = _describe(header)
+    band_count = shape[0]
     first_axis = 0 if band_count > 1 else 1  # a single band has no axis of its own
 
     bands = _band_metadata(items, band_count, dtype)
@@ -105,7 +118,7 @@ def _describe(header: bytes) -> _EnviImage:
     for name, value in items.items():
         if name not in _NOT_ATTRIBUTES and f"/{name}" not in spectral:
             attrs[name.replace(" ", "_")] = without_braces(value)
-    index = image_index(
+    return image_index(
         shape=shape[first_axis:],
         layout=Layout(dtype),
         storage=Strided(offset, _strides(items, shape, dtype)[first_axis:]),
@@ -114,7 +127,6 @@ def _describe(header: bytes) -> _EnviImage:
         attrs=attrs,
         unsupported=left_out,
     )
-    return _EnviImage(items, index, data_end=offset + prod(shape) * dtype.itemsize)
 
 
 def _check_is_plain_data(items: dict[str, str]) -> None:

@@ -286,7 +286,9 @@ def grib1_coefficient_span(grid: bytes) -> tuple[int, int]:
 def _has_room_for_coefficients(grid: bytes) -> bool:
     start, end = grib1_coefficient_span(grid)
     # They come after the 32 octets that every grid has, and a place of 255 says that there are none.
-    return start == end or (32 <= start < 254 and end <= len(grid))
+    if start == end:  # ecCodes goes to the place all the same, since the lengths of rows may be there
+        return grid[4] == 255 or grid[4] - 1 <= len(grid)
+    return 32 <= start < 254 and end <= len(grid)
 
 
 def _walk_grib2(buffer: _MessageBuffer, start: int, indicator: bytes) -> _Walk:

@@ -97,7 +97,10 @@ class ParquetMember:
         """Return the least and greatest value of a column in a row group. They are infinite if none are recorded."""
         with self._refusing_errors():
             position = self._file.schema.names.index(column)
-            statistics = self._file.metadata.row_group(number).column(position).statistics
+            in_group = self._file.metadata.row_group(number).column(position)
+            if in_group.physical_type != self._file.schema.column(position).physical_type:
+                raise TypeError(column)  # Arrow would end the process on reading the statistics
+            statistics = in_group.statistics
             if statistics is None or not statistics.has_min_max:
                 return -inf, inf
             return int(statistics.min), int(statistics.max)
