@@ -15,7 +15,7 @@ from chunkbook.storage.bytesource import ByteSource
 from chunkbook.storage.opening import open_handle
 
 from support import grib_files
-from support.helpers import opened
+from support.helpers import opened, refusal
 from support.tiff_files import image, write_tiff
 
 HDF5_FILTERS = {
@@ -106,5 +106,4 @@ def test_a_grib1_grid_that_points_beyond_its_own_end():
     data = bytearray(grib_files.message(1))
     grid_start = 8 + int.from_bytes(data[8:11])
     data[grid_start + 4] = 48
-    with pytest.raises(SourceError, match=r"f\.grib: damaged"):
-        opened(grib_files.grib("f.grib", bytes(data)))
+    assert "f.grib  damaged" in refusal(grib_files.grib("f.grib", bytes(data)))

@@ -252,7 +252,7 @@ def _walk_grib1(buffer: _MessageBuffer, start: int, indicator: bytes) -> _Walk:
     if len(product) < _GRIB1_SHORTEST_SECTION or (flags & GRIB1_HAS_GRID and len(grid) < _GRIB1_SHORTEST_SECTION):
         raise _damaged(start, "has a section that is too short")
     if grid and not _has_room_for_coefficients(grid):
-        raise _damaged(start, "lists coefficients of levels that it has no room for")
+        raise _damaged(start, "has a list of coefficients or rows that lies outside its section")
     header_length = offset - start
 
     length = _grib1_length(indicator)
