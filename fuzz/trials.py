@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import parsing
 import whole_way
 
+from chunkbook.formats.grib import grids as grib_grids
 from chunkbook.formats.hdf5 import file as hdf5_file
 from chunkbook.importers.kerchunk import templates
 
@@ -146,8 +147,9 @@ def _prepare_process():
     warnings.simplefilter("ignore")
     # Otherwise hardly any damage would get past HDF5's checksums, which a faulty writer would set right.
     hdf5_file.h5checksum_lookup3 = lambda data: _AnyChecksum()
-    # A sound file may ask for millions of generated references, which take longer than the cap.
+    # Within the real limits, a tiny sound file may stand for more work than the caps allow.
     templates._MAX_GENERATED = 200_000
+    grib_grids._MAX_POINTS = 1 << 24
 
 
 def _raise_too_slow(signal_number, frame):

@@ -130,6 +130,10 @@ def test_constants_in_a_vast_array():
     assert opened(name).v[[0, 3, -1], 0, 0].values.tolist() == [7, CUBE[1, 0, 0], 7]
 
 
+def test_an_array_that_no_recipe_could_hold_is_refused():
+    assert "past the limits on size" in refusal(vrt((10**12, 10**3, 6), "<ConstantValue>7</ConstantValue>"))
+
+
 def test_bands_of_tiffs():
     grid = {"width": 6, "height": 5, "crs": "EPSG:32633", "transform": rasterio.Affine(1, 0, 9, 0, -1, 9)}
     for name, bands in (("many.tif", CUBE), ("one.tif", CUBE[:1])):

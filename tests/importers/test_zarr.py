@@ -169,6 +169,13 @@ def test_a_damaged_shard_index_is_refused():
     assert "a.zarr/v/c/0/0/1: the index of a shard is damaged" in refusal("a.zarr")
 
 
+def test_a_type_that_numpy_takes_for_bad_python_is_refused():
+    day(1).to_zarr("a.zarr", zarr_format=2, consolidated=False)
+    path = Path("a.zarr/tas/.zarray")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"dtype": ",f4"}))
+    assert "a.zarr  damaged" in refusal("a.zarr")
+
+
 def test_an_unknown_codec_costs_only_its_variable():
     day(1).assign(other=day(1).tas).to_zarr("a.zarr", zarr_format=2, consolidated=False)
     path = Path("a.zarr/other/.zarray")

@@ -1,6 +1,8 @@
 """What xarray makes of a recipe as it opens it."""
 
 import h5py
+import netCDF4
+import numpy as np
 import pytest
 import xarray as xr
 
@@ -26,3 +28,11 @@ def test_an_empty_root_says_where_the_variables_are(recwarn):
     assert not [warning for warning in recwarn if warning.category is chunkbook.ChunkbookWarning]
     with pytest.warns(chunkbook.ChunkbookWarning, match="group='science'"):
         xr.open_dataset(path)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate dimension")
+def test_text_that_has_one_dimension_twice():
+    with netCDF4.Dataset("pairs.nc", "w") as file:
+        file.createDimension("site", 2)
+        file.createVariable("route", str, ("site", "site"))[:] = np.array([["a", "b"], ["c", "d"]], object)
+    assert chunkbook.build("pairs.nc").to_xarray().variables["route"].values.tolist() == [["a", "b"], ["c", "d"]]

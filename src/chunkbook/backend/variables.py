@@ -34,7 +34,8 @@ def undecoded_variable(name: str, variable: Variable, dim_names: Mapping[str, st
         encoding["preferred_chunks"] = dict(zip(dims, map(_block_lengths, variable.blocks), strict=True))
     elif dtype.kind == "O":
         data = variable.values.astype(np.dtype(object, metadata={"element_type": str}))
-        encoding["dtype"] = str
+        if len(set(dims)) == len(dims):  # xarray then casts it, which it cannot do if a dimension occurs twice
+            encoding["dtype"] = str
     else:
         data = variable.values.copy()
     return xr.Variable(dims, data, attrs, encoding)

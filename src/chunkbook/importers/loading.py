@@ -7,10 +7,13 @@ from functools import partial
 from chunkbook.errors import FormatError, SourceError, SourceNotFound
 from chunkbook.importers.recognising import ROOT_DOCUMENTS, is_store
 from chunkbook.model.dataset import Dataset
+from chunkbook.model.limits import check_shape
 from chunkbook.storage import locations, trees
 
 _MAX_VRT_NESTING = 4
-_MALFORMED = (struct.error, LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
+_MALFORMED = (
+    struct.error, LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError, SyntaxError,
+)  # fmt: skip
 """What a document raises that lacks a field, or has one of the wrong type."""
 
 
@@ -23,17 +26,24 @@ def load(location: str, depth: int = 0) -> Dataset:
     if depth > _MAX_VRT_NESTING:
         raise FormatError("its VRTs refer to each other in a circle, or are nested too deeply")
     try:
-        if locations.file_name(location) in ROOT_DOCUMENTS:
-            return _load_store(trees.above(location))
-        if is_store(location):
-            return _load_store(location)
-        return _load_file(location, depth)
+        dataset = _load(location, depth)
     except SourceError as error:
         if error.location == location:
             raise
         raise _blaming_the_input(location, error) from error
     except _MALFORMED as error:
         raise FormatError(f"damaged: it cannot be parsed ({type(error).__name__}: {error})") from error
+    for variable in dataset.variables.values():
+        check_shape(variable.shape, variable.encoding.dtype.itemsize)
+    return dataset
+
+
+def _load(location: str, depth: int) -> Dataset:
+    if locations.file_name(location) in ROOT_DOCUMENTS:
+        return _load_store(trees.above(location))
+    if is_store(location):
+        return _load_store(location)
+    return _load_file(location, depth)
 
 
 def _blaming_the_input(location: str, error: SourceError) -> SourceError:

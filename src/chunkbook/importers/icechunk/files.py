@@ -38,7 +38,7 @@ def _decompress(key: str, data: bytes) -> bytes:
     stream = pa.CompressedInputStream(pa.BufferReader(data), "zstd")
     blocks = []
     try:
-        while block := stream.read(_BLOCK_BYTES):
+        while block := stream.read_buffer(_BLOCK_BYTES).to_pybytes():  # `read` leaks its block if it fails
             blocks.append(block)
             if len(blocks) * _BLOCK_BYTES > _MAX_FLATBUFFER_BYTES:
                 raise FormatError(f"damaged: {key} is larger than its format allows")

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate
-from math import inf
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from chunkbook.model.limits import MAX_TABLE_BYTES, MAX_TABLE_VALUES
 from chunkbook.recipefile.archive import Archive
 from chunkbook.recipefile.refusals import damaged
-from chunkbook.recipefile.tables.columns import ArrowArray, ArrowTable
+from chunkbook.recipefile.tables.columns import ArrowArray, ArrowTable, integers_of
 
 GROUP_ROWS = 1 << 14
 """The rows in each row group of a table that is read in parts."""
@@ -60,6 +59,7 @@ class ParquetMember:
         self._name = name
         self._schema = schema
         self._cached_group = cache(self._decode_group)
+        self._cached_extremes = cache(self._find_extremes)
         self._lock = threading.Lock()  # one ParquetFile cannot serve two threads at once
         data = archive.read(name)
         with self._refusing_errors():
@@ -80,7 +80,7 @@ class ParquetMember:
     def whole(self) -> ArrowTable:
         """Return all rows."""
         with self._lock:
-            return self._decode(range(len(self.group_edges) - 1))
+            return self._decode(range(len(self.group_edges) - 1), self._schema)
 
     def group(self, number: int) -> ArrowTable:
         """Return the rows of one row group, and keep them."""
@@ -93,27 +93,25 @@ class ParquetMember:
         row_in_group = row - self.group_edges[number]
         return [column[row_in_group].as_py() for column in self.group(number).columns]
 
-    def extremes(self, number: int, column: str) -> tuple[float, float]:
-        """Return the least and greatest value of a column in a row group. They are infinite if none are recorded."""
-        with self._refusing_errors():
-            position = self._file.schema.names.index(column)
-            in_group = self._file.metadata.row_group(number).column(position)
-            if in_group.physical_type != self._file.schema.column(position).physical_type:
-                raise TypeError(column)  # Arrow would end the process on reading the statistics
-            statistics = in_group.statistics
-            if statistics is None or not statistics.has_min_max:
-                return -inf, inf
-            return int(statistics.min), int(statistics.max)
+    def extremes(self, number: int, column: str) -> tuple[int, int]:
+        """Return the least and greatest value of an integer column in a row group that has rows."""
+        with self._lock:
+            return self._cached_extremes(number, column)
+
+    def _find_extremes(self, number: int, column: str) -> tuple[int, int]:
+        """The file's statistics would be quicker, but Arrow ends the process if those are damaged."""
+        values = integers_of(self._decode(range(number, number + 1), pa.schema([self._schema.field(column)])), column)
+        return int(values.min()), int(values.max())
 
     def _decode_group(self, number: int) -> ArrowTable:
-        return self._decode(range(number, number + 1)).combine_chunks()
+        return self._decode(range(number, number + 1), self._schema).combine_chunks()
 
-    def _decode(self, groups: range) -> ArrowTable:
+    def _decode(self, groups: range, schema: pa.Schema) -> ArrowTable:
         with self._refusing_errors():
-            table = self._file.read_row_groups(groups, self._schema.names, use_threads=False)
+            table = self._file.read_row_groups(groups, schema.names, use_threads=False)
             table.validate(full=True)
-            if not table.schema.equals(self._schema):  # other writers prefer other widths of lists and strings
-                table = table.cast(self._schema)
+            if not table.schema.equals(schema):  # other writers prefer other widths of lists and strings
+                table = table.cast(schema)
         expected_rows = self.group_edges[groups.stop] - self.group_edges[groups.start]
         if table.num_rows != expected_rows or any(map(_has_nulls, table.columns)):
             raise damaged(self._location, f"its {self._name} lacks values")
