@@ -23,11 +23,28 @@ _OTHER_NAMES_OF = {
     "missing_value": "missingvalue codemissingvalue undetect calibrationoutofimage tiffmissingvalue",
 }
 _CF_NAME_OF = {name: cf_name for cf_name, names in _OTHER_NAMES_OF.items() for name in names.split()}
+_PREFIXED_PACKING = re.compile(
+    r"(?:radiance|reflectance|ninjo)(?:axis)?"
+    r"(?:(?P<scale_factor>scale|scalefactor|slope|gain|gradient)|(?P<add_offset>offset|addoffset|intercept))"
+)
+"""Packing that is named for what it yields or for whom. Not any prefix will do: a 'time_offset' is no packing."""
 _NEUTRAL = {"scale_factor": 1, "add_offset": 0}
 _NOTHING_TO_APPLY = "nothing to apply"
 
 _UNITS = ("units", "unit")
-_PROJECTIONS = ("proj4", "proj4text", "proj4string", "proj4params", "projdef", "epsg", "epsgcode")
+_PROJECTIONS = (
+    "proj4",
+    "proj4text",
+    "proj4string",
+    "proj4params",
+    "projdef",
+    "epsg",
+    "epsgcode",
+    "gdalprojection",
+    "crs",
+)
+_CHANNELS = ("polarization", "polarisation", "calibration", "modifiers", "bandnames")
+_CALIBRATIONS = ("counts", "radiance", "reflectance", "brightnesstemperature", "sigmanought", "betanought", "gamma")
 _OF_VARIABLES = (
     "standardname", "computedstandardname", "positive", "unitsmetadata", "cellmethods", "formulaterms",
     "geopotentialdatumname", "monthlengths", "leapyear", "leapmonth",
@@ -50,7 +67,18 @@ def _plain(name: str) -> str:
 
 def cf_packing_name(name: str) -> str:
     """Return the packing attribute of CF that an attribute such as 'Slope' stands for, or ''."""
-    return _CF_NAME_OF.get(_plain(name), "")
+    return _CF_NAME_OF.get(_plain(name)) or _prefixed_packing_name(name)
+
+
+@lru_cache(4096)
+def _prefixed_packing_name(name: str) -> str:
+    match = _PREFIXED_PACKING.fullmatch(_plain(name))
+    return str(match.lastgroup) if match else ""
+
+
+def is_prefixed_packing(name: str) -> bool:
+    """Return whether an attribute is packing like 'radiance_scale'. On floats, that tells what was applied already."""
+    return bool(_prefixed_packing_name(name))
 
 
 def is_other_packing(name: str) -> bool:
@@ -61,6 +89,36 @@ def is_other_packing(name: str) -> bool:
 def names_quantity(name: str) -> bool:
     """Return whether a variable's own attribute says what its values are, or in which units or frame."""
     return _plain(name) in _OF_VARIABLES or _plain(name) in _ANYWHERE
+
+
+def names_channel(name: str) -> bool:
+    """Return whether a variable's own attribute may say which signal of an instrument it holds, or how calibrated."""
+    return _plain(name) in _CHANNELS
+
+
+def channel(name: str, value: Any) -> dict[str, Hashable]:
+    """Return what such an attribute says, by topic, as `statements` does."""
+    if value is None:
+        return {}
+    words = [word for word in re.split(r"[\s,'\"\[\]()]+", str(value).lower()) if word]
+    if _plain(name) == "bandnames":  # as in a raster, a band may be renamed but not moved
+        names = [band.strip() for band in str(value).lower().split(",")] if "," in str(value) else words
+        return {band.strip("[]()'\""): number for number, band in enumerate(names)}
+    if _plain(name) == "modifiers":  # to have none is a statement too
+        return {"": tuple(words)}
+    if _plain(name) == "calibration" and _plain(str(value)) not in _CALIBRATIONS:  # a remark, or a date
+        return {}
+    return statements(name, value)
+
+
+def is_geotransform(name: str) -> bool:
+    """Return whether an attribute holds the six numbers by which GDAL places an image."""
+    return "geotransform" in _plain(name)
+
+
+def geotransform_key(value: Any) -> Hashable:
+    """Return a key that is equal for transforms with the same numbers, whether or not they are written as text."""
+    return _value_key(",".join(value.replace(",", " ").split()) if isinstance(value, str) else value)
 
 
 def group_describes_data(group: str, name: str) -> bool:
@@ -100,7 +158,8 @@ def without_applied_packing(attrs: Attrs, applied: Attrs) -> dict[str, Any]:
 
 
 def _repeats_scaling(name: str, applied: Attrs) -> bool:
-    return cf_packing_name(name) in _NEUTRAL and cf_packing_name(name) in applied
+    cf_name = cf_packing_name(name)
+    return cf_name in _NEUTRAL and cf_name in applied and not is_prefixed_packing(name)
 
 
 def unapplied_packing(name: str, value: Any, attrs: Attrs) -> Hashable:
@@ -132,6 +191,9 @@ def statements(name: str, value: Any) -> dict[str, Hashable]:
         return _cell_methods(str(value))
     if plain == "formulaterms":
         return dict(re.findall(r"(\w+)\s*:\s*(\S+)", str(value)))
+    if plain == "crs" and "+proj" not in str(value):  # this name is also given to remarks, and to whole WKTs
+        code = re.fullmatch(r"(?:\+init=)?epsg:(\d+)", str(value).strip().lower())
+        return {"epsg": code[1]} if code else {}
     if plain in _PROJECTIONS and isinstance(value, str):
         terms = value.lower().replace("epsg:", "").replace("+no_defs", "").replace("=", "= ").split("+")
         return {"": frozenset(tuple(map(_value_key, term.split())) for term in terms if term.strip())}

@@ -72,6 +72,12 @@ def is_time(attrs: Attrs) -> bool:
     return _UNITS.fullmatch(text(attrs, "units")) is not None
 
 
+def epoch_text(attrs: Attrs) -> str:
+    """Return what follows 'since' in a variable's units, or '' if they are not those of a time."""
+    parts = _UNITS.fullmatch(text(attrs, "units"))
+    return parts["epoch"] if parts else ""
+
+
 def clock_attrs(attrs: Attrs) -> dict[str, Any]:
     """Return the units and the calendar, which time bounds inherit from their coordinate."""
     return {name: attrs[name] for name in ("units", "calendar") if name in attrs}

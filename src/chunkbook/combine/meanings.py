@@ -7,7 +7,13 @@ from typing import Any
 from chunkbook.cf import meanings
 from chunkbook.cf.valid_ranges import VALID_RANGE_ATTRS
 from chunkbook.combine.collection import Collection, Fragments, is_grib
-from chunkbook.combine.mend_advice import AttrsByPart, attrs_by_part, packing_advice, relabel_advice
+from chunkbook.combine.mend_advice import (
+    AttrsByPart,
+    attrs_by_part,
+    band_packing_advice,
+    packing_advice,
+    relabel_advice,
+)
 from chunkbook.combine.problems import odd_files, require_same
 from chunkbook.errors import BuildError
 from chunkbook.model import paths
@@ -26,6 +32,8 @@ def require_same_meaning(collection: Collection, fragments: Fragments, kept: Att
     suspects = [name for name in varying if name != "units" and meanings.names_quantity(name)]
     if any(name in PACKING_ATTRS or meanings.is_other_packing(name) for name in varying):
         suspects += filter(meanings.is_other_packing, [*kept, *varying])
+    if not _holds_counts(fragments):
+        suspects = [name for name in suspects if not meanings.is_prefixed_packing(name)]
     if suspects:
         _require_agreement(collection, fragments, fragments.path, attrs_by_part(fragments), suspects)
 
@@ -48,7 +56,7 @@ def require_same_meaning_in_groups(collection: Collection) -> None:
         return
     for path in collection.data_paths:
         fragments = collection.variables[path]
-        holds_counts = any(header.layout.dtype.kind in "iu" for header in fragments.distinct_headers)
+        holds_counts = _holds_counts(fragments)
         for group in meanings.describing_groups(path, suspects, collection.variables):
             names = suspects[group]
             if not holds_counts and not meanings.is_odim_group(group):  # a 'scale' or 'offset' may be anything there
@@ -66,6 +74,9 @@ def changed_meaning(assumed: Attrs, real: Attrs) -> str:
         if meanings.names_quantity(name):
             if meanings.statements(name, value) != meanings.statements(name, real.get(name)):
                 return name
+        elif meanings.names_channel(name):
+            if meanings.channel(name, value) != meanings.channel(name, real.get(name)):
+                return name
         elif name in FLAG_ATTRS + VALID_RANGE_ATTRS or meanings.is_other_packing(name) or _is_grib_trait(name):
             return name
     return ""
@@ -77,6 +88,10 @@ def quoted_attr(name: str, attrs: Attrs) -> str:
         return f"no {name}"
     value = attrs[name]
     return f"{name} = {value[:_MAX_QUOTED]!r}" if isinstance(value, str) else f"{name} = {value!s:.{_MAX_QUOTED}}"
+
+
+def _holds_counts(fragments: Fragments) -> bool:
+    return any(header.layout.dtype.kind in "iu" for header in fragments.distinct_headers)
 
 
 def _is_grib_trait(name: str) -> bool:
@@ -173,4 +188,9 @@ def _packing_remedy(collection: Collection, path: str, owner: str, all_attrs: At
             is_unapplied = owner != path or name not in PACKING_ATTRS
             if is_unapplied and meanings.cf_packing_name(name) and meanings.as_numbers(value) is not None:
                 other_names.setdefault(meanings.cf_packing_name(name), name)
+    all_numbers = [meanings.as_numbers(attrs.get(differing)) for attrs in all_attrs.values()]
+    is_scaling = meanings.cf_packing_name(differing) in meanings.SCALING_ATTRS  # there may be several missing values
+    if is_scaling and any(numbers is not None and numbers.size > 1 for numbers in all_numbers):
+        scaling_names = [name for cf_name, name in other_names.items() if cf_name in meanings.SCALING_ATTRS]
+        return band_packing_advice(collection, owner, scaling_names)
     return packing_advice(collection, path, other_names)

@@ -1,6 +1,6 @@
 """Remedies that mend the odd files' attributes, each with an option on a line of its own, to be pasted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from chunkbook.cf import times
@@ -72,6 +72,16 @@ def packing_advice(collection: Collection, path: str, other_names: Mapping[str, 
     changes = {cf_name: FROM_ATTRIBUTE + name for cf_name, name in other_names.items()}
     mend = option("attrs", {paths.leaf(path): changes})  # a bare name also mends its namesakes in other groups
     return _remedy(collection, f"If a value is the stored number times the scale plus the offset, use\n  {mend}")
+
+
+def band_packing_advice(collection: Collection, owner: str, names: Iterable[str]) -> str:
+    """Return the remedy for packing that has several numbers, and so cannot be applied: to remove it knowingly."""
+    return _remedy(
+        collection,
+        "Packing with a number for each band cannot be applied.\n"
+        "To join the stored numbers without it, and unpack them yourself by each file's own, use\n"
+        f"  {_attr_option(owner, dict.fromkeys(names))}",
+    )
 
 
 def _usual_attrs(collection: Collection, all_attrs: AttrsByPart, name: str) -> Attrs:

@@ -15,6 +15,7 @@ from chunkbook.combine.arrange.named_dims import join_named_dims
 from chunkbook.combine.arrange.refusals import differing_labels, differing_lengths, require_coordinate
 from chunkbook.combine.arrange.table_dims import join_table_columns
 from chunkbook.combine.arrange.time_order import require_ordered_times
+from chunkbook.combine.arrange.unstated_epochs import require_one_epoch
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.dim_kinds import length_differs
 from chunkbook.errors import BuildError, Problem
@@ -82,6 +83,7 @@ def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: S
         draft = join_table_columns(join_named_dims(draft, named_dims))
     elif has_several_parts:
         draft = infer_joins(draft)
+    require_one_epoch(draft)
     require_ordered_times(draft, named_dims)
     _require_same_in_other_dims(draft)
     return _with_fixed_axes(draft)

@@ -11,6 +11,7 @@ from chunkbook.combine.arrange.indexes import require_one_table
 from chunkbook.combine.assemble.digests import Digests
 from chunkbook.combine.assemble.frequencies import require_one_frequency
 from chunkbook.combine.assemble.refusals import conflicting_values
+from chunkbook.combine.assemble.repeated_cells import require_each_period_once
 from chunkbook.combine.assemble.reporting import make_report
 from chunkbook.combine.assemble.valid_times import valid_time_variables
 from chunkbook.combine.assemble.variables import AssembledVariable, assemble_variable
@@ -89,6 +90,7 @@ def _assemble_variables(
     conflicts = {path: each.conflicts for path, each in assembled.items() if each.conflicts}
     if not problems:  # these come first, since they explain any conflicts that they cause
         require_one_frequency(arrangement, variables, conflicts)
+        require_each_period_once(arrangement, variables)
         require_one_table(arrangement, variables)
     if conflicts:
         problems.append(conflicting_values(arrangement, conflicts, variables))

@@ -6,15 +6,18 @@ import numpy as np
 
 from chunkbook.cf.longitudes import is_longitude
 from chunkbook.cf.packing import physical
+from chunkbook.cf.roles import is_geographic
 from chunkbook.combine.arrange import Axis
 from chunkbook.combine.arrange.assumed_same import difference_notes, greatest_distance
 from chunkbook.combine.assemble.comparing import Conflict
 from chunkbook.combine.assemble.placing import PlacedVariable, Placer
 from chunkbook.combine.collection import Collection, Fragments
-from chunkbook.combine.problems import most_common
-from chunkbook.errors import UsageError
+from chunkbook.combine.problems import most_common, odd_files
+from chunkbook.errors import BuildError, UsageError
 from chunkbook.model import paths
 from chunkbook.spelling import option
+
+_MOST_STEPS = 0.9
 
 
 def is_assumed_same(collection: Collection, path: str, axes: Sequence[Axis], names: Sequence[str]) -> bool:
@@ -39,10 +42,15 @@ def place_usual(placer: Placer, axes: Sequence[Axis]) -> tuple[PlacedVariable, l
     for number, digest in enumerate(digests.values()):
         example_of.setdefault(digest, number)
     distance_of = {}
+    turned_over = set()
     for digest, number in example_of.items():
         if digest != usual:
             pair = _placer_of(placer, fragments.subset([example_of[usual], number])).place(axes, overlap="error")
             distance_of[digest] = _greatest(map(_distance, pair.conflicts))
+            if is_geographic(placer.metadata.attrs) and any(map(_runs_the_other_way, pair.conflicts)):
+                turned_over.add(digest)
+    if turned_over:
+        _refuse_reversed(collection, fragments.path, {part: digest in turned_over for part, digest in digests.items()})
     distances = {part: distance_of[digest] for part, digest in digests.items() if digest != usual}
     notes = difference_notes(collection, fragments.path, distances, placer.metadata.attrs)
     return _placer_of(placer, fragments.subset([example_of[usual]])).place(axes, overlap="error"), notes
@@ -55,6 +63,35 @@ def _require_fixed(path: str, axes: Sequence[Axis]) -> None:
                 f"{paths.shown(path)!r} cannot be the same in all files, as they are joined along its dimension "
                 f"{paths.shown(axis.dim)!r}\nTake it out of {option('assume_same')}."
             )
+
+
+def _refuse_reversed(collection: Collection, path: str, is_reversed: dict[int, bool]) -> None:
+    """Cells are matched by position here, so the maps of these files would be turned over."""
+    words = {True: "runs the other way", False: "runs the usual way"}
+    subject = f"{paths.shown(path)!r} cannot be assumed to be the same, as it runs the other way"
+    raise BuildError(odd_files(collection, subject, is_reversed, describe=lambda part: words[is_reversed[part]]))
+
+
+def _runs_the_other_way(conflict: Conflict) -> bool:
+    """Return whether, along some axis, one piece falls nearly everywhere that the other rises."""
+    reader = conflict.reader
+
+    def compute() -> str:
+        opposed = np.zeros(len(reader.dims), np.int64)
+        known = np.zeros(len(reader.dims), np.int64)
+        for slabs in conflict.slabs():
+            usual, other = [physical(values, reader.metadata.attrs, mask=True).astype(float) for values in slabs]
+            for axis in range(len(reader.dims)):
+                with np.errstate(invalid="ignore", over="ignore"):
+                    products = np.diff(usual, axis=axis) * np.diff(other, axis=axis)
+                opposed[axis] += np.count_nonzero(products < 0)
+                known[axis] += np.count_nonzero(np.isfinite(products))
+        return "reversed" if (opposed > _MOST_STEPS * known).any() else "alike"
+
+    if reader.fragments.is_in_memory:
+        return compute() == "reversed"
+    usual_digest = conflict.digests.of_values(reader, conflict.kept)
+    return conflict.digests.remembered(reader, conflict.other, f"direction to {usual_digest}", compute) == "reversed"
 
 
 def _placer_of(placer: Placer, fragments: Fragments) -> Placer:

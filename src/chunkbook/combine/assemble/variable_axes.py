@@ -9,7 +9,7 @@ from chunkbook.combine.problems import OddFiles, leave_out_advice, most_common, 
 from chunkbook.errors import BuildError
 from chunkbook.model import paths
 from chunkbook.model.index import Header
-from chunkbook.spelling import option
+from chunkbook.spelling import option, options
 
 
 class VariableAxes(NamedTuple):
@@ -114,11 +114,11 @@ def _require_same_dims(arrangement: Arrangement, fragments: Fragments, full_rank
             "has other dimensions",
             key=key,
             describe=lambda header: f"({', '.join(map(paths.shown, header.dims))})",
-            remedy=_renaming_advice(fragments) + leave_out_advice(),
+            remedy=_renaming_advice(arrangement.collection, fragments) + leave_out_advice(),
         )
 
 
-def _renaming_advice(fragments: Fragments) -> str:
+def _renaming_advice(collection: Collection, fragments: Fragments) -> str:
     """Return a line that renames the odd files' dimensions to the usual ones in the same positions, or ''."""
     usual = most_common([header.dims for header in fragments.headers])
     new_names: dict[str, str] = {}
@@ -126,8 +126,20 @@ def _renaming_advice(fragments: Fragments) -> str:
         if len(header.dims) == len(usual):
             odd_dims = [dim for dim in header.dims if dim not in usual]
             lacked_dims = [dim for dim in usual if dim not in header.dims]
-            new_names |= dict(zip(map(paths.shown, odd_dims), map(paths.leaf, lacked_dims), strict=False))
-    return f"If only the names differ, use {option('rename', new_names)}.\n" if new_names else ""
+            new_names |= dict(zip(odd_dims, lacked_dims, strict=False))
+
+    to_pad = []
+    for old, new in new_names.items():
+        old_lengths, new_lengths = collection.lengths[old], collection.lengths[new]
+        if ((old_lengths != ABSENT) & (new_lengths != ABSENT)).any():  # a file has both, so they cannot be made one
+            return ""
+        differ_in_length = len({*old_lengths.tolist(), *new_lengths.tolist()} - {ABSENT}) > 1
+        if differ_in_length and old not in collection.variables and new not in collection.variables:
+            to_pad.append(paths.shown(new))
+    rename = {paths.shown(old): paths.leaf(new) for old, new in new_names.items()}
+    if to_pad:
+        return f"If only the names and lengths differ, use {options(rename=rename, pad=sorted(set(to_pad)))}.\n"
+    return f"If only the names differ, use {option('rename', rename)}.\n" if rename else ""
 
 
 def _require_place_on(axis: Axis, collection: Collection, fragments: Fragments) -> None:

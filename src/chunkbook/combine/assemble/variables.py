@@ -14,6 +14,7 @@ from chunkbook.combine.assemble.comparing import Conflict
 from chunkbook.combine.assemble.digests import Digests
 from chunkbook.combine.assemble.finishing import make_variable
 from chunkbook.combine.assemble.fixed_fields import shared_field_notes
+from chunkbook.combine.assemble.identity import require_same_identity
 from chunkbook.combine.assemble.placing import PlacedVariable, Placer
 from chunkbook.combine.assemble.refusals import differing_grid
 from chunkbook.combine.assemble.variable_axes import VariableAxes, axes_in_files, variable_axes
@@ -53,6 +54,8 @@ def assemble_variable(arrangement: Arrangement, path: str, options: Options) -> 
     fragments = collection.variables[path]
     own_axes = axes_in_files(arrangement, fragments)
     metadata = common_metadata(collection, fragments)
+    if collection.roles.is_data(path):
+        require_same_identity(arrangement, path, metadata.varying)
     labelled_axis = arrangement.axis_of_coordinate.get(path)
     if labelled_axis and labelled_axis.pixel_grid:
         return _mosaic_coordinate(labelled_axis, metadata)

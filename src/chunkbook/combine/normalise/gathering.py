@@ -1,5 +1,6 @@
 """From a list of parts to a `Collection`."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
@@ -9,10 +10,13 @@ from chunkbook.cf import times
 from chunkbook.cf.roles import Roles, find_roles
 from chunkbook.combine.collection import ABSENT, Collection, Fragments, is_grib
 from chunkbook.combine.normalise.source_table import number_sources, with_trimmed_chunks
-from chunkbook.model.attrs import Array
+from chunkbook.combine.normalise.unnamed_dims import numbering_differs, with_one_numbering
+from chunkbook.model.attrs import Array, text
 from chunkbook.model.index import Header
 from chunkbook.model.part import Part
 from chunkbook.read.reader import Reader
+
+_BOUNDS_NAME = re.compile(r"time_?(bnds?|bounds?)$", re.IGNORECASE)
 
 
 def gather(parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: Set[str] = frozenset()) -> Collection:
@@ -24,6 +28,9 @@ def gather(parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: 
         established: In an update, the locations of the files that the recipe already has.
     """
     table, variables = number_sources(parts, _by_variable(parts))
+    if numbering_differs(variables):
+        parts = with_one_numbering(parts, variables, established)
+        table, variables = number_sources(parts, _by_variable(parts))
     if any(map(is_grib, parts)):
         from chunkbook.combine.fields import presented_parts  # it imports the GRIB parser
 
@@ -33,6 +40,7 @@ def gather(parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: 
     alike_parts = _group_by_headers(parts)
     examples = [parts[numbers[0]] for numbers in alike_parts]
     roles = _merged_roles(examples)
+    roles = roles._replace(bounds={**roles.bounds, **_unlinked_time_bounds(variables, roles)})
     for path, coordinate in roles.bounds.items():
         variables[path] = _with_inherited_units(variables[path], coordinate, parts)
     return Collection(
@@ -110,6 +118,24 @@ def _merged_roles(parts: Sequence[Part]) -> Roles:
         bounds.update(roles.bounds)
         grid_mappings |= roles.grid_mappings
     return Roles(frozenset(coordinates - bounds.keys()), bounds, frozenset(grid_mappings))
+
+
+def _unlinked_time_bounds(variables: Mapping[str, Fragments], roles: Roles) -> dict[str, str]:
+    """Return the time bounds that no attribute names, each with its coordinate, if the files' epochs differ.
+
+    Without units of their own, they would otherwise stay counted from epochs that the dataset no longer has.
+    """
+    found = {}
+    for path in filter(_BOUNDS_NAME.search, filter(roles.is_data, variables)):
+        headers = variables[path].distinct_headers
+        if any("units" in header.attrs or header.shape[1:] != (2,) for header in headers):
+            continue
+        coordinate = variables.get(headers[0].dims[0])
+        if coordinate and coordinate.path not in roles.bounds.values():
+            units = {text(each.attrs, "units") for each in coordinate.distinct_headers if times.is_time(each.attrs)}
+            if len(units) > 1:
+                found[path] = coordinate.path
+    return found
 
 
 def _with_inherited_units(bounds: Fragments, coordinate: str, parts: Sequence[Part]) -> Fragments:

@@ -7,6 +7,7 @@ from chunkbook.combine.collection import Collection
 from chunkbook.combine.meanings import require_same_meaning_in_groups
 from chunkbook.combine.normalise.gathering import gather
 from chunkbook.combine.normalise.given_coordinates import with_given_coordinates
+from chunkbook.combine.normalise.named_epochs import with_named_epochs
 from chunkbook.combine.normalise.rasters import require_same_band_order, with_one_projection
 from chunkbook.combine.normalise.scalars import split_scalars
 from chunkbook.combine.normalise.table_columns import with_table_columns
@@ -43,6 +44,7 @@ def normalise(parts: Sequence[Part], options: Options, established: Set[str] = f
     """
     collection = gather(parts, options.dim, established)
     collection, unsupported = without_unsupported(collection)
+    collection = with_named_epochs(collection)
     collection = with_one_projection(collection)
     require_same_band_order(collection)
     require_same_meaning_in_groups(collection)
