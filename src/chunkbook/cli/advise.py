@@ -1,12 +1,12 @@
 """chunkbook advise"""
 
-import json
 from typing import Annotated
 
 from typer import Argument, Option
 
 import chunkbook
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import print_result
 
 
 def advise(
@@ -21,4 +21,7 @@ def advise(
     """Compare chunk shapes and codecs. Shapes go by what they cost to read, and codecs by a sample of the data."""
     loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=flags.storage_options(storage_option))
     report = loaded.advise(variable, chunks=chunks or (), pack=pack)
-    print(json.dumps(report, indent=2) if as_json else report)
+    if as_json:
+        print_result(report)
+    else:
+        print(report)

@@ -11,6 +11,7 @@ import typer
 import chunkbook
 from chunkbook import spelling
 from chunkbook.cli.advise import advise
+from chunkbook.cli.as_json import print_error
 from chunkbook.cli.build import build
 from chunkbook.cli.convert import convert
 from chunkbook.cli.export import export
@@ -74,12 +75,12 @@ def main() -> None:
     try:
         _run()
     except ChunkbookError as error:
-        _fail(str(error), _WRONG_CALL if isinstance(error, UsageError) else _PROBLEM_WITH_DATA)
+        _fail(error, str(error))
     except UnicodeEncodeError as error:
         advice = "Use a UTF-8 locale, or set PYTHONUTF8=1 in the environment."
-        _fail(f"{error.object!a} cannot be written in {error.encoding}\n{advice}", _PROBLEM_WITH_DATA)
+        _fail(error, f"{error.object!a} cannot be written in {error.encoding}\n{advice}")
     except OSError as error:
-        _fail(_explain(error), _PROBLEM_WITH_DATA)
+        _fail(error, _explain(error))
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
@@ -102,9 +103,10 @@ def _explain(error: OSError) -> str:
     return f"{error.strerror or error}\nIf the output goes to a file, check the free space there."
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(error: Exception, message: str) -> None:
     with suppress(OSError):
         say(f"error: {message}")
+        print_error(error, message)
     # Python would try once more to write what is left in the buffers, and print a traceback if it cannot.
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -112,4 +114,4 @@ def _fail(message: str, status: int) -> None:
                 stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    sys.exit(status)
+    sys.exit(_WRONG_CALL if isinstance(error, UsageError) else _PROBLEM_WITH_DATA)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import built_result, print_result
 from chunkbook.cli.export import export_recipe
 from chunkbook.cli.output import say_summary
 from chunkbook.errors import UsageError
@@ -38,6 +39,7 @@ def build(
     overwrite: flags.Overwrite = False,
     workers: flags.Workers = None,
     quiet: flags.Quiet = False,
+    as_json: flags.AsJson = False,
     dask: flags.Dask = None,
     storage_option: flags.StorageOption = None,
 ) -> None:
@@ -63,9 +65,11 @@ def build(
                 inputs, table, build_flags, replace(spec, lazy=False), workers=workers, quiet=quiet, dask=dask
             )
             say_summary("Indexed", built, quiet=quiet)
-            export_recipe(
+            report = export_recipe(
                 recipe_of(built), output, quiet, format=target, reencode=reencode, rewrite=moves, overwrite=overwrite
             )
+            if as_json:
+                print_result(built_result(output, built, None, report["warnings"]))
             return
         if reencode or moves:
             raise UsageError("--reencode and --rewrite are for exports\nA recipe's sources are moved with `relocate`.")
@@ -74,6 +78,8 @@ def build(
         recipe = recipe_of(built)
         recipe.save(output, overwrite=overwrite)
         say_summary(f"Wrote {output}", built, size=recipe._size, quiet=quiet)
+        if as_json:
+            print_result(built_result(output, built, recipe._size))
 
 
 def _output(given: str | None, spec: "Spec") -> str:

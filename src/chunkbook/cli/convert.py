@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import chunkbook
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import print_result
 from chunkbook.cli.build import index
 from chunkbook.cli.output import say, say_summary
 
@@ -34,6 +35,7 @@ def convert(
     dask: flags.Dask = None,
     storage_option: flags.StorageOption = None,
     quiet: flags.Quiet = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Rewrite a recipe or files as a Zarr store. If it is stopped, the same command goes on."""
     from chunkbook.api import recipe_of
@@ -64,7 +66,9 @@ def convert(
             say_summary("Indexed", built, quiet=quiet)
             recipe = recipe_of(built)
     report = recipe.convert(output, **settings)
-    if dry_run:
+    if as_json:
+        print_result(report)
+    elif dry_run:
         print(report)
     elif not quiet:
         say(str(report))

@@ -1,12 +1,14 @@
 """chunkbook export"""
 
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import chunkbook
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import print_result
 from chunkbook.cli.output import say, say_warnings
 from chunkbook.errors import ChunkbookWarning
 
@@ -29,6 +31,7 @@ def export(
     allow_local: flags.AllowLocal = False,
     storage_option: flags.StorageOption = None,
     quiet: flags.Quiet = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Write what xarray, GDAL, R and Icechunk open without chunkbook."""
     from chunkbook.building.options import split_names
@@ -37,7 +40,7 @@ def export(
     if drop:
         loaded = loaded.drop_vars(split_names(drop))
     moves = flags.parse_pairs("--rewrite", rewrite)
-    export_recipe(
+    report = export_recipe(
         loaded,
         output,
         quiet,
@@ -48,9 +51,11 @@ def export(
         bands=bands,
         overwrite=overwrite,
     )
+    if as_json:
+        print_result(report)
 
 
-def export_recipe(recipe: "Recipe", output: str, quiet: bool, **options: Any) -> None:
+def export_recipe(recipe: "Recipe", output: str, quiet: bool, **options: Any) -> Mapping[str, Any]:
     """Export with the `options` of `Recipe.export`, and print the report, or with `quiet` only its warnings."""
     with warnings.catch_warnings(action="ignore", category=ChunkbookWarning):  # the report has them too
         report = recipe.export(output, quiet=quiet, **options)
@@ -58,3 +63,4 @@ def export_recipe(recipe: "Recipe", output: str, quiet: bool, **options: Any) ->
         say_warnings(report["warnings"])
     else:
         say(str(report))
+    return report

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from chunkbook.cli.as_json import note_request
 from chunkbook.errors import UsageError
 from chunkbook.model.options import FLAGS, Takes
 from chunkbook.spelling import flag_name
@@ -24,7 +25,7 @@ Repeatable = list[str] | None
 
 RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
 AllowLocal = Annotated[bool, Option("--allow-local", help="Let a recipe from a URL name local files.")]
-AsJson = Annotated[bool, Option("--json", help="Print everything, as JSON.")]
+AsJson = Annotated[bool, Option("--json", callback=note_request, help="Print the result, or the error, as JSON.")]
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Format = Annotated[str | None, Option("--format", metavar="NAME", help=_FORMAT_HELP)]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]

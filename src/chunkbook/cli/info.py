@@ -1,7 +1,6 @@
 """chunkbook info"""
 
 import io
-import json
 import sys
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from typer import Option
 
 import chunkbook
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import print_result
 from chunkbook.errors import UsageError
 
 
@@ -28,6 +28,6 @@ def info(
             sys.stdout.reconfigure(encoding="utf-8")  # TOML is UTF-8 in any locale
         print(loaded.to_spec(), end="")
     elif as_json:
-        print(json.dumps(loaded.info(), indent=2))
+        print_result(loaded.info())
     else:
         print(loaded)

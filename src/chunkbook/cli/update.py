@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from chunkbook.cli import flags
+from chunkbook.cli.as_json import built_result, print_result
 from chunkbook.cli.output import say_summary, say_warnings
 
 
@@ -17,6 +18,7 @@ def update(
     build_flags: dict[str, Any],
     workers: flags.Workers = None,
     quiet: flags.Quiet = False,
+    as_json: flags.AsJson = False,
     allow_local: flags.AllowLocal = False,
     dask: flags.Dask = None,
     storage_option: flags.StorageOption = None,
@@ -37,4 +39,8 @@ def update(
     changes = updated.changes
     counts = f"{len(changes.new):,} new, {len(changes.changed):,} changed, {len(changes.gone):,} gone"
     say_summary(f"Updated {recipe}: {counts}", updated.built, size=updated.size, quiet=quiet)
-    say_warnings(update_warnings(updated))
+    warnings = update_warnings(updated)
+    say_warnings(warnings)
+    if as_json:
+        files = {**changes._asdict(), "skipped": list(updated.built.dataset.report.skipped)}
+        print_result(files | built_result(recipe, updated.built, updated.size, warnings))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from chunkbook.storage import locations, trees
 Table: TypeAlias = Any
 """The path or URL of a CSV or Parquet file, a pandas DataFrame, or a list with a dict for each row."""
 
+_STANDARD_INPUT = "-"
 _PARQUET_SIGNATURE = b"PAR1"
 _SPREADSHEET_ENDINGS = (".xlsx", ".xls", ".ods")
 
@@ -23,14 +25,18 @@ _SPREADSHEET_ENDINGS = (".xlsx", ".xls", ".ods")
 def parse_table(table: Table | None, folder: str = ".") -> list[Input]:
     """Return the inputs that stand for a table, with relative paths counted from `folder`.
 
-    A file is one input, so that an update reads it again. A table in memory gives an input for each row.
+    A file is one input, so that an update reads it again. A table in memory, or from standard input as '-', gives an
+    input for each row.
     """
     if table is None:
         return []
     folder = os.path.realpath(folder)
-    if isinstance(table, str | os.PathLike):
+    is_piped = isinstance(table, str) and table == _STANDARD_INPUT
+    if isinstance(table, str | os.PathLike) and not is_piped:
         return [Input(_location(locations.from_user(table), folder), TABLE)]
     try:
+        if is_piped:
+            return _inputs_of(_records_in(sys.stdin.buffer.read(), "standard input"), folder)
         if isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
             return _inputs_of(read_mappings(table), folder)
         if hasattr(table, "reset_index") and hasattr(table, "columns"):
@@ -55,12 +61,17 @@ def rows_of(location: str) -> list[Input]:
         raise SourceError(locations.shown(location), "is a spreadsheet", "Save it as CSV.")
     data = trees.read_file(location)
     try:
-        is_parquet = data.startswith(_PARQUET_SIGNATURE)
-        records = read_parquet(data) if is_parquet else read_delimited(as_text(data, location))
+        records = _records_in(data, location)
         return _inputs_of(records, location if locations.is_url(location) else os.path.dirname(location))
     except FormatError as error:
         cause, _, remedy = str(error).partition("\n")
         raise SourceError(locations.shown(location), cause, remedy) from None
+
+
+def _records_in(data: bytes, location: str) -> list[Record]:
+    if data.startswith(_PARQUET_SIGNATURE):
+        return read_parquet(data)
+    return read_delimited(as_text(data, location))
 
 
 def _inputs_of(records: Sequence[Record], base: str) -> list[Input]:
