@@ -9,6 +9,7 @@ import warnings
 from dataclasses import dataclass
 
 import parsing
+import psutil
 import whole_way
 
 from chunkbook.formats.grib import grids as grib_grids
@@ -58,7 +59,8 @@ class Trials:
         self._last_input = root / f"{target}.last"
         self._scratch = root / "scratch.recipe"
         self._traits = set()
-        self._peak_memory = MAX_MEMORY
+        self._process = psutil.Process()
+        self._peak_memory = 0
         _prepare_process()
         self._undamaged = {slot.input: parsing.parse(slot.input) for slot in slots}
         for path, outcome in self._undamaged.items():
@@ -88,6 +90,7 @@ class Trials:
             slot.file.write_bytes(slot.original)
 
     def _judge(self, slot, data, always_whole_way):
+        memory_before = self._process.memory_info().rss  # libraries keep things, as ecCodes does its tables
         outcome = parsing.parse(slot.input)
         is_new = not outcome.traits <= self._traits
         self._traits |= outcome.traits
@@ -100,14 +103,14 @@ class Trials:
             if is_new or always_whole_way or self.counts.parsed % _WHOLE_WAY_EVERY == 0:
                 self.counts.whole_way += 1
                 whole_way.use(slot.input, self._scratch)
-        self._check_memory()
+        self._check_memory(memory_before)
         return is_new
 
-    def _check_memory(self):
+    def _check_memory(self, before):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-        if peak > self._peak_memory:
+        if peak > max(self._peak_memory, before + MAX_MEMORY):
             self._peak_memory = peak
-            raise MemoryError(f"{peak >> 20:,} MiB were in use")
+            raise MemoryError(f"{(peak - before) >> 20:,} MiB were taken")
 
     def _report(self, error, packed):
         """Keep the first input for each line that raises."""
