@@ -330,11 +330,15 @@ class Recipe:
         rewrite: Mapping[str, str] | None = None,
         store: Path | None = None,
         bands: str | None = None,
+        check: bool = True,
         overwrite: bool = False,
         quiet: bool = False,
         storage_options: StorageOptions = None,
     ) -> "ExportReport":
         """Write references that xarray, GDAL, R or Icechunk open without chunkbook. No data is copied.
+
+        A VRT of a lazy recipe assumes that the files which were never read are like those that were, and says so in
+        a note. Any other export of a lazy recipe indexes its files.
 
         Args:
             output: A path, or a URL in a bucket. Its ending picks the format: .parquet or .json for kerchunk,
@@ -345,6 +349,8 @@ class Recipe:
             store: For STAC, the store that the item points to. By default a kerchunk store is written beside it.
             bands: For a VRT, one variable to write as a classic raster with a dated band for each step, which is what
                 terra and QGIS read.
+            check: Make sure that every source is there and unchanged, which takes a request for each remote one.
+                Without that, an export of a file that has changed may give wrong values.
             overwrite: Replace the output if it exists.
             quiet: Show no progress bar.
             storage_options: Logins and settings for remote files.
@@ -374,8 +380,14 @@ class Recipe:
                 quiet=quiet,
                 inputs=self._read_from(),
                 bands=bands,
+                check=check,
             )
-            report = exporters.export(self._indexed_dataset(quiet), request)
+            if self._dataset.assumptions and request.target == "vrt":
+                from chunkbook.building.lazy.exporting import export_vrt
+
+                report = export_vrt(self._dataset, request, index_all=lambda: self._indexed_dataset(quiet))
+            else:
+                report = exporters.export(self._indexed_dataset(quiet), request)
         return conversions.printable_report(report, exporters.summary)
 
     def convert(

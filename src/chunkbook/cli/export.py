@@ -27,6 +27,9 @@ def export(
         str | None, Option(metavar="VARIABLE", help="Write a classic VRT of this variable, for terra and QGIS.")
     ] = None,
     drop: Annotated[flags.Repeatable, Option(metavar="A,B", help="Leave out these variables.")] = None,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Do not ask whether each source is still there and unchanged.")
+    ] = False,
     overwrite: flags.Overwrite = False,
     allow_local: flags.AllowLocal = False,
     storage_option: flags.StorageOption = None,
@@ -49,6 +52,7 @@ def export(
         rewrite=moves,
         store=store,
         bands=bands,
+        check=not no_check,
         overwrite=overwrite,
     )
     if as_json:

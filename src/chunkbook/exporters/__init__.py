@@ -4,9 +4,10 @@
 and `stac`. `fitting` tells which formats can refer to all of a dataset, and words the refusal if one cannot.
 """
 
+from chunkbook.exporters.context import ExportRequest, NeedsOffsets
 from chunkbook.exporters.driver import export
 from chunkbook.exporters.fitting import verdicts
-from chunkbook.exporters.report import summary
+from chunkbook.exporters.report import ExportReport, summary
 from chunkbook.exporters.request import make_request
 
-__all__ = ["export", "make_request", "summary", "verdicts"]
+__all__ = ["ExportReport", "ExportRequest", "NeedsOffsets", "export", "make_request", "summary", "verdicts"]

@@ -27,7 +27,7 @@ class SourceAddresses:
         sources: The dataset's sources.
         published: The address of each one's file, after any rewrite. For a member of an archive it is the archive's.
         is_inline: Whether the recipe holds each one's bytes. An export then holds them too.
-        stamps: What is known of each published file. `check_unchanged` sets it.
+        stamps: What is known of each published file. `check_unchanged` or `assume_unchanged` sets it.
     """
 
     def __init__(self, sources: Sequence[Source], rewrite: Mapping[str, str]) -> None:
@@ -75,10 +75,18 @@ class SourceAddresses:
         threads = REMOTE_THREADS if is_remote else 1
         self.stamps = list(in_threads(self._checked_stamp, range(len(self.sources)), threads))
 
+    def assume_unchanged(self) -> None:
+        """Take the recipe's word for each source, so that Icechunk still notices one that has changed since."""
+        self.stamps = [UNSEEN if self._is_moved(number) else source.stamp for number, source in enumerate(self.sources)]
+
+    def _is_moved(self, number: int) -> bool:
+        file = _outer_file(self.sources[number].location)
+        return self.published[number] not in (file, quote(file, _URL_PUNCTUATION))
+
     def _checked_stamp(self, number: int) -> Stamp:
         source = self.sources[number]
         file = _outer_file(source.location)
-        if self.published[number] in (file, quote(file, _URL_PUNCTUATION)):
+        if not self._is_moved(number):
             return _present_stamp(source) if source.can_change else source.stamp
         if source.can_change and trees.is_file(file):  # the published file is likely a copy of this one
             _present_stamp(source)

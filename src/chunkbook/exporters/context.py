@@ -7,6 +7,10 @@ from chunkbook.exporters.addresses import SourceAddresses
 from chunkbook.model.dataset import Dataset
 
 
+class NeedsOffsets(Exception):
+    """A VRT of a lazy dataset cannot do with the names of its files alone. Nothing has been written."""
+
+
 @dataclass(frozen=True)
 class ExportRequest:
     """The options of an export. `make_request` makes a checked one.
@@ -21,6 +25,7 @@ class ExportRequest:
         quiet: Whether to show no progress bar.
         inputs: What is read besides the sources, and so must not be written to: the recipe, and its build's inputs.
         bands: The variable to write as the bands of a classic VRT, or None.
+        check: Whether to make sure first that every source is there and unchanged.
     """
 
     output: str
@@ -32,6 +37,7 @@ class ExportRequest:
     quiet: bool = False
     inputs: Sequence[str] = ()
     bands: str | None = None
+    check: bool = True
 
 
 @dataclass

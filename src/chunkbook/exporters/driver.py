@@ -2,12 +2,13 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 from chunkbook.errors import ChunkbookWarning, ExportError, UsageError
 from chunkbook.exporters import icechunk, kerchunk, stac, vrt
 from chunkbook.exporters.addresses import SourceAddresses
-from chunkbook.exporters.context import ExportContext, ExportRequest
+from chunkbook.exporters.context import ExportContext, ExportRequest, NeedsOffsets
 from chunkbook.exporters.crs import units_other_than_metres
 from chunkbook.exporters.fitting import reencoding_refusal, why_no_export_fits
 from chunkbook.exporters.report import ExportReport
@@ -29,15 +30,20 @@ _WRITERS = {
 }
 
 
-def export(dataset: Dataset, request: ExportRequest) -> ExportReport:
+def export(dataset: Dataset, request: ExportRequest, notes: Sequence[str] = ()) -> ExportReport:
     """Write the export that `make_request` described, issue its warnings, and return its report.
 
+    The report's notes start with `notes`. Only a VRT can be made of a lazy dataset, whose deferred pieces must then
+    say which cells of which arrays they are.
+
     Raises:
+        NeedsOffsets: If the dataset is lazy, and GDAL cannot read its files by their names.
         UsageError: If the export would take the place of something that is read, or that may not be replaced.
         ExportError: If the format cannot hold the dataset as it is stored.
         ChunkbookError: If a source has changed, the output cannot be written, or another process is writing it.
     """
     context = ExportContext(dataset, request, SourceAddresses(dataset.sources, request.rewrite))
+    context.log.notes += notes
     _check_not_read(context)
     if request.target == "stac":
         with staged_files(request.output, request.overwrite) as path:
@@ -69,14 +75,24 @@ def _write(context: ExportContext) -> None:
     if reason:
         raise ExportError(reason)
     context.log.warnings += _general_warnings(context)
-    context.addresses.check_unchanged()
+    _check_sources(context)
     total = sum(variable.nbytes for variable in context.dataset.variables.values())
     writer = vrt.write_bands if has_bands else _WRITERS[context.request.target]
     try:
         with progress_bar("Exporting", total, context.request.quiet, in_bytes=True) as advance:
             writer(replace(context, advance=advance))
     except NeedsReencoding as error:
+        if context.dataset.assumptions:  # the refusal says which other formats fit, and that takes the offsets
+            raise NeedsOffsets from None
         raise reencoding_refusal(context, error.mismatches) from None
+
+
+def _check_sources(context: ExportContext) -> None:
+    if context.request.check:
+        context.addresses.check_unchanged()
+        return
+    context.addresses.assume_unchanged()
+    context.log.notes.append("the sources were not checked, so it is only assumed that they are there and unchanged")
 
 
 def _general_warnings(context: ExportContext) -> list[str]:

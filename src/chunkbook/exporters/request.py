@@ -36,6 +36,7 @@ def make_request(
     quiet: bool,
     inputs: Sequence[str] = (),
     bands: str | None = None,
+    check: bool = True,
 ) -> ExportRequest:
     """Return the request for `export`, or raise UsageError if it is sure to fail.
 
@@ -58,6 +59,7 @@ def make_request(
         quiet=quiet,
         inputs=inputs,
         bands=bands,
+        check=check,
     )
     check_outputs_not_read(request, inputs)
     check_output(request)

@@ -6,4 +6,6 @@ The pieces of the result are deferred: they name a file, but no address in it.
 
 `reading` indexes the files that a selection touches and combines them with the anchors, as a build would. `checks`
 refuses a file that is not as it was assumed to be, and `resolving` swaps the deferred pieces for real ones.
+
+A VRT needs no addresses. For one, `assuming` lays out every file like the anchors, and `exporting` writes the result.
 """

@@ -80,12 +80,12 @@ class LazyReader:
         dataset = self._dataset
         deferred = {}
         for path, variable in dataset.variables.items():
-            if variable.pieces and _has_deferred(variable.pieces.get()):
+            if variable.pieces and has_deferred(variable.pieces.get()):
                 deferred[path] = _WantedPieces(variable, variable.pieces.get())
 
         variables = dict(dataset.variables)
         sources = [source._replace(label="") for source in dataset.sources]
-        chunk_table = _whole_chunk_table(dataset)
+        chunk_table = whole_chunk_table(dataset)
         if deferred:
             with progress_bar("Indexing", len(sources), quiet) as advance:
                 combined, resolved = self._resolve(list(deferred.values()), advance)
@@ -93,15 +93,20 @@ class LazyReader:
             for path, variable in zip(deferred, resolved, strict=True):
                 variables[path] = _renumbered(variable, first_source=len(sources), first_row=len(chunk_table))
             sources += combined.dataset.sources
-            chunk_table = np.vstack([chunk_table, _whole_chunk_table(combined.dataset)])
+            chunk_table = np.vstack([chunk_table, whole_chunk_table(combined.dataset)])
         return compact(replace(dataset, variables=variables, sources=sources, chunks=chunk_table, assumptions=None))
+
+    def sample(self) -> CombinedFiles:
+        """Index the anchors, and return them combined."""
+        self._index(self._assumptions.anchors, may_be_absent=False, advance=lambda files: None)
+        return self._sample
 
     def _prepare_read(self, variable: Variable, selection: Sequence[Picks]) -> tuple[Reader, Variable]:
         """Return an ordinary reader, and a variable for it that has real pieces wherever the selection falls."""
         assert variable.pieces is not None
         with access.using(self._access):
             pieces = touched(variable.pieces.get(), selection)
-            if not _has_deferred(pieces):
+            if not has_deferred(pieces):
                 return Reader(self._dataset.sources, self._dataset.chunks), variable
             combined, resolved = self._resolve([_WantedPieces(variable, pieces)], advance=lambda files: None)
             return combined.reader, resolved[0]
@@ -216,7 +221,8 @@ class LazyReader:
         raise refusal
 
 
-def _has_deferred(pieces: Pieces) -> bool:
+def has_deferred(pieces: Pieces) -> bool:
+    """Return whether any piece lies in a file that has not been indexed."""
     return bool((pieces.base == DEFERRED).any())
 
 
@@ -228,7 +234,8 @@ def _check_unchanged(recorded: Source, indexed: Part) -> None:
         raise SourceChanged(recorded.location, CHANGED, advice_to_update())
 
 
-def _whole_chunk_table(dataset: Dataset) -> Array:
+def whole_chunk_table(dataset: Dataset) -> Array:
+    """Return every row of a dataset's chunk table, which may not be loaded yet."""
     return dataset.chunks[np.arange(len(dataset.chunks))]
 
 

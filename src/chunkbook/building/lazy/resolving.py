@@ -14,6 +14,7 @@ from chunkbook.building.lazy.refusals import not_as_assumed
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Variable
+from chunkbook.model.layout import Layout
 from chunkbook.model.lazy import Lazy
 from chunkbook.model.pieces import Pieces, concat_pieces, no_pieces
 
@@ -31,6 +32,21 @@ def resolve(variable: Variable, deferred: Pieces, sample: CombinedFiles, combine
 
     The sources of `deferred` must be numbered as in `combined`, or be ABSENT. Those that are absent leave gaps.
     """
+    pieces, layouts = pieces_within_files(variable, sample, combined)
+    is_absent = deferred.source == ABSENT
+    return replace(
+        variable,
+        encoding=combined.dataset.variables[path_in_files(variable)].encoding,
+        pieces=Lazy(cut_to_deferred(pieces, deferred.take(~is_absent))),
+        layouts=layouts,
+        has_gaps=bool(is_absent.any()),
+    )
+
+
+def pieces_within_files(
+    variable: Variable, sample: CombinedFiles, combined: CombinedFiles
+) -> tuple[Pieces, tuple[Layout, ...]]:
+    """Return the real pieces and layouts of a deferred variable in `combined`, counted as its deferred pieces are."""
     path = path_in_files(variable)
     real = combined.dataset.variables[path]
     pieces = _counted_within_files(combined, real)
@@ -38,14 +54,8 @@ def resolve(variable: Variable, deferred: Pieces, sample: CombinedFiles, combine
     pieces = _in_direction_of_sample(pieces.with_axes(axes_of_sample), path, sample, combined)
 
     axes_after_edits = variable.layouts[0].axes
-    is_absent = deferred.source == ABSENT
-    return replace(
-        variable,
-        encoding=real.encoding,
-        pieces=Lazy(_cut_to_deferred(pieces.with_axes(axes_after_edits), deferred.take(~is_absent))),
-        layouts=tuple(layout.with_axes(axes_of_sample).with_axes(axes_after_edits) for layout in real.layouts),
-        has_gaps=bool(is_absent.any()),
-    )
+    layouts = tuple(layout.with_axes(axes_of_sample).with_axes(axes_after_edits) for layout in real.layouts)
+    return pieces.with_axes(axes_after_edits), layouts
 
 
 def _axis_order(wanted_dims: Sequence[str], dims: Sequence[str], rank: int) -> list[int]:
@@ -99,7 +109,7 @@ def _positions_of_stored_cells(pieces: Pieces, axis: int) -> Array:
     return np.array([positions[cell] for cell in sorted(positions)], np.int64)
 
 
-def _cut_to_deferred(real: Pieces, deferred: Pieces) -> Pieces:
+def cut_to_deferred(real: Pieces, deferred: Pieces) -> Pieces:
     """Return, for each deferred piece, the real pieces of its file cut to the cells that it shows and put in its place.
 
     Most deferred pieces show the same window of their files, so all those with one window are handled at once.

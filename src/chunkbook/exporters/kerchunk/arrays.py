@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from chunkbook.exporters.context import ExportContext, ExportLog
+from chunkbook.exporters.context import ExportContext, ExportLog, NeedsOffsets
 from chunkbook.exporters.opening_lines import gdal_path, in_gdal_and_r, kerchunk_in_xarray, note_local_paths
 from chunkbook.model import paths
 from chunkbook.spelling import option
@@ -18,6 +18,8 @@ def plan(context: ExportContext, wanted: Iterable[str] | None = None) -> list[Vi
     """Return the arrays for the wanted variables, by default all. Raises NeedsReencoding if they do not fit."""
     variables = context.dataset.variables
     wanted = list(variables if wanted is None else wanted)
+    if wanted and context.dataset.assumptions:
+        raise NeedsOffsets
     empty = [path for path in wanted if 0 in variables[path].shape]
     if empty:
         context.log.warnings.append(f"left out, as GDAL opens no store with an empty array: {_listed(empty)}")

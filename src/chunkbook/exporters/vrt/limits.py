@@ -11,7 +11,7 @@ from chunkbook.exporters.context import ExportContext
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, is_number
 from chunkbook.model.dataset import Variable
-from chunkbook.model.index import NOWHERE
+from chunkbook.model.index import DEFERRED, NOWHERE
 from chunkbook.model.layout import MISSING_ATTRS, Layout
 from chunkbook.model.pieces import Pieces
 from chunkbook.spelling import option
@@ -103,7 +103,8 @@ def _skips_rows_or_columns(variable: Variable, pieces: Pieces) -> Array:
 def _with_several_names(context: ExportContext, written: dict[str, Pieces]) -> set[str]:
     """Return the variables that have the same bytes as an HDF5 array of another name. One of them may be a link."""
     arrays_at: dict[tuple[int, int], dict[str, str]] = {}
-    for path, pieces in written.items():
+    for path, all_pieces in written.items():
+        pieces = all_pieces.take(all_pieces.base != DEFERRED)
         if not pieces.size or context.addresses.sources[int(pieces.source[0])].kind != "hdf5":
             continue
         offset = int(pieces.base[0])
