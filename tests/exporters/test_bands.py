@@ -1,5 +1,6 @@
 """The classic VRT, as terra reads it, against the files as their own libraries read them."""
 
+import shlex
 import shutil
 import zlib
 from pathlib import Path
@@ -209,6 +210,28 @@ def test_a_kerchunk_export_says_what_its_readers_need():
     assert "rewrite=" in notes and "Parquet plugin" in notes and 'bands="tas"' in notes
     notes = "\n".join(recipe.export("a.json", rewrite={".": "https://example.org/"})["notes"])
     assert "rewrite=" not in notes and "Parquet plugin" not in notes
+
+
+@pytest.mark.filterwarnings("ignore:GDAL reads windows")
+def test_a_vrt_says_when_it_cannot_move_with_its_files():
+    def names_whole_paths(recipe, name, **options):
+        return any("rewrite=" in note for note in recipe.export(name, overwrite=True, **options)["notes"])
+
+    files = [write(f"here/{n}.nc", day(n, lat=LAT[::-1]), encoding={"tas": {"_FillValue": -n}}) for n in (1, 2)]
+    one, mixed = chunkbook.build(files[0]), chunkbook.build(files)
+    Path("there").mkdir()
+    for bands in (None, "tas"):
+        assert not names_whole_paths(one, "here/a.vrt", bands=bands)
+        assert names_whole_paths(one, "there/a.vrt", bands=bands)
+    assert names_whole_paths(mixed, "here/a.vrt") and names_whole_paths(mixed, "here/a.vrt", reencode=True)
+    assert not names_whole_paths(mixed, "here/a.vrt", rewrite={"here": "https://example.org/"})
+
+
+@readers.needs_readers
+def test_the_lines_for_gdal_work_as_printed():
+    recipe = chunkbook.build(write_all([day(0), day(1)]))
+    for name, bands in (("my 'a'.vrt", None), ("my 'b'.vrt", "tas"), ("my a.json", None), ("my a.parquet", None)):
+        assert "tas" in readers.run(*shlex.split(recipe.export(name, bands=bands)["open"]["GDAL"]))
 
 
 @readers.needs_readers

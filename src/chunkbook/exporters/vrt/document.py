@@ -13,10 +13,10 @@ from chunkbook.exporters import kerchunk
 from chunkbook.exporters.addresses import SourceAddresses
 from chunkbook.exporters.context import ExportContext
 from chunkbook.exporters.crs import crs_of
-from chunkbook.exporters.opening_lines import gdal_path, in_gdal_and_r
+from chunkbook.exporters.opening_lines import gdal_path, in_gdal_and_r, note_local_paths
 from chunkbook.exporters.vrt.elements import add_child, document_bytes, gdal_type, number_text, with_commas
 from chunkbook.exporters.vrt.limits import plan
-from chunkbook.exporters.vrt.sources import add_kerchunk_source, add_sources
+from chunkbook.exporters.vrt.sources import add_kerchunk_source, add_sources, has_files_outside_folder
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs, is_number, text
 from chunkbook.model.dataset import Dataset
@@ -53,6 +53,9 @@ def write(context: ExportContext) -> None:
             log.notes.append(
                 f"{', '.join(map(paths.shown, through_kerchunk))} go through {locations.shown(references)}"
             )
+    is_unpacked = any(variable.encoding.unpack for variable in context.dataset.variables.values())
+    if through_kerchunk or is_unpacked or has_files_outside_folder(context):
+        note_local_paths(context)
     log.opening_lines = in_gdal_and_r(context, gdal_path(locations.shown(output)))
     log.notes.append("xarray cannot open a multidimensional VRT; export .parquet for it")
 

@@ -137,6 +137,12 @@ def add_file_name(source: Element, address: str, vrt: str) -> None:
         add_child(source, "SourceFilename", gdal_path(address))
 
 
+def has_files_outside_folder(context: ExportContext) -> bool:
+    """Return whether some local file is not in or below the VRT's folder, and so is named by its whole path."""
+    folder = _folder_of(context.request.output)
+    return any(not (locations.is_url(file) or file.startswith(folder)) for file in context.addresses.published)
+
+
 @lru_cache(1)
 def _folder_of(vrt: str) -> str:
     return os.path.join(os.path.dirname(vrt), "")

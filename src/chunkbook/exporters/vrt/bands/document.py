@@ -18,6 +18,7 @@ from chunkbook.exporters.vrt.bands.sources import has_reversed_pieces, kerchunk_
 from chunkbook.exporters.vrt.document import REFERENCES_ENDING
 from chunkbook.exporters.vrt.elements import add_child, document_bytes, gdal_type, number_text, with_commas
 from chunkbook.exporters.vrt.limits import misread_files
+from chunkbook.exporters.vrt.sources import has_files_outside_folder
 from chunkbook.model import paths
 from chunkbook.model.attrs import text
 from chunkbook.model.dataset import Encoding
@@ -49,12 +50,12 @@ def write(context: ExportContext) -> None:
             context.log.notes.append(f"{paths.shown(path)} goes through {locations.shown(references)}")
             sources = kerchunk_sources(raster, virtual, references, output)
         else:
-            if has_reversed_pieces(raster):
-                note_local_paths(context)
             sources = piece_sources(context, raster)
         for number, source in sources:
             bands[number].append(source)
         Path(staged).write_bytes(document_bytes(root))
+    if virtual or has_reversed_pieces(raster) or has_files_outside_folder(context):
+        note_local_paths(context)
     context.log.opening_lines = raster_in_gdal_and_r(context, gdal_path(locations.shown(output)))
 
 
