@@ -32,6 +32,7 @@ from support.exported import (
     is_turned,
 )
 from support.helpers import CORPUS, cli, day, needs_corpus, write, write_all
+from support.stac import assert_valid_stac
 from support.tiff_files import GRID, write_tiff
 
 UTM = pyproj.CRS(32633)
@@ -510,10 +511,8 @@ def test_a_stac_item_for_a_store_that_is_not_there():
 
 def stac_item(recipe, **options):
     recipe.export("a.stac.json", **options)
-    item = pystac.Item.from_file("a.stac.json")
-    # The extension's schema is not available offline.
-    assert pystac.validation.validate_dict(json.loads(Path("a.stac.json").read_text()), extensions=[])
-    return item
+    assert_valid_stac("a.stac.json", "a.collection.json")
+    return pystac.Item.from_file("a.stac.json")
 
 
 def test_a_stac_item_points_to_a_store():

@@ -1,11 +1,13 @@
 """The coordinate reference system that a variable's x and y are in."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
 from chunkbook.cf.crs import ReferenceSystem
 from chunkbook.cf.grid_mappings import crs_of_grid_mapping
 from chunkbook.cf.roles import referred
+from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs, is_number, text
 from chunkbook.model.dataset import Dataset
 from chunkbook.zarr_view.attributes import python_attrs
@@ -14,6 +16,8 @@ from chunkbook.zarr_view.axes import axis_of
 _METRES = {"", "m", "meter", "meters", "metre", "metres"}
 _KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
 _RADIANS = {"rad", "radian", "radians"}
+_MAPPING_AND_COORDINATES = re.compile(r"([^\s:]+):([^:]*?)(?=\s[^\s:]+:|$)")
+"""One entry of a grid mapping in CF's long form, as in 'wgs84: lat lon osgb: x y'."""
 
 
 def crs_of(dataset: Dataset, path: str) -> ReferenceSystem | None:
@@ -54,7 +58,14 @@ def _hashable(value: Any) -> Any:
 
 
 def _grid_mapping(dataset: Dataset, path: str) -> Attrs:
-    found = referred(path, dataset.variables[path].attrs, "grid_mapping", dataset.variables)
+    """Return the attributes of a variable's grid mapping. Of several, it is the one that is for its dimensions."""
+    variable = dataset.variables[path]
+    dim_names = set(map(paths.leaf, variable.dims))
+    for name, coordinates in _MAPPING_AND_COORDINATES.findall(text(variable.attrs, "grid_mapping")):
+        mapping = paths.resolve(name, paths.parent(path), dataset.variables)
+        if mapping and dim_names.intersection(coordinates.split()):
+            return dataset.variables[mapping].attrs
+    found = referred(path, variable.attrs, "grid_mapping", dataset.variables)
     return dataset.variables[found[0]].attrs if found else {}
 
 

@@ -19,7 +19,6 @@ from chunkbook.model.dataset import Dataset
 from chunkbook.progress import progress_bar
 from chunkbook.spelling import option
 from chunkbook.storage import locations
-from chunkbook.storage.write.staging import staged_files
 from chunkbook.zarr_view import NeedsReencoding
 
 _WRITERS = {
@@ -46,8 +45,7 @@ def export(dataset: Dataset, request: ExportRequest, notes: Sequence[str] = ()) 
     context.log.notes += notes
     _check_not_read(context)
     if request.target == "stac":
-        with staged_files(request.output, request.overwrite) as path:
-            stac.write(context, _store_for_item(context), path)
+        stac.write(context, find_store=lambda: _store_for_item(context))
     else:
         _write(context)
     log = context.log

@@ -1,11 +1,9 @@
 """The JSON of a STAC item."""
 
 import calendar
-import json
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,31 +13,22 @@ from chunkbook.cf.packing import physical
 from chunkbook.cf.roles import Roles, find_roles
 from chunkbook.exporters.context import ExportContext
 from chunkbook.exporters.crs import crs_of
+from chunkbook.exporters.stac.assets import assets_of
 from chunkbook.exporters.stac.footprint import footprint
+from chunkbook.exporters.stac.reference_systems import reference_systems
 from chunkbook.model import paths
 from chunkbook.model.attrs import Array, Attrs, text
 from chunkbook.model.dataset import Dataset
 from chunkbook.read.reader import Reader
-from chunkbook.storage import locations
 from chunkbook.zarr_view.axes import axes_of, axis_of
 
-ENDING = ".stac.json"
-
 _DATACUBE_EXTENSION = "https://stac-extensions.github.io/datacube/v2.2.0/schema.json"
-_MEDIA_TYPES_AND_ROLES = {
-    ".parquet": ("application/x-parquet", "references"),
-    ".json": ("application/json", "references"),
-    ".icechunk": ("application/vnd.zarr+icechunk", "virtual"),
-    ".vrt": ("application/xml", "virtual"),
-    ".zarr": ("application/vnd.zarr", "zarr"),
-}
 _DATE = re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?P<time>T.*)?")
 
 
-def write(context: ExportContext, store: str, path: str) -> None:
-    """Write the item, which points to the store at this path or URL, to the local `path` for publishing."""
+def make_item(context: ExportContext, name: str, store: str) -> dict[str, Any]:
+    """Return the item with the ID `name`, which points to the store at this path or URL. It has no links yet."""
     dataset = context.dataset
-    output = context.request.output
     roles = find_roles(dataset.variables, dataset.groups)
     coordinates = _coordinate_values(dataset, roles)
     gridded = next((name for name in dataset.variables if roles.is_data(name) and crs_of(dataset, name)), None)
@@ -49,22 +38,20 @@ def write(context: ExportContext, store: str, path: str) -> None:
         "type": "Feature",
         "stac_version": "1.1.0",
         "stac_extensions": [_DATACUBE_EXTENSION],
-        "id": locations.file_name(output).removesuffix(ENDING),
+        "id": name,
         **footprint(dataset, coordinates, gridded, crs),
         "properties": {
             **_without_blanks(title=text(global_attrs, "title"), description=text(global_attrs, "summary")),
             **_period(context, coordinates),
-            "cube:dimensions": _dimensions(dataset, coordinates, crs),
+            "cube:dimensions": _dimensions(context, coordinates),
             "cube:variables": _variables(dataset, roles),
         },
         "links": [],
-        "assets": {"data": _asset(context.addresses.publish(store), output)},
+        "assets": assets_of(context, store),
     }
-    Path(path).write_bytes(json.dumps(item, indent=2, allow_nan=False).encode() + b"\n")
-    log = context.log
     if item["geometry"] is None:
-        log.warnings.append("the item has no footprint, as nothing says where on Earth the data lies")
-    log.opening_lines = {"pystac": f"pystac.Item.from_file({locations.shown(output)!r})", **log.opening_lines}
+        context.log.warnings.append("the item has no footprint, as nothing says where on Earth the data lies")
+    return item
 
 
 def _coordinate_values(dataset: Dataset, roles: Roles) -> dict[str, Array]:
@@ -84,14 +71,6 @@ def _without_blanks(**texts: str) -> dict[str, str]:
 def _description_and_unit(attrs: Attrs) -> dict[str, str]:
     unit = "" if times.is_time(attrs) else text(attrs, "units")
     return _without_blanks(description=text(attrs, "long_name"), unit=unit)
-
-
-def _asset(address: str, output: str) -> dict[str, Any]:
-    href = address if locations.is_url(address) else f"./{locations.relative_to(output, [address])[0]}"
-    for ending, (media_type, role) in _MEDIA_TYPES_AND_ROLES.items():
-        if address.rstrip("/").lower().endswith(ending):
-            return {"href": href, "type": media_type, "roles": ["data", role]}
-    return {"href": href, "roles": ["data"]}
 
 
 def _variables(dataset: Dataset, roles: Roles) -> dict[str, Any]:
@@ -145,21 +124,23 @@ def _period(context: ExportContext, coordinates: Mapping[str, Array]) -> dict[st
     return {"datetime": None, "start_datetime": first, "end_datetime": last}
 
 
-def _dimensions(dataset: Dataset, coordinates: Mapping[str, Array], crs: Any) -> dict[str, Any]:
+def _dimensions(context: ExportContext, coordinates: Mapping[str, Array]) -> dict[str, Any]:
+    dataset = context.dataset
     axes = axes_of(dataset)
+    systems = reference_systems(context)
     described = {}
     for dim, size in dataset.sizes().items():
         attrs = dataset.variables[dim].attrs if dim in axes else {}
         values = _without_missing(coordinates[dim]) if dim in axes else np.empty(0)
         if values.size:
-            extent = _extent(values, attrs, axes[dim], crs)
+            extent = _extent(values, attrs, axes[dim], systems.get(dim))
         else:
             extent = {"type": "other", "extent": [0, max(size - 1, 0)]}
         described[paths.shown(dim)] = extent | _description_and_unit(attrs)
     return described
 
 
-def _extent(values: Array, attrs: Attrs, axis: str, crs: Any) -> dict[str, Any]:
+def _extent(values: Array, attrs: Attrs, axis: str, reference_system: int | str | None) -> dict[str, Any]:
     """Return what the datacube extension says of a dimension whose coordinate has these values."""
     if values.dtype.kind not in "iuf":
         return {"type": "other", "values": list(map(str, values.tolist()))}
@@ -175,6 +156,6 @@ def _extent(values: Array, attrs: Attrs, axis: str, crs: Any) -> dict[str, Any]:
     }
     if axis in ("x", "y", "z"):
         extent |= {"type": "spatial", "axis": axis}
-    if axis in ("x", "y") and crs:
-        extent["reference_system"] = crs.epsg_code() or crs.wkt
+    if reference_system:
+        extent["reference_system"] = reference_system
     return extent
