@@ -35,13 +35,14 @@ def band_labels(context: ExportContext, path: str, raster: Raster) -> list[BandL
     if time and not dates:
         context.log.warnings.append("the bands have no dates, since R has no date for some of their times")
 
+    dates_by_cell = np.reshape(dates, time.shape) if time and dates else np.empty(0, str)
     labels = []
     for position in product(*map(range, raster.band_shape)):
         cell_of = dict(zip(dims, position, strict=True))
         words = [f"{paths.leaf(dim)}={texts[dim][cell_of[dim]]}" for dim in named_dims]
         date = ""
         if time and dates:
-            date = np.reshape(dates, time.shape)[tuple(cell_of[dim] for dim in time.dims)]
+            date = dates_by_cell[tuple(cell_of[dim] for dim in time.dims)]
         labels.append(BandLabel(" ".join([paths.leaf(path), *words]), str(date)))
     return labels
 
