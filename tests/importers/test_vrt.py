@@ -168,7 +168,9 @@ def test_sources_that_are_stores_or_vrts_or_urls(serve, tmp_path):
         (source(file="gone.nc"), "Int16", "gone.nc: no such file"),
         (source(file="/vsizip/a.zip/a.nc"), "Int16", "'/vsizip/a.zip/a.nc' is not supported"),
         (source(file="a.vrt"), "Int16", "in a circle"),
-        (source(array="<SourceBand>1</SourceBand>"), "Int16", "<SourceBand> is supported only for TIFFs"),
+        (source(array="<SourceBand>1</SourceBand>"), "Int16", "are not y and x, so GDAL may turn it over"),
+        (source(file="NETCDF:cube.nc:c"), "Int16", "needs a SourceBand"),
+        (source(file="vrt://cube.nc?scale=0,1"), "Int16", "only sd_name is supported"),
         (source(array="<SourceArray>x</SourceArray>"), "Int16", "no array 'x'"),
         (source("<SourceView>['field']</SourceView>"), "Int16", "the view \"['field']\" is not supported"),
         (source('<SourceSlab offset="2,0,0" count="3,5,6"/>'), "Int16", "outside the array"),
@@ -181,11 +183,6 @@ def test_sources_that_are_stores_or_vrts_or_urls(serve, tmp_path):
 def test_what_a_recipe_cannot_hold_is_refused_by_name(contents, dtype, said):
     cube(), cube("scaled.nc", {"scale_factor": 2.0})
     assert said in refusal(vrt(CUBE.shape, contents, dtype=dtype))
-
-
-def test_a_classic_vrt_is_refused():
-    Path("a.vrt").write_text('<VRTDataset rasterXSize="1" rasterYSize="1"><VRTRasterBand/></VRTDataset>')
-    assert "only a multidimensional one" in refusal("a.vrt")
 
 
 @needs_corpus

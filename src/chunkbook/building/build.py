@@ -20,7 +20,9 @@ from chunkbook.errors import (
     SourceUnavailable,
     UsageError,
 )
+from chunkbook.importers import subdatasets
 from chunkbook.inputs.folders import FileKinds
+from chunkbook.inputs.gdal_names import without_variable
 from chunkbook.inputs.listing import Listing, list_files
 from chunkbook.inputs.logins import named_urls
 from chunkbook.inputs.tables import with_table_rows
@@ -101,12 +103,22 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
     if lazy and any(item.is_table for item in inputs):
         raise UsageError(f"a lazy recipe cannot be made from a table\nLeave out {option('lazy', True)}.")
     listing, labels = _list_inputs(inputs, options, earlier.files if earlier else frozenset())
+    named = subdatasets.as_in_files(listing.variables)
+    if named:
+        inputs = list(dict.fromkeys(map(without_variable, inputs)))
+        chosen = subdatasets.with_named_variables(options, named, is_update=earlier is not None)
+        if earlier and chosen != options:  # its indexes have the variables that were chosen before
+            earlier = replace(earlier, indexes={})
+        options = chosen
+    if lazy:
+        _refuse_lazy_vrts(listing.files)
     if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
+        subdatasets.require_same_names(named, options)
         dataset = _lazy_dataset(listing.files, labels.from_ranges, options)
         origin = Origin(Lazy(list(inputs)), options)
         unreadable: list[SourceError] = []
     else:
-        dataset, parts, unreadable = _index_and_combine(listing.files, labels, options, run, earlier)
+        dataset, parts, unreadable = _index_and_combine(listing.files, labels, named, options, run, earlier)
         origin = _origin(inputs, options, dataset, parts)
         unreadable = unreadable + _senseless_lists(listing, unreadable)
     skipped = dict(dataset.report.skipped) | {error.location: error.cause for error in listing.absent}
@@ -153,7 +165,8 @@ def complete_lazy(dataset: Dataset, *, is_edited: bool, quiet: bool) -> Dataset:
 
         return LazyReader(dataset).completed(quiet)
     labels = {source.location: {assumed.name: load_label(source.label)} for source in dataset.sources}
-    return _index_and_combine(list(labels), GivenLabels(labels), assumed.options, RunOptions(quiet=quiet), None).dataset
+    run = RunOptions(quiet=quiet)
+    return _index_and_combine(list(labels), GivenLabels(labels), {}, assumed.options, run, None).dataset
 
 
 def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> tuple[Listing, GivenLabels]:
@@ -170,6 +183,16 @@ def _list_inputs(inputs: Sequence[Input], options: Options, known: Set[str]) -> 
     return listing, GivenLabels(labels, rows)
 
 
+def _refuse_lazy_vrts(files: Sequence[str]) -> None:
+    """A VRT is one input however many files it names, so it would pass for a build that is too small to be lazy."""
+    for file in files:
+        if locations.file_name(file).lower().endswith(".vrt"):
+            raise UsageError(
+                f"{locations.shown(file)}: a lazy build cannot take a VRT, whose files must all be indexed\n"
+                f"Leave out {option('lazy', True)}, or give the VRT's files themselves."
+            )
+
+
 def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Options) -> Dataset:
     from chunkbook.building.lazy.making import make_lazy
 
@@ -179,7 +202,12 @@ def _lazy_dataset(files: list[str], labels: Mapping[str, Labels], options: Optio
 
 
 def _index_and_combine(
-    files: Sequence[str], labels: GivenLabels, options: Options, run: RunOptions, earlier: Earlier | None
+    files: Sequence[str],
+    labels: GivenLabels,
+    named: subdatasets.Named,
+    options: Options,
+    run: RunOptions,
+    earlier: Earlier | None,
 ) -> _Indexed:
     preparer = Preparer(options)
     data_files = [file for file in files if not _is_dataset(file)]
@@ -187,6 +215,7 @@ def _index_and_combine(
     scanned = scanning.run(earlier.indexes if earlier else None)
     templated = labels.from_ranges
     results = {file: _result_of(file, scanned.get(file), preparer, is_templated=file in templated) for file in files}
+    results = subdatasets.checked(results, named, preparer)
     if earlier is None:
         preparer.check_names(files, unread=[error.location for error in _errors(results.values())])
     established = earlier.indexed if earlier else frozenset()
@@ -205,7 +234,7 @@ def _index_and_combine(
             if not changed:
                 scanning.discard()
                 return indexed
-        results |= changed
+        results = subdatasets.checked(results | changed, named, preparer)
 
 
 def _result_of(

@@ -2,11 +2,12 @@
 
 import glob
 import os
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from chunkbook.errors import BuildError, SourceError, SourceNotFound, SourceUnavailable
 from chunkbook.inputs.folders import FileKinds, Found, NoFiles, files_in_archive, files_in_folder
+from chunkbook.inputs.gdal_names import WHOLE_FILE, variable_of
 from chunkbook.inputs.names import is_sidecar, matches_any, natural_order, without_query
 from chunkbook.inputs.parsing import parse_input, read_list, resolve_folder_links
 from chunkbook.inputs.templates import as_gap
@@ -28,6 +29,8 @@ class Listing(NamedTuple):
     """An error for each input that may be absent, is a glob, a folder or an archive, and gave nothing."""
     unlisted: list[str]
     """The known files that were kept because they are there, although no listing showed them."""
+    variables: Mapping[str, Set[str]]
+    """The paths of the variables that the inputs name in each file, or WHOLE_FILE. It is empty if they name none."""
 
 
 def list_files(
@@ -62,7 +65,18 @@ def list_files(
         raise BuildError(f"{option('exclude')} leaves no files\nUse a narrower pattern.")
     known_files.refuse_if_passed_over(list(input_of), lister.passed_over, [item.location for item in inputs])
     input_of = _without_aliases(input_of)
-    return Listing(list(input_of), lister.passed_over, input_of, absent, lister.unlisted)
+    files = list(input_of)
+    return Listing(files, lister.passed_over, input_of, absent, lister.unlisted, _by_file(lister.named, files))
+
+
+def _by_file(named: Sequence[tuple[str, str]], files: Sequence[str]) -> dict[str, set[str]]:
+    """Gather pairs of a file and a variable by the file, under the one of its names that is in `files`."""
+    if all(variable == WHOLE_FILE for _, variable in named):
+        return {}
+    by_real_path: dict[str, set[str]] = {}
+    for file, variable in named:
+        by_real_path.setdefault(locations.canonical(file), set()).add(variable)
+    return {file: by_real_path[locations.canonical(file)] for file in files}
 
 
 def _without_aliases(input_of: Mapping[str, Input]) -> dict[str, Input]:
@@ -84,24 +98,34 @@ class _Lister:
         self._remote_folders: dict[str, list[str]] = {}
         self.passed_over: list[str] = []
         self.unlisted: list[str] = []
+        self.named: list[tuple[str, str]] = []
 
     def files_of(self, item: Input) -> list[str]:
         """Return the files of an input that are not excluded, with each archive replaced by its members."""
+        lines = list(read_list(item)) if item.pattern == LIST else [item]
+        if not lines:
+            raise _no_files(item)
         files = []
-        for file in self._expand(item):
-            if matches_any(file, item.location, self._exclude):
+        for line in lines:
+            found = self._unpacked(self._expand(line), item.location)
+            self.named += [(file, variable_of(line)) for file in found]
+            files += found
+        return files
+
+    def _unpacked(self, found: Sequence[str], input_folder: str) -> list[str]:
+        files = []
+        for file in found:
+            if matches_any(file, input_folder, self._exclude):
                 continue
             if file.lower().endswith(members.ENDINGS) and not self._kinds.is_store(file):
                 inside = self._take(files_in_archive(file, "", self._kinds))
-                files += [member for member in inside if not matches_any(member, item.location, self._exclude)]
+                files += [member for member in inside if not matches_any(member, input_folder, self._exclude)]
             else:
                 files.append(file)
         return files
 
     def _expand(self, item: Input) -> list[str]:
-        if item.pattern == LIST:
-            files = [file for line in read_list(item) for file in self._expand(line)]
-        elif item.pattern:
+        if item.pattern:
             files = self._glob(item.location, item.pattern)
         elif locations.is_url(item.location):
             files = self._url(item.location)

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from chunkbook.errors import SourceError, UsageError
+from chunkbook.errors import FormatError, SourceError, UsageError
+from chunkbook.inputs.gdal_names import GdalName, parse_gdal_name, with_variable
 from chunkbook.model.options import LIST, Input
 from chunkbook.storage import locations, trees
 
@@ -30,10 +31,21 @@ def parse_input(given: str | os.PathLike[str], working_folder: str) -> Input:
         raise UsageError("an input is empty\nGive a file, a folder, a glob, a URL or @list.txt.")
     if text.startswith(LIST) and not os.path.exists(os.path.join(working_folder, text)):
         return Input(_list_location(text.removeprefix(LIST), working_folder), LIST, working_folder)
-    text = locations.from_user(text)
-    if locations.is_url(text):
-        return _parse_url(text)
-    return _parse_path(text, working_folder)
+    name = _gdal_name(text)
+    if name.file != text and os.path.exists(os.path.join(working_folder, text)):  # a real name may look like one
+        name = GdalName("", text)
+    file = locations.from_user(name.file)
+    item = _parse_url(file) if locations.is_url(file) else _parse_path(file, working_folder)
+    return with_variable(item, name.variable)
+
+
+def _gdal_name(text: str) -> GdalName:
+    """Return the file and the variable that a name such as NETCDF:a.nc:sst gives. Any other is only a file."""
+    try:
+        return parse_gdal_name(text) or GdalName("", text)
+    except FormatError as error:
+        advice = "Write vrt://FILE?sd_name=VARIABLE, or give the file itself."
+        raise UsageError(f"{text.partition('?')[0]}: {error}\n{advice}") from None
 
 
 def _list_location(text: str, working_folder: str) -> str:
@@ -69,7 +81,8 @@ def read_list(list_file: Input) -> Iterator[Input]:
     """Yield the input on each line of a list file."""
     for line in _lines(list_file.location):
         if locations.is_url(list_file.location):
-            yield parse_input(listed_url(list_file.location, line), "")
+            name = _gdal_name(line)
+            yield with_variable(parse_input(listed_url(list_file.location, name.file), ""), name.variable)
         else:
             yield _listed_input(list_file, line)
 

@@ -17,7 +17,8 @@ _URL_START = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECRET_PARAMETER = re.compile(r"signature|credential|token|password|secret|^sig$|^(api|app|access)?[-_]?key$", re.I)
 _SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs", "azure": "az", "abfs": "az", "abfss": "az", "adls": "az"}
 
-_GDAL_REMOTE = re.compile(r"/vsi(?P<kind>curl|s3|gs|az|adls)(?:_streaming)?/(?P<rest>.*)", re.DOTALL)
+_GDAL_REMOTE = re.compile(r"/vsi(?P<kind>s3|gs|az|adls)(?:_streaming)?/(?P<rest>.*)", re.DOTALL)
+_GDAL_CURL = re.compile(r"/vsicurl(?:_streaming)?(?:/(?P<url>.*)|\?(?P<options>.*))", re.DOTALL)
 _GDAL_ARCHIVE = re.compile(r"/vsi(?:zip|tar)/(?P<archive>.*?\.(?:zip|tar))(?:/(?P<member>.*))?", re.I)
 _NETCDF_MODE = re.compile(r"#mode=[\w,]+$")
 """How the netCDF library is told to use byte ranges."""
@@ -93,7 +94,8 @@ def from_user(given: str | os.PathLike[str]) -> str:
         archive = from_user(in_archive["archive"])
         return f"{archive}!/{in_archive['member']}" if in_archive["member"] else archive
     if remote := _GDAL_REMOTE.fullmatch(text):
-        text = remote["rest"] if remote["kind"] == "curl" else f"{remote['kind']}://{remote['rest']}"
+        text = f"{remote['kind']}://{remote['rest']}"
+    text = without_curl_prefix(text)
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
@@ -101,6 +103,19 @@ def from_user(given: str | os.PathLike[str]) -> str:
     if is_url(text):
         return _tidied_url(text)
     return os.path.expanduser(text)
+
+
+def without_curl_prefix(name: str) -> str:
+    """Return the URL in GDAL's '/vsicurl/URL' or '/vsicurl?url=URL', and any other name as it is."""
+    curl = _GDAL_CURL.fullmatch(name)
+    if not curl:
+        return name
+    if curl["options"] is None:
+        return curl["url"]
+    for setting in curl["options"].split("&"):  # the others only tune GDAL's requests
+        if setting.startswith("url="):
+            return unquote(setting.removeprefix("url="))
+    return name
 
 
 def _tidied_url(text: str) -> str:

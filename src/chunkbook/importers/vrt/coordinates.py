@@ -52,12 +52,12 @@ def _with_coordinate(attrs: Attrs, name: str) -> dict[str, Any]:
 
 
 def _grid_mapping(srs: str) -> Variable:
-    wkt = _as_wkt(srs)
+    wkt = as_wkt(srs)
     zero = np.zeros((), np.int64)
     return Variable((), (), Encoding(zero.dtype), {"crs_wkt": wkt, "spatial_ref": wkt}, values=zero)
 
 
-def _as_wkt(srs: str) -> str:
+def as_wkt(srs: str) -> str:
     """Accept only WKT and EPSG codes. GDAL would also take a file name or a URL here, and fetch it."""
     if re.match(r"\w+\s*\[", srs):
         return srs

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from chunkbook.errors import FormatError
-from chunkbook.importers.vrt.elements import check_children, children, parse_xml
+from chunkbook.importers.vrt.elements import check_children, children
 from chunkbook.importers.vrt.source_elements import SourceElement, read_source
 from chunkbook.importers.vrt.values import (
     INLINE_TAGS,
@@ -72,11 +72,8 @@ class VrtDocument:
         return list(dict.fromkeys(locations))
 
 
-def parse_document(location: str, data: bytes) -> VrtDocument:
-    """Return what the VRT at `location`, whose content is `data`, says. No other file is opened."""
-    root = parse_xml(data)
-    if root.find("Group") is None:
-        raise FormatError("a VRT of raster bands is not supported, only a multidimensional one; give its files instead")
+def parse_document(location: str, root: Element) -> VrtDocument:
+    """Return what the VRT at `location`, whose XML is `root`, says. No other file is opened."""
     document = VrtDocument(location)
     _add_group(document, children(root, "Group")[0], "/")
     return document

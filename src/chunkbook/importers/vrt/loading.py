@@ -7,9 +7,10 @@ from chunkbook.cf import naming
 from chunkbook.combine import combine, merge_attrs
 from chunkbook.edit.cutting import compact
 from chunkbook.errors import FormatError, SourceError, UnsupportedError
-from chunkbook.importers.vrt import restoring
+from chunkbook.importers.vrt import restoring, stack
 from chunkbook.importers.vrt.coordinates import with_grid_mappings, with_indexing_variables
 from chunkbook.importers.vrt.document import VrtDocument, parse_document
+from chunkbook.importers.vrt.elements import parse_xml
 from chunkbook.importers.vrt.sources import REMEDY, ArrayPlan, PlacedSource, index_sources, plan_array
 from chunkbook.importers.vrt.variables import VariableMaker
 from chunkbook.model import paths
@@ -33,7 +34,13 @@ def load(location: str, data: bytes, load_source: Callable[[str], Dataset]) -> D
         SourceError: One of its sources cannot be read, or does not fit it.
         BuildError: The sources of one array disagree, for example in their units.
     """
-    document = parse_document(location, data)
+    root = parse_xml(data)
+    if root.find("Group") is None:
+        return stack.load(location, root, load_source)
+    return _load_multidimensional(parse_document(location, root), load_source)
+
+
+def _load_multidimensional(document: VrtDocument, load_source: Callable[[str], Dataset]) -> Dataset:
     parts = index_sources(document.source_locations(), load_source)
     plans = {}
     unsupported = {}
@@ -49,7 +56,7 @@ def load(location: str, data: bytes, load_source: Callable[[str], Dataset]) -> D
         return _combined_anew(plans, coordinates, parts, misplaced)
     companions = restoring.companions(document, plans) if coordinates else {}
 
-    maker = VariableMaker(location)
+    maker = VariableMaker(document.location)
     variables = {}
     for path, plan in (plans | coordinates | companions).items():
         try:

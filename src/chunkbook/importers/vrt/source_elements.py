@@ -1,23 +1,17 @@
 """The <Source> elements of a VRT: which array of which file, and seen through which views."""
 
-import os
-import re
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from chunkbook.errors import FormatError
 from chunkbook.importers.vrt.elements import check_children, children, integers, parse_xml
+from chunkbook.importers.vrt.file_names import named_file
 from chunkbook.importers.vrt.windows import SourceSlab, ViewStep
+from chunkbook.inputs.gdal_names import WHOLE_FILE
 from chunkbook.model import paths
-from chunkbook.storage import locations, trees
-from chunkbook.storage.bytesource import referred_source
 
 _NAMING_TAGS = ("SourceFilename", "SourceArray", "SourceBand")
 _PACKING_TAGS = {"ScaleRatio": "scale_factor", "ScaleOffset": "add_offset", "NODATA": "_FillValue"}
-_GDAL_PREFIXES = {"/vsicurl/": "", "/vsis3/": "s3://", "/vsigs/": "gs://", "/vsiaz/": "az://"}
-_WITH_DRIVER = re.compile(r'^(?:ZARR|NETCDF|HDF5):"([^"]*)"$')
-_OTHER_GDAL_NAME = re.compile(r"/vsi|vrt://|<|\w\w+:(?!//)")
-"""Another virtual file system, a VRT in place of a name, or another driver's prefix."""
 
 
 class SourceElement(NamedTuple):
@@ -33,12 +27,16 @@ class SourceElement(NamedTuple):
     """Whether the VRT shows its physical values, and not the stored ones."""
     packing: dict[str, Any] | None = None
     """The scale, offset and nodata value that the VRT unscales it by, if it spells them out."""
+    driver: str = ""
+    """The driver that GDAL is told to read a band with, as in `GdalName`."""
+    variable: str = WHOLE_FILE
+    """The variable whose band it is, if the file's name gives one."""
 
 
 def read_source(element: Element, vrt_location: str) -> SourceElement:
     """Return what a <Source> element says. Relative file names count from the VRT's location."""
     check_children(element, *_NAMING_TAGS, "SourceTranspose", "SourceView", "SourceSlab", "DestSlab")
-    source = _named_array(element, vrt_location)
+    source = named_array(element, vrt_location)
     steps = list(source.steps)
     if order := element.findtext("SourceTranspose"):
         steps.append(tuple(int(axis) for axis in order.split(",")))
@@ -53,23 +51,18 @@ def read_source(element: Element, vrt_location: str) -> SourceElement:
     return source._replace(steps=tuple(steps), slab=slab)
 
 
-def _named_array(element: Element, vrt_location: str) -> SourceElement:
+def named_array(element: Element, vrt_location: str) -> SourceElement:
     """Return the array or band that an element's <SourceFilename>, <SourceArray> and <SourceBand> name."""
     name = element.findtext("SourceFilename", "").strip()
     band = element.findtext("SourceBand")
     if band and name.startswith("<VRTDataset"):
         return _band_of_inner_vrt(parse_xml(name), int(band), vrt_location)
-    location = _location(name, _is_relative(element), vrt_location)
+    named = named_file(element, vrt_location)
     if band:
-        return SourceElement(location, int(band))
-    return SourceElement(location, paths.absolute(element.findtext("SourceArray", "").strip()))
-
-
-def _is_relative(element: Element) -> bool:
-    filename = element.find("SourceFilename")
-    if filename is None:
-        return False
-    return any(key.lower() == "relativetovrt" and value != "0" for key, value in filename.items())
+        return SourceElement(named.file, int(band), driver=named.driver, variable=named.variable)
+    if named.variable != WHOLE_FILE:  # GDAL cannot open that either
+        raise FormatError(f"the source {name[:100]!r} needs a SourceBand; with a SourceArray, name only its file")
+    return SourceElement(named.file, paths.absolute(element.findtext("SourceArray", "").strip()))
 
 
 def _band_of_inner_vrt(dataset: Element, number: int, vrt_location: str) -> SourceElement:
@@ -94,7 +87,7 @@ def _array_source(element: Element, vrt_location: str) -> SourceElement:
     """Read an <ArraySource>: one array, either as it is or derived through views, transposes and unscaling."""
     array = children(element, "DerivedArray", "SingleSourceArray")[0]
     if array.tag == "SingleSourceArray":
-        return _named_array(array, vrt_location)
+        return named_array(array, vrt_location)
     base, *wrappers = children(array, "SingleSourceArray", "Step")
     steps: list[ViewStep] = []
     is_unscaled = False
@@ -106,29 +99,14 @@ def _array_source(element: Element, vrt_location: str) -> SourceElement:
                 steps.append(integers(step, "newOrder"))
             else:
                 is_unscaled = True
-    return _named_array(base, vrt_location)._replace(steps=tuple(steps), is_unscaled=is_unscaled)
+    return named_array(base, vrt_location)._replace(steps=tuple(steps), is_unscaled=is_unscaled)
 
 
 def _complex_source(element: Element, vrt_location: str) -> SourceElement:
     """Read a <ComplexSource>: one band, unscaled by numbers that the VRT spells out."""
     check_children(element, *_NAMING_TAGS, *_PACKING_TAGS)
-    source = _named_array(element, vrt_location)
+    source = named_array(element, vrt_location)
     if source.is_unscaled:
         raise FormatError("a <ComplexSource> of values that are already unscaled is not supported")
     packing = {_PACKING_TAGS[child.tag]: float(child.text or "") for child in element if child.tag in _PACKING_TAGS}
     return source._replace(is_unscaled=True, packing=packing)
-
-
-def _location(name: str, is_relative: bool, vrt_location: str) -> str:
-    """Return the absolute path or URL that GDAL's name for a file stands for."""
-    name = _WITH_DRIVER.sub(r"\1", name)
-    for prefix, scheme in _GDAL_PREFIXES.items():
-        if name.startswith(prefix):
-            name = trees.from_literal(scheme + name.removeprefix(prefix))
-    if not name or _OTHER_GDAL_NAME.match(name):
-        raise FormatError(f"the source {name[:100]!r} is not supported; name a file or URL, and its SourceArray")
-    is_plain_path = not is_relative and not locations.is_url(name)
-    location = os.path.abspath(name) if is_plain_path else locations.resolve(vrt_location, name)
-    if locations.is_url(location) or locations.is_url(vrt_location):
-        referred_source(location, vrt_location)  # this refuses credentials, and local files that are named from a URL
-    return location

@@ -9,9 +9,10 @@ from chunkbook.errors import FormatError, SourceError, UnsupportedError
 from chunkbook.importers.recognising import claims
 from chunkbook.importers.vrt.document import VrtArray
 from chunkbook.importers.vrt.packings import is_fill_value, scales_alike
+from chunkbook.importers.vrt.source_bands import find_band
 from chunkbook.importers.vrt.source_elements import SourceElement
 from chunkbook.importers.vrt.values import InlineValues
-from chunkbook.importers.vrt.windows import SourceWindow, ViewStep, find_window
+from chunkbook.importers.vrt.windows import SourceWindow, find_window
 from chunkbook.model import paths
 from chunkbook.model.attrs import Attrs
 from chunkbook.model.dataset import Dataset
@@ -27,7 +28,6 @@ from chunkbook.storage import locations
 
 REMEDY = "Correct the VRT, or build from its files directly."
 
-_TIFF_BANDS = "/band_data"
 _SUPPORTED_FORMATS = ("netcdf3", "hdf5", "tiff")
 """In other formats, GDAL names or flips arrays in its own way."""
 
@@ -115,8 +115,9 @@ def _place_source(array: VrtArray, element: SourceElement, part: Part) -> Placed
     if isinstance(part.origin, Source) and part.origin.kind not in _SUPPORTED_FORMATS:
         raise FormatError(f"a source in the format {part.origin.kind!r} is not supported")
     if isinstance(element.array, int):
-        path = _TIFF_BANDS
-        steps = (*_steps_to_band(part, element.array), *element.steps)
+        band = find_band(part, element)
+        path = band.path
+        steps = (band.view, *element.steps)
     else:
         path = element.array
         steps = element.steps
@@ -132,16 +133,6 @@ def _place_source(array: VrtArray, element: SourceElement, part: Part) -> Placed
         layout = header.layouts[int(element.array) - 1] if header.packings else header.layout
         _require_own_packing(element.packing, layout)
     return PlacedSource(part, path, find_window(header.shape, steps, element.slab, array.shape), element.is_unscaled)
-
-
-def _steps_to_band(part: Part, band: int) -> tuple[ViewStep, ...]:
-    """Return the view that picks one band of a TIFF. A TIFF with a single band has no axis for it."""
-    if not isinstance(part.origin, Source) or part.origin.kind != "tiff":
-        raise FormatError("<SourceBand> is supported only for TIFFs")
-    band_axes = part.headers[_TIFF_BANDS].shape[:-2]
-    if not 1 <= band <= max(band_axes, default=1):
-        raise FormatError(f"it has no band {band}")
-    return (f"[{band - 1}]",) if band_axes else ()
 
 
 def _require_own_packing(declared: Attrs, layout: Layout) -> None:

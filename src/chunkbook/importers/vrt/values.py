@@ -54,9 +54,13 @@ class InlineValues(NamedTuple):
 
 def read_data_type(element: Element) -> np.dtype[Any]:
     """Return the type of an <Array> or <Attribute>."""
-    name = element.findtext("DataType", "").strip()
+    return data_type(element.findtext("DataType", "").strip(), repr(element.get("name")))
+
+
+def data_type(name: str, owner: str) -> np.dtype[Any]:
+    """Return the type that GDAL calls by this name. A refusal says that it is the type of `owner`."""
     if name not in _DATA_TYPES:
-        raise FormatError(f"the DataType {name!r} of {element.get('name')!r} is not supported")
+        raise FormatError(f"the DataType {name!r} of {owner} is not supported")
     return np.dtype(_DATA_TYPES[name])
 
 
