@@ -337,8 +337,8 @@ class Recipe:
     ) -> "ExportReport":
         """Write references that xarray, GDAL, R or Icechunk open without chunkbook. No data is copied.
 
-        A VRT of a lazy recipe assumes that the files which were never read are like those that were, and says so in
-        a note. Any other export of a lazy recipe indexes its files.
+        A VRT of a lazy recipe assumes that the files which were never read are like those that were, and warns of
+        that. Any other export of a lazy recipe indexes its files.
 
         Args:
             output: A path, or a URL in a bucket. Its ending picks the format: .parquet or .json for kerchunk,

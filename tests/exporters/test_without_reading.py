@@ -16,6 +16,7 @@ from support.exported import TARGETS, assert_gdal_equals, in_gdal, in_xarray
 from support.helpers import cli, day, write
 from support.tiff_files import image, write_tiff
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*went unread")
 PACKED = {"dtype": "i2", "scale_factor": 0.1, "_FillValue": -999, "zlib": True}
 TEMPLATE = "d{time:%Y%m%d}.nc"
 DAYS = {"time": "2020-01-01/2020-01-06/1D"}
@@ -30,7 +31,7 @@ def assert_as_if_indexed(lazy, indexed, **options):
     report = lazy.export("lazy.vrt", overwrite=True, **options)
     indexed.export("indexed.vrt", overwrite=True, **options)
     assert Path("lazy.vrt").read_text() == Path("indexed.vrt").read_text().replace("indexed.vrt", "lazy.vrt")
-    return report["notes"][0]
+    return "\n".join(report["notes"] + report["warnings"])
 
 
 @pytest.mark.parametrize("bands", [None, "tas"])
@@ -57,7 +58,7 @@ def test_gdal_reads_months_of_uneven_length_and_their_edits():
     indexed = chunkbook.build("m*.nc", **options)
     picks = [{}, {"time": [100, 59, 60, 61], "lat": slice(None, None, -2)}, {"time": 90}, {"time": slice(95, 50, -1)}]
     for n, picked in enumerate(picks):
-        assert "went unread" in lazy.isel(picked).rename(tas="t").export(f"{n}.vrt")["notes"][0]
+        assert "went unread" in lazy.isel(picked).rename(tas="t").export(f"{n}.vrt")["warnings"][0]
     for picked, seen in zip(picks, in_gdal(*[f"{n}.vrt" for n in range(4)]), strict=True):
         assert_gdal_equals(seen, indexed.isel(picked).rename(tas="t"))
 
@@ -153,3 +154,8 @@ def test_icechunk_still_notices_a_change_that_was_not_checked():
     np.testing.assert_array_equal(tas[:1], expected)
     with pytest.raises(icechunk.IcechunkError):
         tas[2].load()
+
+
+def test_the_command_builds_a_lazy_vrt_and_warns_even_if_quiet():
+    days()
+    assert "warning: 3 of 6 files went unread" in cli("build", "d*.nc", "--lazy", "--quiet", "-o", "a.vrt").stderr

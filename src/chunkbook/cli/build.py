@@ -60,10 +60,11 @@ def build(
         if target or not is_recipe(output):
             from chunkbook.exporters import make_request
 
-            make_request(output, target, reencode=reencode, rewrite=moves, store=None, overwrite=overwrite, quiet=quiet)
-            built = index(
-                inputs, table, build_flags, replace(spec, lazy=False), workers=workers, quiet=quiet, dask=dask
-            )
+            request = make_request(output, target, reencode, moves, store=None, overwrite=overwrite, quiet=quiet)
+            if request.target != "vrt":  # the other formats hold offsets, so every file is indexed in any case
+                spec = replace(spec, lazy=False)
+                lazy = False
+            built = index(inputs, table, build_flags, spec, workers=workers, quiet=quiet, dask=dask, lazy=lazy)
             say_summary("Indexed", built, quiet=quiet)
             report = export_recipe(
                 recipe_of(built), output, quiet, format=target, reencode=reencode, rewrite=moves, overwrite=overwrite

@@ -29,11 +29,13 @@ _WRITERS = {
 }
 
 
-def export(dataset: Dataset, request: ExportRequest, notes: Sequence[str] = ()) -> ExportReport:
+def export(
+    dataset: Dataset, request: ExportRequest, notes: Sequence[str] = (), cautions: Sequence[str] = ()
+) -> ExportReport:
     """Write the export that `make_request` described, issue its warnings, and return its report.
 
-    The report's notes start with `notes`. Only a VRT can be made of a lazy dataset, whose deferred pieces must then
-    say which cells of which arrays they are.
+    The report's notes start with `notes`, and its warnings with `cautions`. Only a VRT can be made of a lazy dataset,
+    whose deferred pieces must then say which cells of which arrays they are.
 
     Raises:
         NeedsOffsets: If the dataset is lazy, and GDAL cannot read its files by their names.
@@ -43,6 +45,7 @@ def export(dataset: Dataset, request: ExportRequest, notes: Sequence[str] = ()) 
     """
     context = ExportContext(dataset, request, SourceAddresses(dataset.sources, request.rewrite))
     context.log.notes += notes
+    context.log.warnings += cautions
     _check_not_read(context)
     if request.target == "stac":
         stac.write(context, find_store=lambda: _store_for_item(context))

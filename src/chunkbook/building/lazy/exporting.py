@@ -45,7 +45,7 @@ def _export_assumed(dataset: Dataset, request: ExportRequest) -> ExportReport:
     if request.check and dataset.assumptions.options.on_error == "skip":
         absent = _absent_sources(dataset, deferred)
         assumed = assume_like_anchors(dataset, sample, deferred, absent)
-    return export(assumed, request, notes=_notes(assumed, sample, request))
+    return export(assumed, request, _notes(assumed, sample, request), _cautions(assumed, sample))
 
 
 def _absent_sources(dataset: Dataset, deferred: Sequence[str]) -> list[int]:
@@ -73,17 +73,20 @@ def _is_there(source: Source) -> bool:
     return True
 
 
-def _notes(assumed: Dataset, sample: CombinedFiles, request: ExportRequest) -> list[str]:
-    notes = []
+def _cautions(assumed: Dataset, sample: CombinedFiles) -> list[str]:
     unread = [source for source in assumed.sources if source.location not in sample.source_numbers]
-    if unread:
-        notes.append(
-            f"{len(unread):,} of {counted(len(assumed.sources), 'file')} went unread: it is only assumed that each is "
-            "there, has the times that its name implies, and has the grid, order of axes, units and packing of the "
-            f"{len(sample.source_numbers)} that were read. GDAL gives wrong values for a file that differs; "
-            f"to check them all, run {command('update')} on the recipe and export again"
-        )
+    if not unread:
+        return []
+    return [
+        f"{len(unread):,} of {counted(len(assumed.sources), 'file')} went unread: it is only assumed that each is "
+        "there, has the times that its name implies, and has the grid, order of axes, units and packing of the "
+        f"{len(sample.source_numbers)} that were read. GDAL gives wrong values for a file that differs; "
+        f"to check them all, run {command('update')} on the recipe and export again"
+    ]
+
+
+def _notes(assumed: Dataset, sample: CombinedFiles, request: ExportRequest) -> list[str]:
     left_out = [paths.shown(path) for path in sample.dataset.variables if path in assumed.report.unsupported]
     if left_out and request.bands is None:
-        notes.append(f"like the lazy recipe, it lacks {', '.join(left_out)}")
-    return notes
+        return [f"like the lazy recipe, it lacks {', '.join(left_out)}"]
+    return []
