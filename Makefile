@@ -8,9 +8,12 @@ CONDA = micromamba create --yes --quiet --channel conda-forge --prefix
 NEWEST ?= 3.14
 LOWEST = build/venv-lowest
 WITH_SERVERS = PATH="$(CURDIR)/$(TOOLS)/bin:$(CURDIR)/build/azurite/node_modules/.bin:$$PATH"
+READERS = $(CURDIR)/build/readers
+R_LIBRARY = $(CURDIR)/build/r-library
+WITH_R = PATH="$(READERS)/bin:$(CURDIR)/$(BIN):$$PATH" R_LIBS="$(R_LIBRARY)" PROJ_DATA="$(READERS)/share/proj" LANG=C.UTF-8
 PYTEST_FLAGS = -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint pytest test-newest test-lowest docs fuzz installs format bench s3 azurite readers clean
+.PHONY: demo test lint pytest test-newest test-lowest test-r r-package docs fuzz installs format bench s3 azurite readers clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/write_sample.py build/demo/sst
@@ -79,11 +82,22 @@ build/azurite/node_modules/.bin/azurite-blob:
 	mkdir -p build/azurite
 	npm install --prefix build/azurite --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.35.0
 
-# GDAL, and R with stars and terra. Without them the tests skip reading exports back through these.
+# GDAL, and R with stars, terra and all that the R package needs. Without them the tests skip reading through these.
 readers: build/readers/bin/Rscript
 
 build/readers/bin/Rscript:
-	$(CONDA) "$(CURDIR)/build/readers" 'gdal>=3.12' libgdal-netcdf libgdal-hdf5 libgdal-arrow-parquet r-stars r-terra
+	$(CONDA) "$(READERS)" 'gdal>=3.12' libgdal-netcdf libgdal-hdf5 libgdal-arrow-parquet libdeflate zlib r-arrow \
+		r-codetools r-curl r-dplyr r-jsonlite r-knitr r-lintr r-markdown r-ncdf4 r-processx r-remotes r-roxygen2 \
+		r-stars r-terra r-testthat r-withr
+
+r-package: readers
+	mkdir -p "$(R_LIBRARY)"
+	$(WITH_R) R CMD INSTALL --preclean --clean --library="$(R_LIBRARY)" r
+
+# lintr and R CMD check, which inflates with zlib since the other tests use libdeflate. Then the tests that need Python.
+test-r: r-package $(VENV)/.dev
+	$(WITH_R) Rscript r/tools/check.R
+	CHUNKBOOK_R_LIBRARY="$(R_LIBRARY)" $(WITH_SERVERS) $(BIN)/pytest $(PYTEST_FLAGS) tests/r
 
 build/python-%/bin/python:
 	$(CONDA) "$(CURDIR)/build/python-$*" $(if $(filter latest,$*),python,python=$*)

@@ -50,6 +50,7 @@ nav:
       - labels.md
       - specs.md
       - reading.md
+      - r.md
       - updating.md
       - editing.md
       - overlaps.md

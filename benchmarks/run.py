@@ -13,6 +13,7 @@ import commands
 import converting
 import exporting
 import growth
+import in_r
 import indexing
 import mending
 import reading
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "references": growth.check_references,
     "reading": reading.compare,
     "export": exporting.compare,
+    "r": in_r.compare,
     "commands": commands.report,
     "awkward": awkward.compare,
     "convert": converting.compare,

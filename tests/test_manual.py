@@ -30,9 +30,9 @@ from support.sample import copy_sample_archive
 
 PAGES = {page.stem: page for page in sorted(ROOT.glob("*.md"))}
 PAGES |= {page.relative_to(ROOT / "docs").as_posix()[:-3]: page for page in sorted(ROOT.glob("docs/**/*.md"))}
-# The tests of the source formats, of plugins and of the specification run these.
-RUN_ELSEWHERE = ("sources/", "plugins", "format")
-TO_RUN = [name for name, page in PAGES.items() if examples(page) and not name.startswith(RUN_ELSEWHERE)]
+# The tests of the source formats, of plugins, of the specification and of the R package run these.
+RUN_ELSEWHERE = re.compile("sources/.*|plugins|format|r")
+TO_RUN = [name for name, page in PAGES.items() if examples(page) and not RUN_ELSEWHERE.fullmatch(name)]
 BUCKETS = ("bucket", "mine", "open-data")
 LOCAL_ADDRESS = re.compile(rf"(http|tcp)://127\.0\.0\.1|s3://({'|'.join(BUCKETS)})")
 

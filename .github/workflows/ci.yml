@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [demo s3 azurite readers test fuzz, s3 readers test-newest, s3 test-lowest, docs installs]
+        targets: [demo s3 azurite readers test fuzz, s3 readers test-newest, s3 test-lowest, s3 test-r, docs installs]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,0 +1,4 @@
+library(testthat)
+library(chunkbook)
+
+test_check("chunkbook")
