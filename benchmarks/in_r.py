@@ -37,10 +37,10 @@ def race(jobs, runs=3):
     return [median(times) for times in seconds.values()]
 
 
-def compare_pixel(label, files, for_ncdf4, recipe):
+def compare_pixel(label, files, peer, recipe):
     print(f"\nr: a pixel through {len(files)} oisst files {label}")
     chunkbook.build(files, quiet=True).save(recipe, overwrite=True)
-    ours, theirs = race({"pixel_chunkbook": [recipe], "pixel_ncdf4": for_ncdf4})
+    ours, theirs = race({"pixel_chunkbook": [recipe], peer: files})
     return judged("against ncdf4", theirs / ours, must=2, aim=5)
 
 
@@ -58,8 +58,8 @@ def compare(scratch):
     folder = workload("oisst", 200)
     files = sorted(folder.glob("*.nc"))
     recipe = f"{scratch}/r.recipe"
-    are_met = [compare_pixel("on disk", files, files, recipe)]
+    are_met = [compare_pixel("on disk", files, "pixel_ncdf4", recipe)]
     with served(folder) as url:
         urls = [f"{url}/{file.name}" for file in files]
-        are_met.append(compare_pixel("over HTTP", urls, [f"{each}#mode=bytes" for each in urls], recipe))
+        are_met.append(compare_pixel("over HTTP", urls, "download_ncdf4", recipe))
     return all([*are_met, compare_opening(scratch)])
