@@ -17,6 +17,7 @@ from support import readers
 from support.cases import CASES
 
 CFTIME = {"decode_times": xr.coders.CFDatetimeCoder(use_cftime=True)}
+READER = HERE.parent / "tests" / "support" / "read_with_gdal.py"
 
 
 def by_chunkbook(files):
@@ -45,7 +46,7 @@ def by_kerchunk(files):
 
 def by_gdal(files):
     readers.run("gdal", "mdim", "mosaic", *files, vrt := f"{files[0]}.vrt")
-    facts = json.loads(readers.run("python", HERE.parent / "tests" / "read_with_gdal.py", f"{vrt}.npz", vrt))[0]
+    facts = json.loads(readers.run("python", READER, f"{vrt}.npz", vrt))[0]
     with np.load(f"{vrt}.npz") as saved:
         return {name: saved[f"0/{name}"] for name in facts if name != "/"}
 

@@ -19,9 +19,9 @@ def opener(path):
 
     xr.backends.list_engines()
     if path.endswith(".recipe"):
-        import chunkbook.arrays
         import imagecodecs
 
+        import chunkbook.backend.groups
         import chunkbook.recipefile  # noqa: F401
 
         imagecodecs.deflate_decode  # noqa: B018 (each codec is imported on first use)

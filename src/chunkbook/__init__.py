@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from chunkbook.api import build, concat, load, merge, update
     from chunkbook.recipe import Recipe
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BuildError",
     "ChunkbookError",
@@ -42,8 +44,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Importing late keeps `--help`, and xarray's search for backends, quick.
-    if name == "__version__":
-        return import_module("importlib.metadata").version("chunkbook")
     if name in __all__:
         return getattr(import_module("chunkbook.api"), name)
     raise AttributeError(f"module 'chunkbook' has no attribute {name!r}")
