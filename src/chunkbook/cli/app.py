@@ -1,5 +1,7 @@
 """The `chunkbook` program: its commands, and how errors end it."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -72,6 +74,8 @@ def main() -> None:
     if sys.stdout:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = _show_warning
+    # Python's last search for garbage would take a tenth of a short command, to free what exiting frees anyway.
+    atexit.register(gc.freeze)
     try:
         _run()
     except ChunkbookError as error:
