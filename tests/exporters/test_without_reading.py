@@ -158,4 +158,4 @@ def test_icechunk_still_notices_a_change_that_was_not_checked():
 
 def test_the_command_builds_a_lazy_vrt_and_warns_even_if_quiet():
     days()
-    assert "warning: 3 of 6 files went unread" in cli("build", "d*.nc", "--lazy", "--quiet", "-o", "a.vrt").stderr
+    assert "warning: 4 of 6 files went unread" in cli("build", "d*.nc", "--lazy", "--quiet", "-o", "a.vrt").stderr

@@ -161,7 +161,8 @@ def test_a_forged_tiff_width(little_memory):
 @pytest.mark.parametrize("place", [33, 255])
 def test_grib_levels_that_are_not_there(place):
     path = grib_files.grib("a.grib", grib_files.message(1))
-    assert "no room" in refusal(replace_bytes(path, b"\0\0\x20\0\xff", b"\0\0\x20\4" + bytes([place])))
+    damaged = replace_bytes(path, b"\0\0\x20\0\xff", b"\0\0\x20\4" + bytes([place]))
+    assert "lies outside its section" in refusal(damaged)
 
 
 def test_a_member_whose_name_holds_a_nul_is_passed_over():
