@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyproj
 import pytest
+from packaging.version import Version
 
 from chunkbook.cf.crs import ReferenceSystem
 from chunkbook.cf.grid_mappings import crs_of_grid_mapping
@@ -31,7 +32,6 @@ MAPPINGS = [
     ("lambert_cylindrical_equal_area", SCALE),
     ("mercator", {"standard_parallel": 20.0, "longitude_of_projection_origin": 178.0}),
     ("mercator", SCALE),
-    ("oblique_mercator", ORIGIN | SCALE | {"azimuth_of_central_line": 53.0}),
     ("orthographic", ORIGIN),
     ("polar_stereographic", POLE | {"standard_parallel": 70.0, "latitude_of_projection_origin": 90.0}),
     ("polar_stereographic", POLE | {"standard_parallel": -71.0}),
@@ -87,6 +87,15 @@ def test_every_mapping(number):
     earth = EARTHS[number % 3]
     false_origin = {"false_easting": 4e5, "false_northing": -1e5}
     assert_matches_pyproj({"grid_mapping_name": name, **parameters, **earth, **false_origin})
+
+
+def test_the_central_line_of_an_oblique_mercator_is_its_x_axis():
+    attrs = {"grid_mapping_name": "oblique_mercator", **ORIGIN, **SCALE, "azimuth_of_central_line": 53.0}
+    origin, along_x = (in_degrees(crs_of_grid_mapping(attrs).wkt, x, 0) for x in (0, 994))
+    azimuth, _, distance = pyproj.Geod(ellps="WGS84").inv(*origin, *along_x)
+    np.testing.assert_allclose([*origin, azimuth, distance], [10, 52, 53, 1000], atol=1e-3)
+    if Version(pyproj.__version__) >= Version("3.8"):  # earlier ones turn the grid by 90 degrees
+        assert_matches_pyproj(attrs)
 
 
 @pytest.mark.parametrize("earth", EARTHS, ids=str)

@@ -116,7 +116,7 @@ def _special_terms(mapping: str, attrs: Attrs) -> dict[str, Any]:
             "lat_0": float(attrs["latitude_of_projection_origin"]),
             "lonc": float(attrs["longitude_of_projection_origin"]),
             "alpha": float(attrs["azimuth_of_central_line"]),
-            "gamma": 0.0,
+            "gamma": 90.0,  # the central line is the x axis, as the equator is in a plain Mercator
         }
     if mapping == "vertical_perspective":
         return {"h": float(attrs["perspective_point_height"])}
