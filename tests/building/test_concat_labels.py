@@ -30,6 +30,8 @@ def three_runs():
 def test_labels_are_kept_in_their_order_and_through_an_update(dim):
     paths = three_runs()
     chunkbook.concat(paths, dim).save("all.recipe")
+    if isinstance(dim.dtype, pd.StringDtype):  # older versions of xarray cannot join on that
+        dim = dim.astype(object)
     expected = xr.concat([xr.load_dataset(path) for path in paths], dim)
     result = xr.load_dataset("all.recipe")
     assert_equal(result, expected)

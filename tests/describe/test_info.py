@@ -1,5 +1,6 @@
 """What `info` returns fits its documented types, and its text suits the caller."""
 
+import inspect
 import json
 import re
 import types
@@ -81,7 +82,7 @@ def test_real_results_fit_the_types_and_use_every_key():
 
 @pytest.mark.parametrize("kind", TYPED_DICTS)
 def test_every_key_is_documented(kind):
-    assert re.findall(r"^ {8}(\w+): ", kind.__doc__, re.MULTILINE) == list(kind.__annotations__)
+    assert re.findall(r"^ {4}(\w+): ", inspect.getdoc(kind), re.MULTILINE) == list(kind.__annotations__)
 
 
 def test_python_callers_are_told_keywords_and_the_command_tells_flags():
