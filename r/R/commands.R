@@ -88,6 +88,9 @@ command_inputs <- function(files, coords, may_be_table = TRUE) {
       'To take labels from the names of the files, use coord = c(time = "%Y%m%d").'
     )
   }
+  if (any(vapply(coords, inherits, TRUE, what = "cb_time"))) {
+    refuse_usage("coords cannot hold times of a model's calendar", "as.POSIXct() gives R's dates of the same names.")
+  }
   labels <- lapply(coords, function(column) if (is.factor(column)) as.character(column) else unname(column))
   is_instant <- vapply(labels, inherits, TRUE, what = "POSIXt")
   labels[is_instant] <- lapply(labels[is_instant], function(times) .POSIXct(as.numeric(times), "UTC"))

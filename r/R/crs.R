@@ -1,6 +1,9 @@
 # Where a variable's cells are on the Earth.
 
-metres_in <- c(m = 1, metre = 1, meter = 1, km = 1000, kilometre = 1000, kilometer = 1000)
+metres_in <- c(
+  m = 1, metre = 1, meter = 1, km = 1000, kilometre = 1000, kilometer = 1000,
+  ft = 0.3048, foot = 0.3048, feet = 0.3048, us_survey_foot = 1200 / 3937, us_survey_feet = 1200 / 3937
+)
 
 # PROJ's name for each of CF's projections, and CF's attribute for each of PROJ's parameters.
 cf_projections <- list(
@@ -21,27 +24,42 @@ cf_parameters <- c(
   pm = "longitude_of_prime_meridian"
 )
 
-# Returns the paths of the x and y `dimensions`, the `crs` or "", and the `scale` from the coordinates' units to its
-# own. It is NULL for a variable without such dimensions.
+# Returns the paths of the x and y `dimensions` and of their `coordinates`, the `crs` or "", and the `scale` from the
+# coordinates' units to its own. It is NULL for a variable without such dimensions.
 horizontal_grid <- function(x, path) {
   recipe <- x$recipe
-  dimensions <- Filter(function(dimension) has_coordinate(recipe, dimension), dimensions_of(recipe, path))
-  roles <- vapply(dimensions, axis_role, "", recipe = recipe)
-  across <- dimensions[roles %in% c("longitude", "x")]
-  up <- dimensions[roles %in% c("latitude", "y")]
-  if (length(across) != 1 || length(up) != 1) {
+  across <- axis_coordinates(recipe, path, "longitude", "x")
+  up <- axis_coordinates(recipe, path, "latitude", "y")
+  dimensions <- unlist(lapply(c(across, up), dimensions_of, recipe = recipe))
+  if (length(across) != 1 || length(up) != 1 || anyDuplicated(dimensions)) {
     return(NULL)
   }
-  is_geographic <- roles[[across]] == "longitude"
+  is_geographic <- axis_role(recipe, across) == "longitude"
   mapping <- grid_mapping_of(recipe, path)
   units <- tolower(text_attribute(attributes_of(recipe, across), "units"))
   scale <- if (is_geographic) 1 else scale_to_crs(units, mapping)
   crs <- if (is.na(scale)) "" else crs_of(mapping, scale)
-  # Degrees beside a projection's parameters are still degrees.
-  if (is_geographic && !grepl("^\\s*(GEOG|GEOD|\\+proj=longlat)", crs)) {
-    crs <- "EPSG:4326"
+  if (is_geographic && startsWith(text_attribute(mapping, "grid_mapping_name"), "rotated_")) {
+    crs <- "" # either the axes are misnamed, or the mapping is left over from another grid
+  } else if (is_geographic && !is_in_degrees(crs)) {
+    crs <- "EPSG:4326" # degrees beside a projection's parameters are still degrees
   }
-  list(dimensions = c(across, up), crs = crs, scale = if (is.na(scale)) 1 else scale, is_geographic = is_geographic)
+  list(
+    dimensions = dimensions, coordinates = c(across, up), crs = crs, scale = if (is.na(scale)) 1 else scale,
+    is_geographic = is_geographic
+  )
+}
+
+# The coordinates of a variable's dimensions that have one of these roles, or else its others of one dimension.
+axis_coordinates <- function(recipe, path, ...) {
+  has_role <- function(each) length(dimensions_of(recipe, each)) == 1 && axis_role(recipe, each) %in% c(...)
+  labelled <- Filter(function(dimension) has_coordinate(recipe, dimension), dimensions_of(recipe, path))
+  found <- Filter(has_role, labelled)
+  if (length(found) > 0) found else Filter(has_role, referred(recipe, path, "coordinates"))
+}
+
+is_in_degrees <- function(crs) {
+  grepl("^\\s*(GEOG|GEOD|\\+proj=longlat)", crs)
 }
 
 grid_mapping_of <- function(recipe, path) {
@@ -53,16 +71,35 @@ wkt_of <- function(mapping) {
   if (nzchar(text_attribute(mapping, "crs_wkt"))) mapping$crs_wkt else text_attribute(mapping, "spatial_ref")
 }
 
+# NA where the units are unknown, or do not fit the CRS.
 scale_to_crs <- function(units, mapping) {
-  if (startsWith(units, "rad")) { # a geostationary satellite's scan angles
+  wkt <- wkt_of(mapping)
+  if (!nzchar(units) || (startsWith(units, "degree") && is_in_degrees(wkt))) {
+    return(1)
+  }
+  if (grepl("^rad(ians?)?$", units)) { # a geostationary satellite's scan angles
     return(number_attribute(mapping, "perspective_point_height") %||% NA)
   }
-  metres <- if (nzchar(units)) unname(metres_in[sub("s$", "", units)]) else 1
-  if (!nzchar(wkt_of(mapping))) {
-    return(metres)
+  metres <- metres_of(units)
+  own_metres <- metres_of_wkt(wkt)
+  if (isTRUE(abs(metres / own_metres - 1) < 1e-5)) { # "ft" stands for any kind of foot
+    return(1)
   }
-  # The coordinates are in the WKT's own units, unless they are kilometres and it knows none.
-  if (identical(metres, 1000) && !grepl('UNIT\\["(km|kilomet)', wkt_of(mapping), ignore.case = TRUE)) 1000 else 1
+  # Metres beside a CRS in feet may as well be mislabelled feet.
+  if (own_metres == 1) metres else NA
+}
+
+# How many metres units such as "km" or "100 km" are, or NA.
+metres_of <- function(units) {
+  fields <- match_fields("^(?:(?<factor>\\d[\\d.e+-]*) +)?(?<name>.*?)s?$", units)
+  number_or(fields$factor, 1) * unname(metres_in[gsub(" ", "_", fields$name)])
+}
+
+# The unit of x and y is the last one before any heights, or any shift to another datum. Without WKT it is the metre.
+metres_of_wkt <- function(wkt) {
+  horizontal <- sub("(VERT_CS|VERTCRS|TARGETCRS)\\[.*", "", wkt)
+  fields <- match_fields('(?s)^.*UNIT\\["[^"]*",\\s*(?<metres>[\\d.eE+-]+)', horizontal)
+  if (is.null(fields)) 1 else as.numeric(fields$metres)
 }
 
 crs_of <- function(mapping, scale) {

@@ -9,7 +9,8 @@ max_box_cells <- 2^24
 #'   column `time`, each point is read at its own time. Points of sf or terra are brought to the dataset's CRS.
 #' @param variables The names of the variables to read. By default they are all that lie on the main grid.
 #' @return A data frame with a row for each point and each step of the other dimensions. `ID` is the point's row in
-#'   `points`. The variables follow, and then the coordinates of the cell. Outside the grid, they are `NA`.
+#'   `points`. The variables follow, and then the coordinates of the cell. Outside the grid or in a gap, they are
+#'   `NA`.
 #' @examples
 #' sst <- cb_open(system.file("extdata", "sst.recipe", package = "chunkbook"))
 #' cb_extract(sst, data.frame(lon = c(-140, 2), lat = c(1, -21)), "sst")
@@ -74,11 +75,17 @@ points_as_table <- function(x, grid, points) {
 cells_of_points <- function(x, grid, points) {
   labelled <- Filter(function(dimension) has_coordinate(x$recipe, dimension), grid$dimensions)
   named <- labelled[leaf(labelled) %in% names(points)]
-  horizontal <- Filter(function(dimension) nzchar(axis_role(x$recipe, dimension)), labelled)
-  if (length(named) == 0 || !all(horizontal %in% named) || nrow(points) == 0) {
-    wanted <- if (length(horizontal) > 0) horizontal else labelled
+  # A column that names any other coordinate must not be passed over either.
+  places <- function(path) nzchar(axis_role(x$recipe, path)) || leaf(path) %in% names(points)
+  placing <- Filter(places, union(labelled, grid$coordinates))
+  needed <- unique(unlist(lapply(placing, value_dimensions, recipe = x$recipe)))
+  if (length(named) == 0 || !all(needed %in% named) || nrow(points) == 0) {
+    wanted <- if (length(needed) > 0) needed else grid$dimensions
     remedy <- sprintf("Name the columns %s.", quoted(leaf(wanted)))
-    refuse_usage("points lacks its rows or the columns that place them", remedy)
+    if (!all(wanted %in% labelled)) {
+      remedy <- "Some of its dimensions have no labels, so select by position with cb_isel()."
+    }
+    refuse_usage("points lacks its rows, or a column for each dimension that places them", remedy)
   }
   sapply(named, function(dimension) {
     # The whole axis says where a cell ends. A point in a cell that has been selected away lies outside.

@@ -20,7 +20,8 @@
 #' @param attrs A named list with the attributes of each variable or coordinate, such as `units`, `scale_factor` and
 #'   `_FillValue`. The global ones are under `.global`.
 #' @param overwrite Whether to replace a recipe that is there.
-#' @param storage_options As for [cb_open()]. The start of each file is read, so that a later change to it is noticed.
+#' @param storage_options As for [cb_open()]. The start of each file is read. A later change to the file is noticed
+#'   only if it alters the size or the first 64 KiB.
 #' @return The opened recipe.
 #' @examples
 #' file <- tempfile()

@@ -1,5 +1,8 @@
 # Finding the cells of an axis by their labels. Positions count from 1, among the cells that are still selected.
 
+# A step that is so much wider than both of its neighbours is a gap. One missing day makes a ratio of 2.
+gap_ratio <- 1.75
+
 # Returns the `name`, `dimension`, `labels` and `units` of a variable of one dimension, and whether it `is_longitude`.
 labelled_axis <- function(x, name) {
   path <- find_nearby(x$recipe, child(x$group, "."), name)
@@ -35,8 +38,9 @@ find_labels <- function(axis, given, method) {
   if (length(lacking) > 0) {
     wanted <- if (is_range) paste("from", span_of(given)) else paste("at", format(given[lacking[1]]))
     remedy <- sprintf("It runs from %s.", span_of(axis$labels))
-    if (method == "exact" && !is_range && !is.character(axis$labels)) {
-      remedy <- paste(remedy, 'To take the closest, add method = "nearest".')
+    if (!is_range && !is.character(axis$labels)) {
+      hints <- c(exact = 'To take the closest, add method = "nearest".', nearest = "None is within half a step.")
+      remedy <- paste(remedy, hints[[method]])
     }
     refuse_usage(sprintf("'%s' has no cell %s", axis$name, wanted), remedy)
   }
@@ -95,14 +99,13 @@ equal_cells <- function(axis, given) {
   }, spans$start, spans$end)
 }
 
-# One cell for each given label, or NA if it lies beyond the axis.
+# One cell for each given label, or NA if it lies beyond the axis or in a gap.
 nearest_cells <- function(axis, given) {
   if (is.character(axis$labels)) {
     return(match(as.character(given), axis$labels))
   }
   spans <- spans_on(axis, given)
-  labels <- as.numeric(axis$labels)
-  reach <- half_step(axis)
+  reach <- half_widths(axis)
   nearest <- function(start, end) {
     beyond <- distance_from(axis, start)
     distance <- pmax(beyond - (end - start), -beyond, 0)
@@ -110,20 +113,23 @@ nearest_cells <- function(axis, given) {
       distance <- pmin(distance, 360 - beyond)
     }
     cell <- which.min(distance)
-    is_between <- !axis$is_longitude && start >= min(labels, na.rm = TRUE) && end <= max(labels, na.rm = TRUE)
-    if (length(cell) == 1 && (distance[cell] <= reach || is_between)) cell else NA_integer_
+    if (length(cell) == 1 && distance[cell] <= reach[cell]) cell else NA_integer_
   }
   as.integer(unlist(Map(nearest, spans$start, spans$end)))
 }
 
-# How far an axis reaches past its ends. The widest step between longitudes is the part of the globe that they lack.
-half_step <- function(axis) {
-  labels <- sort(as.numeric(axis$labels))
-  if (axis$is_longitude) {
-    labels <- sort(labels %% 360)
-    steps <- utils::head(sort(diff(c(labels, labels[1] + 360))), -1)
-  } else {
-    steps <- c(utils::head(diff(labels), 1), utils::tail(diff(labels), 1))
+# How far each cell reaches from its label: half the wider step beside it, where a gap counts as no step.
+half_widths <- function(axis) {
+  labels <- as.numeric(axis$labels)
+  if (axis$is_longitude && !anyNA(labels)) {
+    labels <- in_one_piece(labels)
   }
-  max(steps, 0) / 2 * (1 + 1e-4)
+  sorted <- sort(unique(labels))
+  steps <- diff(sorted)
+  if (length(steps) > 1) {
+    neighbours <- pmax(c(0, utils::head(steps, -1)), c(steps[-1], 0))
+    steps <- ifelse(steps > gap_ratio * neighbours, neighbours, steps)
+  }
+  widths <- pmax(c(0, steps), c(steps, 0))
+  widths[match(labels, sorted)] / 2 * 1.01 # labels of four bytes are a little uneven
 }

@@ -5,14 +5,15 @@
 north_up <- function(x, path) {
   place <- horizontal_grid(x, path)
   if (is.null(place)) {
-    if (nzchar(text_attribute(grid_mapping_of(x$recipe, path), "GeoTransform"))) {
+    transform <- words_of(grid_mapping_of(x$recipe, path)[["GeoTransform"]])
+    if (any(suppressWarnings(as.numeric(transform[c(3, 5)])) != 0, na.rm = TRUE)) {
       refuse_unsupported(sprintf("'%s' is a rotated image", leaf(path)), 'Export it with cb_export(bands = "NAME").')
     }
     return(list(dataset = x))
   }
   for (axis in 1:2) {
     dimension <- place$dimensions[axis]
-    centres <- labels_of(x, dimension) * place$scale
+    centres <- read_variable(x, place$coordinates[axis]) * place$scale
     if (length(centres) == 0 || anyNA(centres) || anyDuplicated(centres)) {
       refuse_usage(sprintf("'%s' is empty, or has missing or repeated values, so it makes no map", leaf(dimension)))
     }
@@ -32,7 +33,8 @@ north_up <- function(x, path) {
 in_one_piece <- function(degrees) {
   sorted <- sort(degrees)
   gaps <- diff(sorted)
-  if (length(gaps) == 0 || max(gaps) <= 1.01 * (sorted[1] + 360 - max(sorted)) || max(gaps) < 1.5 * min(gaps)) {
+  is_even <- length(gaps) > 1 && max(gaps) < 1.5 * min(gaps)
+  if (length(gaps) == 0 || is_even || max(gaps) <= 1.01 * (sorted[1] + 360 - max(sorted))) {
     return(degrees)
   }
   west_edge <- sorted[which.max(gaps) + 1]
@@ -49,7 +51,8 @@ even_step <- function(centres) {
 # A single cell is as wide as the cells of the whole axis are.
 lone_step <- function(x, dimension, place, axis) {
   x$selection[[dimension]] <- NULL
-  step <- number_attribute(attributes_of(x$recipe, dimension), "resolution") %||% even_step(labels_of(x, dimension))
+  path <- place$coordinates[axis]
+  step <- number_attribute(attributes_of(x$recipe, path), "resolution") %||% even_step(read_variable(x, path))
   abs(step) * place$scale * c(1, -1)[axis]
 }
 

@@ -53,9 +53,10 @@ axis_signs <- list(
 axis_role <- function(recipe, path) {
   attributes <- attributes_of(recipe, path)
   units <- tolower(text_attribute(attributes, "units"))
-  # A name alone makes no longitude of what is in metres, or on a rotated grid.
+  # A name alone makes no longitude of what is in metres, on a rotated grid, or counted the other way.
   is_rotated <- startsWith(text_attribute(attributes, "standard_name"), "grid_")
-  may_be_geographic <- grepl("^(degree.*)?$", units) && !is_rotated
+  is_reversed <- grepl("^degree.*(w|west|[_ ]s|south)$", units)
+  may_be_geographic <- grepl("^(degree.*)?$", units) && !is_rotated && !is_reversed
   attributes$name <- leaf(path)
   for (role in names(axis_signs)) {
     signs <- axis_signs[[role]]

@@ -14,8 +14,8 @@
 #'
 #' @param .x A dataset from [cb_open()].
 #' @param ... The selections, by name. For `cb_isel()` they are positions as for `[`, counted from 1.
-#' @param method `"nearest"` takes the closest cell for each label. A label that is beyond the axis by more than half a
-#'   step is still refused.
+#' @param method `"nearest"` takes the closest cell for each label. A label that lies more than half a step beyond
+#'   the axis, or into a gap in it, is still refused.
 #' @return A `cb_dataset`.
 #' @examples
 #' sst <- cb_open(system.file("extdata", "sst.recipe", package = "chunkbook"))

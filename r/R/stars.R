@@ -75,5 +75,6 @@ with_units <- function(values, units) {
   if (!nzchar(units) || !is.numeric(values) || is_time(values)) {
     return(values)
   }
+  units <- sub("^deg(rees?)? +([CFK])", "degree_\\2", units) # with a space, it would be an angle times a coulomb
   tryCatch(units::set_units(values, units, mode = "standard"), error = function(error) values)
 }

@@ -52,10 +52,12 @@ select.cb_dataset <- function(.data, ...) { # nolint: object_name_linter.
 #' @rdname cb_tidy
 #' @exportS3Method dplyr::filter
 filter.cb_dataset <- function(.data, ..., .preserve = FALSE) { # nolint: object_name_linter.
-  for (condition in rlang::enquos(...)) {
-    for (part in conjuncts(condition)) {
-      .data <- filter_dimension(.data, part)
-    }
+  # As in dplyr, every condition sees all the cells, which matters to one such as `lat < median(lat)`.
+  verdicts <- lapply(unlist(lapply(rlang::enquos(...), conjuncts)), judge_cells, x = .data)
+  dimensions <- vapply(verdicts, function(verdict) verdict$dimension, "")
+  for (dimension in unique(dimensions)) {
+    is_kept <- Reduce(`&`, lapply(verdicts[dimensions == dimension], function(verdict) verdict$is_kept))
+    .data <- take_cells(.data, dimension, which(is_kept))
   }
   .data
 }
@@ -69,7 +71,8 @@ conjuncts <- function(condition) {
   unlist(lapply(parts, conjuncts))
 }
 
-filter_dimension <- function(x, condition) {
+# Returns the `dimension` that a condition is about, and whether each of its cells `is_kept`.
+judge_cells <- function(x, condition) {
   used <- all.vars(rlang::quo_get_expr(condition))
   paths <- unique(c(all_dimensions(x), group_paths(x)))
   paths <- paths[leaf(paths) %in% used]
@@ -89,7 +92,7 @@ filter_dimension <- function(x, condition) {
   if (!is.logical(is_kept) || length(is_kept) != length(cells_of(x, dimension)[[1]])) {
     refuse_usage(sprintf("the condition %s is not true or false for each cell", rlang::as_label(condition)))
   }
-  take_cells(x, dimension, which(is_kept))
+  list(dimension = dimension, is_kept = is_kept)
 }
 
 # R itself would compare a POSIXct's seconds with a Date's days, and would read text in the local time zone.
@@ -104,6 +107,14 @@ time_operators <- function() {
       return(x %in% table)
     }
     seq_along(x) %in% unlist(equal_cells(list(labels = x, is_longitude = FALSE), table))
+  }
+  operators$`::` <- function(package, name) {
+    package <- as.character(substitute(package))
+    name <- as.character(substitute(name))
+    if (package %in% c("base", "dplyr") && name %in% names(operators)) {
+      return(operators[[name]])
+    }
+    getExportedValue(package, name)
   }
   list2env(operators)
 }

@@ -4,7 +4,8 @@
 #' `all_leap`, `360_day` and `julian`, and before 15 October 1582 in the standard one, they have the class `cb_time`.
 #'
 #' A `cb_time` prints as a date. It can be subset, and compared with another one, with a `Date`, or with text such as
-#' `"2001-02-30"`. `as.Date()` and `as.POSIXct()` give the date of the same name, and stop if R has none.
+#' `"2001-02-30"`. `as.Date()` and `as.POSIXct()` give the date of the same name, and stop if R has none. Times that
+#' join it through `c()`, `rbind()` or an assignment likewise keep their dates, and take its calendar.
 #'
 #' @param x A `cb_time`.
 #' @param format Any text with `%Y`, `%m`, `%d`, `%H`, `%M` and `%S`. By default the time of day is shown if any time
@@ -92,6 +93,31 @@ print.cb_time <- function(x, ...) {
 
 #' @export
 `[[.cb_time` <- `[.cb_time`
+
+#' @export
+`[<-.cb_time` <- function(x, ..., value) {
+  seconds <- unclass(x)
+  seconds[...] <- seconds_in(value, attr(x, "calendar"))
+  new_time(seconds, attr(x, "calendar"))
+}
+
+#' @export
+`[[<-.cb_time` <- `[<-.cb_time`
+
+#' @export
+c.cb_time <- function(...) {
+  calendar <- attr(..1, "calendar")
+  new_time(unlist(lapply(list(...), seconds_in, calendar = calendar)), calendar)
+}
+
+# The seconds that the dates of the same names have in a calendar. Bare numbers are such seconds already.
+seconds_in <- function(times, calendar) {
+  is_bare <- is.numeric(times) && !is.object(times)
+  if (is_bare || (is_time(times) && calendar_of(times) == calendar)) {
+    return(as.numeric(times))
+  }
+  round(as_periods(times, calendar)$start)
+}
 
 #' @export
 rep.cb_time <- `[.cb_time`

@@ -16,7 +16,8 @@ column \code{time}, each point is read at its own time. Points of sf or terra ar
 }
 \value{
 A data frame with a row for each point and each step of the other dimensions. \code{ID} is the point's row in
-\code{points}. The variables follow, and then the coordinates of the cell. Outside the grid, they are \code{NA}.
+\code{points}. The variables follow, and then the coordinates of the cell. Outside the grid or in a gap, they are
+\code{NA}.
 }
 \description{
 Each point gets the cell that is nearest on each axis. Only the chunks around the points are read.

@@ -39,7 +39,8 @@ they were applied, and TIFF's predictors \code{"differences"} and \code{"float-d
 
 \item{overwrite}{Whether to replace a recipe that is there.}
 
-\item{storage_options}{As for \code{\link[=cb_open]{cb_open()}}. The start of each file is read, so that a later change to it is noticed.}
+\item{storage_options}{As for \code{\link[=cb_open]{cb_open()}}. The start of each file is read. A later change to the file is noticed
+only if it alters the size or the first 64 KiB.}
 }
 \value{
 The opened recipe.

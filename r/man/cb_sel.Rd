@@ -14,8 +14,8 @@ cb_isel(.x, ...)
 
 \item{...}{The selections, by name. For \code{cb_isel()} they are positions as for \code{[}, counted from 1.}
 
-\item{method}{\code{"nearest"} takes the closest cell for each label. A label that is beyond the axis by more than half a
-step is still refused.}
+\item{method}{\code{"nearest"} takes the closest cell for each label. A label that lies more than half a step beyond
+the axis, or into a gap in it, is still refused.}
 }
 \value{
 A \code{cb_dataset}.

@@ -24,7 +24,8 @@ Times are read as \code{POSIXct} in UTC wherever R's calendar gives them their t
 }
 \details{
 A \code{cb_time} prints as a date. It can be subset, and compared with another one, with a \code{Date}, or with text such as
-\code{"2001-02-30"}. \code{as.Date()} and \code{as.POSIXct()} give the date of the same name, and stop if R has none.
+\code{"2001-02-30"}. \code{as.Date()} and \code{as.POSIXct()} give the date of the same name, and stop if R has none. Times that
+join it through \code{c()}, \code{rbind()} or an assignment likewise keep their dates, and take its calendar.
 }
 \examples{
 model <- cb_open(system.file("extdata", "model.recipe", package = "chunkbook"))

@@ -94,3 +94,56 @@ def test_a_curvilinear_grid_and_an_unknown_crs():
         expect_equal(terra::crs(raster), "")
         """
     )
+
+
+def gridded(name, units, mapping, axes=("x", "y"), dims=None):
+    """Save a recipe of 2 by 2 cells, whose coordinates are 3 and 4 on both axes."""
+    dims = dims or axes
+    coords = {}
+    for axis, dim, letter in zip(axes, dims, "XY", strict=True):
+        coords[axis] = (dim, [3.0, 4.0], {"units": units, "axis": letter})
+    data = {"v": (dims[::-1], [[1.0, 2], [3, 4]], {"grid_mapping": "crs"}), "crs": ((), 0, mapping)}
+    chunkbook.build(write(f"{name}.nc", xr.Dataset(data, coords))).save(f"{name}.recipe")
+
+
+def test_axes_are_brought_to_the_units_of_the_crs_or_get_none():
+    in_metres = {"crs_wkt": pyproj.CRS(32633).to_wkt()}
+    in_feet = {"crs_wkt": pyproj.CRS(2263).to_wkt("WKT1_GDAL")}
+    rotated = {"grid_mapping_name": "rotated_latitude_longitude", "grid_north_pole_latitude": 39.25}
+    gridded("hundreds", "100 km", in_metres)
+    gridded("feet", "US_survey_foot", in_feet)
+    gridded("auxiliary", "m", in_metres | {"GeoTransform": "2.5 1 0 4.5 0 -1"}, ("xgrid", "ygrid"), dims=("i", "j"))
+    gridded("degrees", "degrees", {}, ("lon", "lat"))
+    gridded("metres", "m", in_feet)
+    gridded("unknown", "microradian", in_metres)
+    gridded("west", "degrees_west", {}, ("lon", "lat"))
+    gridded("rotated", "degrees", rotated, ("lon", "lat"))
+    chunkbook.build(write_tiff("feet.tif", image(), crs="EPSG:2263")).save("tiff.recipe")
+    in_r(
+        """
+        raster_of <- function(name) terra::rast(cb_open(paste0(name, ".recipe")))
+        scales <- c(hundreds = 1e5, feet = 1, auxiliary = 1, degrees = 1)
+        for (name in names(scales)) {
+          raster <- expect_no_warning(raster_of(name))
+          expect_equal(terra::extract(raster, cbind(4, 3) * scales[[name]])[[1]], 2, label = name)
+        }
+        for (name in c("metres", "unknown", "west", "rotated")) {
+          expect_warning(raster <- raster_of(name), "CRS")
+          expect_equal(terra::crs(raster), "", label = name)
+        }
+        expect_true(terra::compareGeom(raster_of("tiff"), terra::rast("feet.tif")))
+        """
+    )
+
+
+def test_points_are_not_read_without_their_places():
+    coords = {"lon": ("site", [10.0, 20]), "lat": ("site", [50.0, 60]), "site": ["a", "b"], "level": [1, 2]}
+    stations = xr.Dataset({"v": (("level", "site"), [[1.0, 2], [3, 4]])}, coords)
+    chunkbook.build(write("a.nc", stations)).save("stations.recipe")
+    in_r(
+        """
+        x <- cb_open("stations.recipe")
+        expect_error(cb_extract(x, data.frame(lon = 20, lat = 60, level = 2)), "Name the columns.*site")
+        expect_equal(cb_extract(x, data.frame(site = "b", level = 2))$v, 4)
+        """
+    )

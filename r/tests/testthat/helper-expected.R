@@ -48,3 +48,12 @@ expect_case <- function(folder, recipe = file.path(folder, "case.recipe"), ...) 
 }
 
 `%||%` <- rlang::`%||%`
+
+# A dataset whose variable `v` counts the cells of these coordinates.
+counting_dataset <- function(coords, attrs = list()) {
+  file <- tempfile()
+  writeBin(seq_len(prod(lengths(coords))), file, size = 4, endian = "little")
+  refs <- data.frame(location = file, offset = 0, length = file.size(file))
+  variables <- list(v = list(dims = names(coords), chunks = lengths(coords), type = "<i4"))
+  cb_from_refs(refs, tempfile(fileext = ".recipe"), coords, variables, attrs)
+}

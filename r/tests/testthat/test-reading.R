@@ -149,3 +149,29 @@ test_that("a damaged recipe gives the right values or a refusal", {
   }
   expect_error(cb_open(oisst_files()[1]), "is not a recipe", class = "chunkbook_source_error")
 })
+
+test_that("the nearest cell does not lie across a gap", {
+  gappy <- counting_dataset(list(lon = c(0, 10), lat = c(0, 1, 2, 50, 51, 52)))
+  expect_equal(cb_extract(gappy, data.frame(lon = 0, lat = c(2.4, 25, 49.6)))$v, c(5, NA, 7))
+  days <- counting_dataset(list(time = as.Date("2020-01-01") + c(0:2, 4:6)))
+  expect_error(cb_sel(days, time = "2020-01-04 03:00", method = "nearest"), "within half a step")
+  levels <- counting_dataset(list(level = c(1000, 925, 850, 700, 500)))
+  expect_equal(cb_read(cb_sel(levels, level = 610, method = "nearest"), "level"), 700)
+})
+
+test_that("every condition of filter() sees all the cells", {
+  skip_if_not_installed("dplyr")
+  expect_equal(cb_read(dplyr::filter(sst, lat > 0 & lat < stats::median(lat) + 20), "lat"), c(5, 15))
+  chosen <- dplyr::filter(sst, dplyr::between(time, as.Date("1981-09-02"), as.Date("1981-09-03")))
+  expect_equal(format(cb_read(chosen, "time"), "%d"), c("02", "03"))
+})
+
+test_that("times that are joined to those of a model keep their dates", {
+  time <- cb_read(model, "time")
+  expect_equal(c(time[1], time[2]), time[1:2])
+  expect_equal(format(c(time[2], as.Date("2021-10-25"), NA), "%Y-%m-%d"), c("2001-02-30", "2021-10-25", NA))
+  table <- rbind(data.frame(time = time[2]), data.frame(time = cb_read(sst, "time")[1]))
+  expect_equal(format(table$time), c("2001-02-30 12:00:00", "1981-09-01 12:00:00"))
+  expect_error(c(time, as.Date("2001-01-31")), "no date of the 360_day")
+  expect_error(cb_build(oisst_files()[1:3], coords = list(time = time)), "as.POSIXct")
+})

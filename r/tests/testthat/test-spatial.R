@@ -47,3 +47,13 @@ test_that("dates that R lacks are never turned into others", {
   expect_equal(as.Date(terra::time(terra::rast(cb_isel(model, time = 3)))), as.Date("2001-03-01"))
   expect_equal(stars::st_get_dimension_values(stars::st_as_stars(model), "time"), format(cb_read(model, "time")))
 })
+
+test_that("two cells across the first meridian lie side by side", {
+  pair <- terra::rast(cb_sel(sst, lon = c(-6, 6), lat = c(0, 20)), "sst")
+  expect_equal(as.vector(terra::ext(pair)), c(-10, 10, 0, 20), ignore_attr = TRUE)
+})
+
+test_that("degrees Celsius with a space are a temperature", {
+  cube <- stars::st_as_stars(counting_dataset(list(lon = 1:2, lat = 1:2), list(v = list(units = "degrees C"))))
+  expect_equal(as.numeric(units::set_units(min(cube$v), "K")), 274.15)
+})
