@@ -12,6 +12,9 @@ held_coordinate <- function(name, labels, row, attributes) {
     attributes$units <- paste(if (inherits(labels, "Date")) "days" else "seconds", "since 1970-01-01")
     attributes$calendar <- calendar_of(labels)
     labels <- as.numeric(labels)
+  } else if (inherits(labels, "difftime")) {
+    attributes$units <- "seconds"
+    labels <- as.numeric(labels, units = "secs")
   }
   held <- list(type = "text", bytes = raw(), text = character())
   if (is.numeric(labels)) {

@@ -76,3 +76,8 @@ test_that("the command's refusals are conditions", {
   expect_error(cb_build(oisst_files(), colour = "red"), "--colour", class = "chunkbook_usage_error")
   expect_error(cb_update("absent.recipe"), class = "chunkbook_source_not_found")
 })
+
+test_that("durations as labels keep their length", {
+  x <- counting_dataset(list(lead = as.difftime(1:2, units = "days")))
+  expect_equal(as.vector(cb_read(cb_sel(x, lead = as.difftime(48, units = "hours")), "v")), 2)
+})
