@@ -1,8 +1,7 @@
 """The R package beside ncdf4 and stars. It needs `make r-package`."""
 
-import os
 import subprocess
-from pathlib import Path
+import sys
 from statistics import median
 
 from growth import DAYS
@@ -12,13 +11,10 @@ from workloads import DATA, HERE, workload
 
 import chunkbook
 
-READERS = Path(os.environ.get("CHUNKBOOK_READERS") or DATA.parent / "readers")
-ENVIRONMENT = {
-    "PATH": str(READERS / "bin") + os.pathsep + os.environ["PATH"],
-    "R_LIBS": os.environ.get("CHUNKBOOK_R_LIBRARY") or str(DATA.parent / "r-library"),
-    "PROJ_DATA": str(READERS / "share" / "proj"),
-    "GDAL_DRIVER_PATH": str(READERS / "lib" / "gdalplugins"),
-}
+sys.path.insert(0, str(HERE.parent / "tests"))
+from support import readers
+
+ENVIRONMENT = readers.ENVIRONMENT | {"R_LIBS": readers.R_LIBRARY or str(DATA.parent / "r-library")}
 
 
 def race(jobs, runs=3):
@@ -27,7 +23,7 @@ def race(jobs, runs=3):
     results = set()
     for _ in range(runs):
         for name, arguments in jobs.items():
-            command = [READERS / "bin" / "Rscript", HERE / "in_r.R", name, *arguments]
+            command = [readers.PREFIX / "bin" / "Rscript", HERE / "in_r.R", name, *arguments]
             elapsed, result = subprocess.check_output(command, env=ENVIRONMENT, text=True).split()
             seconds[name].append(float(elapsed))
             results.add(result)
