@@ -24,6 +24,10 @@ refuse_source <- function(location, cause, remedy = "", kind = "error") {
   refuse(c(paste0("source_", kind), "source_error"), cause, remedy, shown_location(location))
 }
 
+refuse_as_no_recipe <- function(location) {
+  refuse_source(location, "is not a recipe", "Make one from data files with cb_build().")
+}
+
 refuse_damaged <- function(location, cause) {
   refuse_source(location, paste("is a damaged recipe:", cause), "Copy or build it again.")
 }

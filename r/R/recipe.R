@@ -19,7 +19,7 @@ load_recipe <- function(location, storage_options, allow_local) {
 
 recipe_json <- function(zip) {
   if (is.null(zip$members[["recipe.json"]])) {
-    refuse_source(zip$location, "is not a recipe", "Make one from data files with cb_build().")
+    refuse_as_no_recipe(zip$location)
   }
   text <- text_until_nul(zip_member(zip, "recipe.json"))
   spec <- tryCatch(jsonlite::parse_json(text), error = function(error) NULL)

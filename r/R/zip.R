@@ -10,7 +10,7 @@ zip_signature <- function(first, second) {
 open_zip <- function(access, location) {
   start <- read_ranges(access, location, 0, 4)
   if (!identical(start$bytes[[1]], zip_signature(3, 4))) {
-    refuse_source(location, "is not a recipe", "Make one from data files with cb_build().")
+    refuse_as_no_recipe(location)
   }
   size <- start$stamps[[1]]$size
   if (is.na(size)) {
