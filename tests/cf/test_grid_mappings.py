@@ -95,7 +95,7 @@ def test_the_central_line_of_an_oblique_mercator_is_its_x_axis():
     azimuth, _, distance = pyproj.Geod(ellps="WGS84").inv(*origin, *along_x)
     np.testing.assert_allclose([*origin, azimuth, distance], [10, 52, 53, 1000], atol=1e-3)
     if Version(pyproj.__version__) >= Version("3.8"):  # earlier ones turn the grid by 90 degrees
-        assert_matches_pyproj(attrs)
+        assert_matches_pyproj(attrs | EARTHS[1] | {"false_easting": 4e5, "false_northing": -1e5})
 
 
 @pytest.mark.parametrize("earth", EARTHS, ids=str)
