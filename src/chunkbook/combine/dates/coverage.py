@@ -24,7 +24,7 @@ _START_NAMES = (
 _END_NAMES = ("timecoverageend", "enddatetime", "endtime", "stoptime", "enddate", "stopdate", "rangeendingdate")
 
 
-class Coverage(NamedTuple):
+class TimeCoverage(NamedTuple):
     """When a file says that its data begins and ends."""
 
     attribute: str
@@ -33,7 +33,7 @@ class Coverage(NamedTuple):
     end: datetime | None
 
 
-def coverages(parts: Sequence[Part]) -> dict[str, Coverage]:
+def coverages(parts: Sequence[Part]) -> dict[str, TimeCoverage]:
     """Return the coverage of each file that states one, by its location."""
     found = {}
     candidates: dict[tuple[str, ...], tuple[list[str], list[str]]] = {}
@@ -46,7 +46,7 @@ def coverages(parts: Sequence[Part]) -> dict[str, Coverage]:
         if starts := _dates_in(attrs, start_names):
             attribute, start = starts[0]
             ends = [end for _, end in _dates_in(attrs, end_names) if end >= start]
-            found[part.location] = Coverage(attribute, start, ends[0] if ends else None)
+            found[part.location] = TimeCoverage(attribute, start, ends[0] if ends else None)
     return found
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
-from chunkbook.combine.dates.coverage import Coverage
+from chunkbook.combine.dates.coverage import TimeCoverage
 from chunkbook.combine.dates.products import has_only_processing_date, observation_time
 from chunkbook.combine.dates.readings import YEAR, Reading, all_readings
 from chunkbook.errors import BuildError, Problem
@@ -31,7 +31,7 @@ class NameDates(NamedTuple):
 def find_dates(
     files: Sequence[str],
     years: bool,
-    coverages: Mapping[str, Coverage] = MappingProxyType({}),
+    coverages: Mapping[str, TimeCoverage] = MappingProxyType({}),
     tiles: Sequence[Hashable] = (),
     dim: str = "time",
 ) -> NameDates | None:
@@ -80,7 +80,7 @@ def likely_readings(names: Sequence[str]) -> list[Reading]:
 
 
 def _choose(
-    readings: Sequence[Reading], stated: Mapping[int, Coverage], files: Sequence[str], dim: str
+    readings: Sequence[Reading], stated: Mapping[int, TimeCoverage], files: Sequence[str], dim: str
 ) -> Reading | None:
     """Take what the names plainly say, unless they are in doubt or the files' own word is against it."""
     doubt, candidates = _by_names_alone(readings)
@@ -157,7 +157,7 @@ def _reads_tile_numbers(reading: Reading, tiles: Sequence[Hashable]) -> bool:
     return len(set(clocks)) > 1 and len(set(zip(tiles, clocks, strict=True))) == len(set(tiles))
 
 
-def _lies_within(reading: Reading, stated: Mapping[int, Coverage]) -> bool:
+def _lies_within(reading: Reading, stated: Mapping[int, TimeCoverage]) -> bool:
     """Return whether every date is in or near its file's coverage. One with no end may last until the next starts."""
     starts = sorted({coverage.start for coverage in stated.values()})
     step = min((later - earlier for earlier, later in pairwise(starts)), default=timedelta())
@@ -168,7 +168,7 @@ def _lies_within(reading: Reading, stated: Mapping[int, Coverage]) -> bool:
     return True
 
 
-def _closest(readings: Sequence[Reading], stated: Mapping[int, Coverage]) -> Reading | None:
+def _closest(readings: Sequence[Reading], stated: Mapping[int, TimeCoverage]) -> Reading | None:
     """Return the reading that is nearest to the stated starts, if one is. A doubtful time of day has to match them."""
 
     def distance(reading: Reading) -> timedelta:
@@ -182,7 +182,7 @@ def _closest(readings: Sequence[Reading], stated: Mapping[int, Coverage]) -> Rea
 
 
 def _in_doubt(
-    cause: str, readings: Sequence[Reading], stated: Mapping[int, Coverage], files: Sequence[str], dim: str
+    cause: str, readings: Sequence[Reading], stated: Mapping[int, TimeCoverage], files: Sequence[str], dim: str
 ) -> Problem:
     """Return the refusal, which shows one file and offers a `coord` option for each reading."""
     differing = (number for number in range(len(files)) if len({each.dates[number] for each in readings}) > 1)
