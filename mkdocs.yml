@@ -35,50 +35,52 @@ plugins:
             separate_signature: true
             filters: ["!^_"]
 nav:
-  - index.md
-  - tutorial.md
-  - Guides:
+  - Start:
+      - index.md
+      - tutorial.md
+      - guides/migrating.md
+  - Guides for your data:
       - guides/daily-archive.md
-      - guides/keeping-current.md
       - guides/cmip.md
       - guides/model-trees.md
+      - guides/wrf.md
       - guides/grib-forecast.md
       - guides/forecasts.md
-      - guides/wrf.md
       - guides/geotiff-to-zarr.md
       - guides/scenes.md
       - guides/aggregations.md
-      - mending.md
-      - guides/migrating.md
-  - Making a recipe:
+  - Build a recipe:
       - building.md
       - labels.md
+      - mending.md
+      - overlaps.md
+      - specs.md
+      - editing.md
+  - Build from servers and catalogues:
       - remote.md
       - logins.md
       - buckets.md
       - stac.md
-      - overlaps.md
       - importing.md
-      - specs.md
-      - updating.md
-      - editing.md
-  - Using a recipe:
+  - Read and look:
       - reading.md
       - viewing.md
       - extracting.md
       - r.md
-      - serving.md
+  - Share and convert:
       - exporting.md
+      - serving.md
       - converting.md
-      - errors.md
+  - Keep it current:
+      - guides/keeping-current.md
+      - updating.md
   - Reference:
       - reference/commands.md
-      - reference/functions.md
-      - reference/recipe.md
-      - reference/results.md
-      - reference/errors.md
-      - plugins.md
-      - reference/plugin.md
+      - Python:
+          - reference/functions.md
+          - reference/recipe.md
+          - reference/results.md
+          - reference/errors.md
       - Source formats:
           - sources.md
           - sources/netcdf.md
@@ -88,12 +90,15 @@ nav:
           - sources/fits.md
           - sources/envi.md
           - sources/dmrpp.md
-  - Explanations:
       - axes.md
       - meaning.md
+      - errors.md
       - limits.md
       - benchmarks.md
+  - Work on chunkbook:
+      - plugins.md
+      - reference/plugin.md
       - architecture.md
-  - The format:
+      - fuzzing.md
       - format.md
       - codecs.md

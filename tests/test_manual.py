@@ -143,10 +143,22 @@ def test_links_lead_somewhere(name):
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
 
 
+def navigation():
+    return re.findall(r"- (\S+)\.md$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
+
+
 def test_every_page_is_in_the_navigation():
     """`make docs` fails otherwise."""
-    listed = re.findall(r"- (\S+)\.md$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
-    assert set(listed) == {name for name, page in PAGES.items() if page.parent != ROOT}
+    assert set(navigation()) == {name for name, page in PAGES.items() if page.parent != ROOT}
+
+
+@pytest.mark.parametrize("name", ["README", "index"])
+def test_tables_of_contents_follow_the_navigation(name):
+    table = PAGES[name].read_text(encoding="utf-8").partition("| To do this | Read |")[2].partition("\n\n")[0]
+    linked = re.findall(r"\]\((?:docs/)?(\S+?)\.md\)", table)
+    optional = re.compile("index|CONTRIBUTING|reference/.*|sources/.*")
+    expected = [page for page in navigation() if not optional.fullmatch(page)]
+    assert [page for page in linked if not optional.fullmatch(page)] == expected
 
 
 def test_the_code_that_contributing_names_exists():
