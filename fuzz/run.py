@@ -1,4 +1,4 @@
-"""Give damaged files to the parsers, one target after another. See docs/limits.md."""
+"""Give damaged files to the parsers, one target after another. See docs/fuzzing.md."""
 
 import argparse
 import faulthandler
