@@ -38,11 +38,11 @@ _HELP = """Open thousands of netCDF, HDF5, GeoTIFF or GRIB files as one dataset,
 chunkbook build 'sst/*.nc' -o sst.recipe    index the files
 chunkbook info sst.recipe                   list variables, sizes and sources
 chunkbook view sst.recipe                   look at it in a browser
-chunkbook update sst.recipe                 take in new and changed files
-chunkbook serve sst.recipe                  offer it as Zarr and OPeNDAP
-chunkbook export sst.recipe sst.vrt         write kerchunk, Icechunk or GDAL VRT
 chunkbook extract sst.recipe series.csv --points stations.csv
+chunkbook export sst.recipe sst.vrt         write kerchunk, Icechunk or GDAL VRT
+chunkbook serve sst.recipe                  offer it as Zarr and OPeNDAP
 chunkbook convert sst.recipe sst.zarr --chunks timeseries --memory 2GB
+chunkbook update sst.recipe                 take in new and changed files
 
 In Python: xarray.open_dataset("sst.recipe")
 """
@@ -71,7 +71,7 @@ def _before_any_command(
     context.with_resource(spelling.command_line())
 
 
-for _command in (build, info, update, verify, relocate, export, extract, convert, advise, plot, serve, view):
+for _command in (build, info, view, plot, extract, export, serve, convert, advise, update, verify, relocate):
     app.command()(_command)
 
 

@@ -30,7 +30,7 @@ def extract(
     quiet: flags.Quiet = False,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Write some variables, dates, a region or the series at some points to one file."""
+    """Write a part of the data to one file. Choose variables, dates, a region or the series at some points."""
     labels = _parse_selections(sel)
     storage_options = flags.storage_options(storage_option, cache, cache_size)
     loaded = chunkbook.load(recipe, allow_local=allow_local, storage_options=storage_options)

@@ -31,7 +31,7 @@ def info(
     build_flags: dict[str, Any],
     workers: flags.Workers = None,
 ) -> None:
-    """List dimensions, variables, sources, gaps and encodings, of a recipe or of what a build would make."""
+    """List dimensions, variables, sources, gaps and encodings. Given files, show what a build would make."""
     from chunkbook.api import recipe_of
     from chunkbook.building.spec import Spec
     from chunkbook.storage import access

@@ -29,7 +29,7 @@ def serve(
     cache_size: flags.CacheSize = None,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Serve recipes as Zarr and OPeNDAP, for any program to read, and with a viewer."""
+    """Serve recipes as Zarr and OPeNDAP. Any program can read them, and a browser gets the viewer."""
     from chunkbook.server import create_app
     from chunkbook.server.guards import hosts_to_allow
     from chunkbook.server.running import run

@@ -39,7 +39,7 @@ def view(
     cache_size: flags.CacheSize = None,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Look at a recipe, or at files, in a browser: maps, series and a timeline of the archive."""
+    """Look at a recipe, or at files, in a browser. It shows maps, series and a timeline of the archive."""
     from chunkbook.api import recipe_of
     from chunkbook.building.spec import read_spec
     from chunkbook.recipefile import is_recipe
