@@ -66,8 +66,15 @@ class ChunkDecoder:
 
         `mask` is the chunk's filter mask. `window` indexes the chunk, if only a part of it is wanted.
         """
-        plain = np.frombuffer(self._undo_codecs(data, mask, stays_shuffled=False), np.uint8)
-        return self._as_values(plain[np.newaxis])[0, *window, ...]
+        stays_shuffled = self._last_step_is_shuffle and not mask & 1
+        plain = np.frombuffer(self._undo_codecs(data, mask, stays_shuffled), np.uint8)
+        if not stays_shuffled:
+            return self._as_values(plain[np.newaxis])[0, *window, ...]
+        planes = plain.reshape(self._dtype.itemsize, *self._stored_shape)
+        in_window = planes.transpose(0, *[axis + 1 for axis in self._transposition])[:, *window]
+        values = np.empty(in_window.shape[1:], self._dtype)
+        interleave_planes(in_window, values[..., np.newaxis].view(np.uint8))
+        return values
 
     def decode_many(
         self, chunks: Sequence[Buffer], masks: Array, window: tuple[slice, ...], out: Array | None = None

@@ -18,7 +18,8 @@ class Compactor:
 
     def __init__(self) -> None:
         self._attr_templates: dict[str, Attrs] = {}
-        self._storage_template: Mapping[str, Any] = {}
+        self._last_storage: tuple[list[Any], Mapping[str, Any]] = ([], {})
+        """What the last file stored, with only the lengths of its chunk tables, and the template for that."""
 
     def compact(self, part: Part) -> Part:
         """Return the part, which must be no one else's yet, with the same contents in less memory."""
@@ -41,17 +42,23 @@ class Compactor:
 
     def _compact_storage(self, storage: Mapping[str, Any]) -> Mapping[str, Any]:
         """Join a file's chunk tables into one array."""
-        template = dict(storage)
-        tables = []
-        rows = 0
-        for path, table in storage.items():
-            if isinstance(table, np.ndarray):
-                template[path] = Blank(slice(rows, rows + len(table)))
-                tables.append(table)
-                rows += len(table)
-        if rows > _MAX_JOINED_ROWS:
+        tables = [table for table in storage.values() if isinstance(table, np.ndarray)]
+        if sum(map(len, tables)) > _MAX_JOINED_ROWS:
             return storage
-        shared = self._storage_template
-        if list(template.items()) != list(shared.items()):
-            self._storage_template = shared = template
-        return Filled(shared, np.concatenate(tables)) if tables else shared
+        outline = [(path, len(item) if isinstance(item, np.ndarray) else item) for path, item in storage.items()]
+        last_outline, template = self._last_storage
+        if outline != last_outline:
+            template = _storage_template(storage)
+            self._last_storage = outline, template
+        return Filled(template, np.concatenate(tables)) if tables else template
+
+
+def _storage_template(storage: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the storage with a blank in the place of each chunk table, for its rows of the joined table."""
+    template = dict(storage)
+    rows = 0
+    for path, table in storage.items():
+        if isinstance(table, np.ndarray):
+            template[path] = Blank(slice(rows, rows + len(table)))
+            rows += len(table)
+    return template

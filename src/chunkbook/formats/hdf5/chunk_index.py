@@ -3,7 +3,6 @@
 An index can have millions of entries, so they are decoded as NumPy columns and never one by one.
 """
 
-import struct
 from collections.abc import Iterable
 from functools import lru_cache
 from math import prod
@@ -24,8 +23,6 @@ from chunkbook.model.limits import CHUNK_ROW_BYTES
 from chunkbook.model.sparse import is_sparse
 
 _WITHOUT_STORED_INDEX = (ChunkIndexType.SINGLE_CHUNK, ChunkIndexType.IMPLICIT)
-_LEAF_OF_ONE_CHUNK = CHUNK_NODE + b"\x00\x01\x00"
-"""How a version 1 B-tree starts if its root is at level 0 and has 1 entry."""
 _FILTER_MASK_SIZE = 4
 _RUNS_PER_BATCH = 64
 _PAST_THE_END = "truncated or damaged: a chunk lies past the end of the file"
@@ -69,10 +66,6 @@ def locate_data(file: Hdf5File, dataset: Hdf5Dataset) -> Storage | SparseTable:
         return None
     if not isinstance(layout, ChunkedLayout):
         return _locate_contiguous(file, description, layout.address)
-    if layout.index_type == ChunkIndexType.BTREE_V1:
-        table = _table_of_one_chunk(file, description, layout.address)
-        if table is not None:
-            return table
 
     grid = _grid(description)
     written, rows = _chunk_rows(file, _read_index(file, description, layout, layout.address), grid)
@@ -107,31 +100,6 @@ def _chunk_shape(description: DatasetDescription) -> tuple[int, ...]:
 def _grid(description: DatasetDescription) -> tuple[int, ...]:
     """Return the number of chunks along each axis."""
     return chunk_grid(description.dataspace.shape, _chunk_shape(description))
-
-
-def _table_of_one_chunk(file: Hdf5File, description: DatasetDescription, btree_address: int) -> Array | None:
-    """Return the table of a dataset that is one chunk, or None if anything is otherwise.
-
-    This is the usual case in daily files, where setting up NumPy columns would be most of the work.
-    """
-    node = _one_chunk_node(description, file.sizes.address)
-    if node is None:
-        return None
-    start, length, filter_mask, chunk_origin, address = node.unpack(file.read(btree_address, node.size))
-    offset = file.base + address
-    if start != _LEAF_OF_ONE_CHUNK or chunk_origin.strip(b"\0") or not 0 < length <= file.source.size - offset:
-        return None
-    return np.array(((offset, length, filter_mask),), np.int64)
-
-
-@lru_cache(1024)
-def _one_chunk_node(description: DatasetDescription, address_size: int) -> struct.Struct | None:
-    """Return the fields of a B-tree node up to its first entry, if the dataset has room for only one chunk."""
-    grid = _grid(description)
-    if max(grid) > 1 or address_size != 8:
-        return None
-    origin_size = 8 * (len(grid) + 1)
-    return struct.Struct(f"<8s16xII{origin_size}sQ")
 
 
 def _read_index(file: Hdf5File, description: DatasetDescription, layout: ChunkedLayout, address: int) -> _WrittenChunks:

@@ -4,7 +4,10 @@ A heap has an address space of its own, which is stored in "direct blocks". They
 tables whose rows list blocks of doubling size. An object's ID gives its offset and length in that space.
 """
 
+from bisect import bisect_right
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from chunkbook.errors import FormatError
@@ -53,18 +56,37 @@ class _DirectBlock(NamedTuple):
     size: int
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _BlockContents:
+    """What is wanted from one direct block. It hashes by identity, and so is a cheap key for a cache."""
+
+    checksum_start: int | None
+    spans: list[slice]
+
+
+class _Whereabouts(NamedTuple):
+    """Where some objects of a heap lie. The files of a series mostly agree on that, whatever the objects hold."""
+
+    ranges: list[tuple[int, int]]
+    """The address and size of each direct block."""
+    contents: list[_BlockContents]
+    unmanaged_ids: list[bytes]
+    order: list[int]
+    """Each wanted object's position, counting through the blocks' objects and then the unmanaged ones."""
+
+
 def read_heap_objects(file: Hdf5File, address: int, heap_ids: tuple[bytes, ...]) -> list[bytes]:
     """Return the bytes of the objects with these IDs, from the heap whose header is at `address`."""
     header_size = 26 + 12 * file.sizes.length + 3 * file.sizes.address
     heap = _parse_header(file.read(address, header_size), file.sizes)
-    space = _read_address_space(file, heap)
-    spans, furthest_end = _managed_spans(heap_ids, heap.offset_size, heap.length_size)
-    if furthest_end > len(space):
-        raise FormatError("damaged: an object lies outside its HDF5 heap")
-    return [
-        space[span] if span else _read_unmanaged_object(file, heap, heap_id)
-        for heap_id, span in zip(heap_ids, spans, strict=True)
-    ]
+    where = file.remembered(_find_objects, heap, heap_ids)
+    objects: list[bytes] = []
+    # All blocks are fetched together, since nearly every object in a heap is wanted.
+    for contents, block in zip(where.contents, file.read_many(where.ranges), strict=True):
+        objects += _objects_in_block(contents, block)
+    for heap_id in where.unmanaged_ids:
+        objects.append(_read_unmanaged_object(file, heap, heap_id))
+    return [objects[position] for position in where.order]
 
 
 @lru_cache(256)
@@ -105,23 +127,47 @@ def _parse_header(data: bytes, sizes: FieldSizes) -> _FractalHeapHeader:
     )
 
 
-def _read_address_space(file: Hdf5File, heap: _FractalHeapHeader) -> bytes:
-    """Put the heap together whole, since nearly every object in it is wanted. Unwritten blocks are zeros."""
-    blocks = file.remembered(_find_direct_blocks, heap)
-    contents = file.read_many([(address, size) for _, address, size in blocks])
-    checksum_start = _block_header_size(file, heap)
-    checksum_end = checksum_start + CHECKSUM_SIZE
-    parts = []
-    end = 0
-    for (heap_offset, _, size), data in zip(blocks, contents, strict=True):
-        check_signature(data, b"FHDB")
-        if heap.has_checksums:
-            # The checksum lies inside the block, and counts itself as zeros.
-            blanked = data[:checksum_start] + bytes(CHECKSUM_SIZE) + data[checksum_end:]
-            check_checksum(blanked, data[checksum_start:checksum_end])
-        parts += [bytes(heap_offset - end), data]
-        end = heap_offset + size
-    return b"".join(parts)
+def _find_objects(file: Hdf5File, heap: _FractalHeapHeader, heap_ids: tuple[bytes, ...]) -> _Whereabouts:
+    blocks = _find_direct_blocks(file, heap)
+    block_offsets = [block.heap_offset for block in blocks]
+    checksum_start = _block_header_size(file, heap) if heap.has_checksums else None
+    contents = [_BlockContents(checksum_start, spans=[]) for _ in blocks]
+    unmanaged_ids: list[bytes] = []
+    places = []  # the number of each object's block, and its position among that block's objects
+    length_start = 1 + heap.offset_size
+    for heap_id in heap_ids:
+        if _object_type(heap_id) != _MANAGED:
+            places.append((len(blocks), len(unmanaged_ids)))
+            unmanaged_ids.append(heap_id)
+            continue
+        offset = int.from_bytes(heap_id[1:length_start], "little")
+        length = int.from_bytes(heap_id[length_start : length_start + heap.length_size], "little")
+        number = bisect_right(block_offsets, offset) - 1
+        if number < 0 or offset + length > block_offsets[number] + blocks[number].size:
+            raise FormatError("damaged: an object lies outside its HDF5 heap")
+        start = offset - block_offsets[number]
+        places.append((number, len(contents[number].spans)))
+        contents[number].spans.append(slice(start, start + length))
+
+    objects_before = list(accumulate([len(block.spans) for block in contents], initial=0))
+    return _Whereabouts(
+        ranges=[(block.address, block.size) for block in blocks],
+        contents=contents,
+        unmanaged_ids=unmanaged_ids,
+        order=[objects_before[number] + position for number, position in places],
+    )
+
+
+@lru_cache(64)
+def _objects_in_block(contents: _BlockContents, block: bytes) -> tuple[bytes, ...]:
+    """Check a direct block and cut its objects out. Most blocks are the same as in the file before."""
+    check_signature(block, b"FHDB")
+    start = contents.checksum_start
+    if start is not None:
+        # The checksum lies inside the block, and counts itself as zeros.
+        end = start + CHECKSUM_SIZE
+        check_checksum(block[:start] + bytes(CHECKSUM_SIZE) + block[end:], block[start:end])
+    return tuple([block[span] for span in contents.spans])
 
 
 def _block_header_size(file: Hdf5File, heap: _FractalHeapHeader) -> int:
@@ -172,18 +218,6 @@ def _rows_to_cover(heap: _FractalHeapHeader, size: int) -> int:
 
 def _object_type(heap_id: bytes) -> int:
     return heap_id[0] >> 4
-
-
-@lru_cache(256)
-def _managed_spans(heap_ids: tuple[bytes, ...], offset_size: int, length_size: int) -> tuple[list[slice | None], int]:
-    """Return each object's slice of the address space, or None if it lies elsewhere, and where the furthest ends."""
-    length_start = 1 + offset_size
-    spans: list[slice | None] = []
-    for heap_id in heap_ids:
-        offset = int.from_bytes(heap_id[1:length_start], "little")
-        length = int.from_bytes(heap_id[length_start : length_start + length_size], "little")
-        spans.append(slice(offset, offset + length) if _object_type(heap_id) == _MANAGED else None)
-    return spans, max((span.stop for span in spans if span), default=0)
 
 
 def _read_unmanaged_object(file: Hdf5File, heap: _FractalHeapHeader, heap_id: bytes) -> bytes:

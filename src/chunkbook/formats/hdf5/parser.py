@@ -14,6 +14,7 @@ from chunkbook.formats.hdf5.file import Hdf5File
 from chunkbook.formats.hdf5.global_heap import read_strings
 from chunkbook.formats.hdf5.netcdf import NamedDataset, netcdf_variables, visible_attrs
 from chunkbook.formats.hdf5.object_headers import ObjectHeader
+from chunkbook.formats.hdf5.single_chunks import SingleChunkNode, single_chunk_nodes, single_chunk_tables
 from chunkbook.formats.hdf5.superblock import find_superblock, open_file
 from chunkbook.formats.hdf5.walk import Hdf5Objects, walk
 from chunkbook.formats.whole import read_whole
@@ -23,12 +24,13 @@ from chunkbook.storage.bytesource import ByteSource
 
 
 class _GroupsAndVariables(NamedTuple):
-    """The part of an index that the files of one series tend to share byte for byte. Each field is keyed by path."""
+    """The part of an index that the files of one series tend to share byte for byte. The keys are paths."""
 
     groups: dict[str, ObjectHeader]
     datasets: dict[str, Hdf5Dataset]
     headers: dict[str, Header]
     unsupported: dict[str, str]
+    single_chunks: list[SingleChunkNode]
 
 
 def recognise(source: ByteSource) -> bool:
@@ -50,12 +52,13 @@ def parse(source: ByteSource) -> FileIndex:
         unsupported.update(_unsupported_attributes(path, attributes))
 
     prefetch_chunk_indexes(file, contents.datasets.values())
+    tables = single_chunk_tables(file, contents.single_chunks)
     storage: dict[str, Storage] = {}
     values = {}
     headers = contents.headers
     for path, dataset in contents.datasets.items():
         try:
-            located = locate_data(file, dataset)
+            located = tables[path] if path in tables else locate_data(file, dataset)
             if isinstance(located, SparseTable):
                 headers = {**headers, path: replace(headers[path], written=located.written)}
                 located = located.rows
@@ -81,7 +84,7 @@ def _read_groups_and_variables(file: Hdf5File, root: int) -> _GroupsAndVariables
         datasets[path] = objects.datasets[dataset_path]
         headers[path] = header
         unsupported.update(_unsupported_attributes(path, datasets[path].description.attributes))
-    return _GroupsAndVariables(objects.groups, datasets, headers, unsupported)
+    return _GroupsAndVariables(objects.groups, datasets, headers, unsupported, single_chunk_nodes(file, datasets))
 
 
 def _without_addresses(objects: Hdf5Objects) -> tuple[NamedDataset, ...]:

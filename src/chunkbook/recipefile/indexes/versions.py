@@ -34,10 +34,11 @@ def code_version() -> str:
     digest = hashlib.sha256()
     for path in _source_files():
         with open(path, "rb", buffering=0) as file:
-            digest.update(file.read())
-            if _IMPORTED_AT < os.fstat(file.fileno()).st_mtime <= time.time():
-                # It was upgraded while this process ran, so the old code may be at work under the new code's digest.
-                digest.update(str(_IMPORTED_AT).encode())
+            status = os.fstat(file.fileno())
+            digest.update(file.read(status.st_size))
+        if _IMPORTED_AT < status.st_mtime <= time.time():
+            # It was upgraded while this process ran, so the old code may be at work under the new code's digest.
+            digest.update(str(_IMPORTED_AT).encode())
     return f"{chunkbook.__version__} {digest.hexdigest()[:16]}"
 
 
