@@ -1,7 +1,4 @@
-"""Conversion to time-series chunks beside xarray with Dask, and Cubed; the memory bound; and appending a day.
-
-As a script it makes one timed run: `python converting.py NAME STORED FOLDER OUTPUT`.
-"""
+"""Conversion to time-series chunks beside xarray with Dask, and Cubed; the memory bound; and appending a day."""
 
 import os
 import shutil
@@ -9,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from pathlib import Path
 from statistics import median
 
@@ -17,93 +13,61 @@ import numpy as np
 import rasterio
 import xarray as xr
 import zarr
+from converters import CHUNKS, LEVEL, PEERS
 from measuring import in_turns, judged
 from workloads import workload
 
-CHUNKS = {"time": 200, "zlev": 1, "lat": 128, "lon": 128}
-MUST = 2
-AIM = 4
+TARGETS = {"float32": (2, 4), "int16": (3.5, 6)}
+"""For each stored type, the ratios to the fastest peer that must be reached and that are aimed at."""
 RUNS = 3
-LEVEL = int(os.environ.get("LEVEL", 1))
 BUDGET = 300 * 10**6
 APPEND_CHUNKS = "time=10"
 
 
-def by_chunkbook(files, packed, output):
-    chunkbook.build(files).convert(output, chunks=CHUNKS, codec=f"zstd:{LEVEL}", pack="keep" if packed else None)
-
-
-def to_zarr(dataset, output, **options):
-    codec = zarr.codecs.BloscCodec(cname="zstd", clevel=LEVEL, shuffle="shuffle")
-    encoding = {name: {"chunks": tuple(CHUNKS.values()), "compressors": codec} for name in dataset.data_vars}
-    dataset.drop_encoding().to_zarr(output, encoding=encoding, **options)
-
-
-def open_all(files, packed, **options):
-    """The quickest way: nothing is compared, and packed values are never decoded."""
-    trusting = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
-    return xr.open_mfdataset(
-        files, combine="nested", concat_dim="time", mask_and_scale=not packed, **trusting, **options
-    )
-
-
-def by_dask(files, packed, output):
-    to_zarr(open_all(files, packed).chunk(CHUNKS), output)
-
-
-def by_dask_in_one_step(files, packed, output):
-    with dask.config.set({"array.rechunk.threshold": 10**6, "array.chunk-size": "4GB"}):
-        by_dask(files, packed, output)
-
-
-def by_cubed(files, packed, output):
-    spec = cubed.Spec(f"{output}.work", allowed_mem="2GB", executor_name="threads")
-    dataset = open_all(files, packed, chunked_array_type="cubed", from_array_kwargs={"spec": spec})
-    to_zarr(dataset.chunk(CHUNKS, chunked_array_type="cubed"), output)
-
-
-CONTENDERS = {
-    "chunkbook": by_chunkbook,
-    "xarray with Dask": by_dask,
-    "xarray with Dask, one rechunk step": by_dask_in_one_step,
-    "xarray with Cubed": by_cubed,
-}
-
-
 def measured(module, *arguments):
-    """Run a module in a new Python. Return the words that it prints, and its peak resident memory in bytes."""
+    """Run a module in a new Python. Return the seconds that the whole process takes, and its peak memory in bytes."""
     script = """import atexit, re, runpy, sys
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
 del sys.argv[0]
 runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)"""
     command = [sys.executable, "-c", script, module, *map(str, arguments)]
+    start = time.perf_counter()
     done = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE)
-    *printed, peak_kilobytes = done.stdout.split()
-    return printed, int(peak_kilobytes) * 1024
+    return time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024
+
+
+def convert_with(name, stored, folder, output):
+    if name in PEERS:
+        return measured("converters", name, stored, folder, output)
+    chunks = ",".join(f"{dim}={length}" for dim, length in CHUNKS.items())
+    flags = ["--chunks", chunks, "--codec", f"zstd:{LEVEL}", "--quiet"]
+    if stored == "int16":
+        flags += ["--pack", "keep"]
+    return measured("chunkbook", "convert", folder / "*.nc", output, *flags)
 
 
 def compare(scratch):
     """Print the times for unpacked and for packed values, and return whether both meet the floor."""
     folder = workload("oisst", 200)
-    return all([compare_one(folder, stored, scratch) for stored in ("float32", "int16")])
+    return all([compare_one(folder, stored, scratch) for stored in TARGETS])
 
 
 def compare_one(folder, stored, scratch):
     print(f"\nconvert: 200 oisst files to {stored} in chunks of {tuple(CHUNKS.values())}, Blosc zstd {LEVEL}")
-    outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(CONTENDERS)}
-    times = {name: [] for name in CONTENDERS}
-    peaks = dict.fromkeys(CONTENDERS, 0)
+    names = ["chunkbook", *PEERS]
+    outputs = {name: Path(scratch, f"{stored}-{n}.zarr") for n, name in enumerate(names)}
+    times = {name: [] for name in names}
+    peaks = dict.fromkeys(names, 0)
 
     def run(name):
         shutil.rmtree(outputs[name], ignore_errors=True)
-        printed, peak = measured("converting", name, stored, folder, outputs[name])
-        times[name].append(float(printed[-1]))
+        seconds, peak = convert_with(name, stored, folder, outputs[name])
+        times[name].append(seconds)
         peaks[name] = max(peaks[name], peak)
 
-    for name in CONTENDERS:
+    for name in names:
         run(name)
-    peers = CONTENDERS.keys() - {"chunkbook"}
-    fastest_peer = min(peers, key=times.get)
+    fastest_peer = min(PEERS, key=times.get)
     for _ in range(RUNS - 1):  # only the two that count are repeated
         run(fastest_peer)
         run("chunkbook")
@@ -112,10 +76,9 @@ def compare_one(folder, stored, scratch):
     for name in sorted(seconds, key=seconds.get):
         print(f"  {name:38}{seconds[name]:7.2f} s{peaks[name] / 1e6:8,.0f} MB")
         xr.testing.assert_equal(window_of(outputs[name]), window_of(outputs["chunkbook"]))
-    ratio = min(seconds[name] for name in peers) / seconds["chunkbook"]
-    print(f"  {ratio:.1f}x the fastest peer; must {MUST}x ({'met' if ratio >= MUST else 'MISSED'}), aim {AIM}x")
-    print("  values agree", flush=True)
-    return ratio >= MUST
+    print("  values agree")
+    ratio = min(seconds[name] for name in PEERS) / seconds["chunkbook"]
+    return judged("to the fastest peer", ratio, *TARGETS[stored])
 
 
 def window_of(store):
@@ -126,9 +89,8 @@ def check_memory(scratch):
     """Convert far more than the budget, and return whether the process kept within it."""
     folder = workload("geotiff", 400)
     output = Path(scratch, "bounded.zarr")
-    start = time.perf_counter()
-    _, peak = measured("chunkbook", "convert", folder, output, "--chunks", "timeseries", "--memory", BUDGET, "--quiet")
-    seconds = time.perf_counter() - start
+    flags = ["--chunks", "timeseries", "--memory", BUDGET, "--quiet"]
+    seconds, peak = measured("chunkbook", "convert", folder, output, *flags)
     stored = zarr.open_array(output / "band_data")
     for step, path in list(enumerate(sorted(folder.glob("*.tif"))))[::133]:
         with rasterio.open(path) as tiff:
@@ -180,19 +142,3 @@ def check_append(scratch, days=200):
     print("  the updated store has the bytes of the fresh one")
     shares = {name: 100 * run.seconds / fresh.seconds for name, run in runs.items()}
     return all([judged(name, share, 10, aim=5, unit="%", at_most=True) for name, share in shares.items()])
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    contender, kind, source, target = sys.argv[1:]
-    if contender == "chunkbook":
-        import chunkbook.api
-        import chunkbook.convert
-    else:
-        import cubed
-        import dask.array
-        import netCDF4  # noqa: F401
-    paths = sorted(map(str, Path(source).glob("*.nc")))
-    began = time.perf_counter()
-    CONTENDERS[contender](paths, kind == "int16", target)
-    print(time.perf_counter() - began)

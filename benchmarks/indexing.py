@@ -17,7 +17,7 @@ from chunkbook.terminal import counted
 
 OURS = "chunkbook serial recipe"
 # Files, and the ratios to the fastest peer that must be reached and that are aimed at.
-TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
+TARGETS = {"oisst": (200, 70, 200), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
 PEER_RUNS = 3
 SERIAL_PEERS = ("kerchunk serial json", "VirtualiZarr serial json")
 OVER_HTTP = {"remote_protocol": "http", "remote_options": {"asynchronous": True}}
