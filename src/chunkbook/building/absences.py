@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import NamedTuple
 
-from chunkbook.errors import SourceNotFound
+from chunkbook.errors import PresumedAbsent
 from chunkbook.inputs.names import matches_any
 from chunkbook.inputs.ranges import parse_range
 from chunkbook.inputs.templates import Labels
+from chunkbook.inputs.unlisted import is_there
 from chunkbook.model.options import Options
-from chunkbook.storage.opening import open_handle
 
 _MAX_AWAITED_BY_LAZY_BUILD = 100
 
@@ -45,8 +46,9 @@ def without_awaited(files: Sequence[str], templated: Set[str], options: Options)
     """Return the files of a lazy build up to the last one that is there, if its range ends today."""
     if _open_ended(options):
         for count in range(len(files), max(len(files) - _MAX_AWAITED_BY_LAZY_BUILD, 0), -1):
-            if files[count - 1] not in templated or _is_there(files[count - 1]):
-                return list(files[:count])
+            with suppress(PresumedAbsent):  # some servers refuse what they do not have
+                if files[count - 1] not in templated or is_there(files[count - 1]):
+                    return list(files[:count])
     return list(files)
 
 
@@ -56,12 +58,3 @@ def _open_ended(options: Options) -> list[str]:
 
 def _key(labels: Labels) -> Hashable:
     return frozenset(labels.items())
-
-
-def _is_there(file: str) -> bool:
-    try:
-        with open_handle(file) as handle:
-            handle.stamp()
-    except SourceNotFound:
-        return False
-    return True

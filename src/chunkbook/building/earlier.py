@@ -41,7 +41,8 @@ def what_is_known(old: Dataset, origin: Origin, settled: Settled | None) -> Earl
     }
     if not origin.files:  # a source that was never parsed came through some other input
         files = [source.location for source in old.sources if source.kind]
-    return Earlier(frozenset(files), indexed=frozenset(files), indexes=indexes, settled=settled)
+    known = dict.fromkeys(files).keys()  # a set that keeps their order, from which they are quickly sorted
+    return Earlier(known, indexed=known, indexes=indexes, settled=settled)
 
 
 def _stamp_vouches_for_index(source: Source | Dataset) -> bool:

@@ -9,9 +9,10 @@ from chunkbook.building.absences import excused
 from chunkbook.building.since import Settled, early_inputs
 from chunkbook.errors import BuildError, Problem
 from chunkbook.inputs.folders import FileKinds
+from chunkbook.inputs.left_alone import LeftAlone, real_location
 from chunkbook.inputs.listing import Listing, as_typed, list_files
 from chunkbook.inputs.templates import fill_templates
-from chunkbook.inputs.unlisted import KnownFiles, real_location
+from chunkbook.inputs.unlisted import KnownFiles
 from chunkbook.model.options import Input, Options
 from chunkbook.scan.labelling import GivenLabels
 
@@ -33,15 +34,22 @@ def list_inputs(inputs: Sequence[Input], options: Options, known: Set[str], sett
     filled, labels_by_input = fill_templates(list(inputs), options.range)
     kinds = FileKinds(formats.has_known_ending, formats.SIGNATURES, importers.is_store)
     known_files = KnownFiles(known, options.exclude, kinds.is_store)
+    left_alone = None
     skipped = {}
     if settled:
         early = early_inputs(labels_by_input, settled.date)
-        known_files.settle(settled.files, settled.folders, early)
+        left_alone = LeftAlone(known_files, settled.files, settled.folders, early)
         unseen = {*map(as_typed, early), *map(real_location, early)}
         closed = tuple(settled.folders)
         skipped = {file: why for file, why in settled.skipped.items() if file in unseen or file.startswith(closed)}
     listing = list_files(
-        filled, kinds, exclude=options.exclude, latest=options.latest, may_be_absent=labels_by_input, known=known_files
+        filled,
+        kinds,
+        exclude=options.exclude,
+        latest=options.latest,
+        may_be_absent=labels_by_input,
+        known=known_files,
+        left_alone=left_alone,
     )
     labels = {file: labels_by_input[item] for file, item in listing.inputs.items() if item in labels_by_input}
     rows = {file: json.loads(item.row) for file, item in listing.inputs.items() if item.row}

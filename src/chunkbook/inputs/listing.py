@@ -1,14 +1,14 @@
 """The files that inputs stand for."""
 
-import glob
 import os
 from collections.abc import Container, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from chunkbook.errors import BuildError, SourceError, SourceNotFound, SourceUnavailable
-from chunkbook.inputs.entries import folders_among, links_among
+from chunkbook.inputs.entries import LocalEntries
 from chunkbook.inputs.folders import FileKinds, Found, NoFiles, files_in_archive, files_in_folder
 from chunkbook.inputs.gdal_names import WHOLE_FILE, variable_of
+from chunkbook.inputs.left_alone import LeftAlone
 from chunkbook.inputs.names import is_sidecar, matches_any, natural_order, without_query
 from chunkbook.inputs.parsing import parse_input, read_list, resolve_folder_links
 from chunkbook.inputs.templates import as_gap
@@ -47,15 +47,16 @@ def list_files(
     latest: bool = False,
     may_be_absent: Container[Input] = (),
     known: KnownFiles | None = None,
+    left_alone: LeftAlone | None = None,
 ) -> Listing:
     """Return each file once, in the order of the inputs. Within a glob or folder the order is natural.
 
     An input that gives no file is an error, unless it is in `may_be_absent`, as those from a template are, or is a
     glob beside inputs that give some. `known` holds the files of a recipe under update: they are not taken for gone
-    only because a listing lacks them.
+    only because a listing lacks them. Those that are `left_alone` are not looked for.
     """
     known_files = known or KnownFiles((), exclude, kinds.is_store)
-    lister = _Lister(kinds, exclude, known_files)
+    lister = _Lister(kinds, exclude, known_files, left_alone or LeftAlone(known_files))
     input_of: dict[str, Input] = {}
     absent = []
     for item in inputs:
@@ -76,7 +77,7 @@ def list_files(
     known_files.refuse_if_passed_over(list(input_of), lister.passed_over, [item.location for item in inputs])
     if latest:
         input_of = {file: input_of[file] for file in newest_versions(list(input_of))}
-    input_of = _without_aliases(input_of)
+    input_of = _without_aliases(input_of, lister.entries)
     files = list(input_of)
     variables = _by_file(lister.named, files)
     unmatched = list(map(as_typed, lister.unmatched))
@@ -96,24 +97,29 @@ def _by_file(named: Sequence[tuple[list[str], str]], files: Sequence[str]) -> di
     return {file: by_real_path[locations.canonical(file)] for file in files}
 
 
-def _without_aliases(input_of: Mapping[str, Input]) -> dict[str, Input]:
+def _without_aliases(input_of: Mapping[str, Input], entries: LocalEntries) -> dict[str, Input]:
     """Keep the first name of a file that links give several."""
-    by_real_path: dict[str, tuple[str, Input]] = {}
-    resolved = resolve_folder_links(list(input_of))
-    links = links_among(resolved)
-    for location, item in zip(resolved, input_of.values(), strict=True):
-        real_path = os.path.realpath(location) if location in links else location
-        by_real_path.setdefault(real_path, (location, item))
-    return dict(by_real_path.values())
+    files = list(input_of)
+    links = entries.links_among(files)
+    seen = set()
+    kept = {}
+    for file, location in zip(files, resolve_folder_links(files), strict=True):
+        real_path = os.path.realpath(file) if file in links else location
+        if real_path not in seen:
+            seen.add(real_path)
+            kept[location] = input_of[file]
+    return kept
 
 
 class _Lister:
-    """Lists one input after another. It remembers remote folders, since a template may name one for every day."""
+    """Lists one input after another. It remembers folders, since a template may name one for every day."""
 
-    def __init__(self, kinds: FileKinds, exclude: Sequence[str], known: KnownFiles) -> None:
+    def __init__(self, kinds: FileKinds, exclude: Sequence[str], known: KnownFiles, left_alone: LeftAlone) -> None:
         self._kinds = kinds
         self._exclude = exclude
         self._known = known
+        self._left_alone = left_alone
+        self.entries = LocalEntries()
         self.remote_folders: dict[str, Any] = {}
         self.passed_over: list[str] = []
         self.unlisted: list[str] = []
@@ -122,7 +128,7 @@ class _Lister:
 
     def files_of(self, item: Input, may_match_nothing: bool) -> list[str]:
         """Return the files of an input that are not excluded, with each archive replaced by its members."""
-        if (as_before := self._known.files_of_early(item)) is not None:
+        if (as_before := self._left_alone.files_of(item)) is not None:
             files = [file for file in as_before if not matches_any(file, item.location, self._exclude)]
             self.named.append((files, variable_of(item)))
             return files
@@ -165,7 +171,7 @@ class _Lister:
             files = [item.location.rstrip("/")]
         else:
             files = self._take(files_in_folder(item.location, self._kinds))
-            if unseen := self._known.settled_but_unlisted(item.location, "**", files):
+            if unseen := self._left_alone.unlisted(item.location, "**", files):
                 files = natural_order(files + unseen)
         if not files:
             raise _no_files(item)
@@ -180,7 +186,7 @@ class _Lister:
                 files += self._take(files_in_archive(archive, member_pattern, self._kinds))
             return files
         matches = self._matches(folder, pattern)
-        folders = set() if locations.is_url(folder) else folders_among(matches)
+        folders = set() if locations.is_url(folder) else self.entries.folders_among(matches)
         for match in matches:
             if match in folders and not self._kinds.is_store(match):
                 files += self._take(files_in_folder(match, self._kinds))
@@ -212,7 +218,7 @@ class _Lister:
 
             folder = folder.removesuffix("/") + "/"
             if not self.remote_folders:
-                closed = self._known.closed_folders()
+                closed = self._left_alone.folder_contents()
                 self.remote_folders.update({name: FolderListing("", urls) for name, urls in closed.items()})
             try:
                 listed = match_pages(folder, pattern.split("/"), self._kinds.is_store, self.remote_folders)
@@ -222,8 +228,8 @@ class _Lister:
                     raise SourceUnavailable(error.location, cause, "Try again later.") from error
                 raise
         else:
-            listed = glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
-        listed += self._known.settled_but_unlisted(folder, pattern, listed)
+            listed = self.entries.matches(folder, pattern)
+        listed += self._left_alone.unlisted(folder, pattern, listed)
         unlisted = self._known.unlisted(folder, pattern, listed)
         self.unlisted += unlisted
         return natural_order(listed + unlisted)

@@ -21,7 +21,8 @@ _LEADING_DOTS = re.compile(r"^(\.\.?/)+")
 def natural_order(names: Iterable[str]) -> list[str]:
     """Sort names with their numbers compared as numbers: day9 comes before day10."""
     in_plain_order = sorted(names)
-    if len({name.translate(_DIGITS_ALIKE) for name in in_plain_order}) == 1:  # as the names of a series mostly are
+    shapes = "\0".join(in_plain_order).translate(_DIGITS_ALIKE).split("\0")
+    if len(set(shapes)) == 1:  # as the names of a series mostly are
         return in_plain_order
     return sorted(in_plain_order, key=_natural_key)
 

@@ -5,13 +5,13 @@ not read. So a listing does not prove that a file is gone: the file itself is as
 """
 
 import os
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import takewhile
 from urllib.parse import unquote
 
 from chunkbook.errors import BuildError, PresumedAbsent, Problem, SourceError, SourceNotFound
-from chunkbook.inputs.names import matches_any, matches_glob, natural_order, without_query
+from chunkbook.inputs.names import matches_any, matches_glob, without_query
 from chunkbook.inputs.parsing import WILDCARD, resolve_folder_links
 from chunkbook.model.options import Input
 from chunkbook.parallel.threads import REMOTE_THREADS, in_threads
@@ -35,52 +35,37 @@ class KnownFiles:
                 self._members.setdefault(in_archive[0], []).append(file)
             else:
                 plain.append(file)
-        self._files = sorted({*plain, *self._members})
+        self._files = sorted(dict.fromkeys([*plain, *self._members]))
         self._exclude = list(exclude)
         self._is_store = is_store
-        self._settled: Set[str] = frozenset()
-        self._closed: Set[str] = frozenset()
-        self._early: Set[Input] = frozenset()
 
-    def settle(self, files: Set[str], folders: Set[str], inputs: Set[Input]) -> None:
-        """Take these files, remote folders and inputs from a template to be as they were, without a look."""
-        self._settled = files
-        self._closed = folders
-        self._early = inputs
-
-    def files_of_early(self, item: Input) -> list[str] | None:
-        """Return the known files of an input that is not to be looked at, or None for any other input."""
-        if item not in self._early:
-            return None
-        location = real_location(item)
+    def __contains__(self, location: str) -> bool:
         position = bisect_left(self._files, location)
-        if self._files[position : position + 1] == [location] and not item.pattern:
-            files = [location]
-        else:
-            files = natural_order(self._matching(location, item.pattern or "**"))
-        return [member for file in files for member in natural_order(self._members.get(file, [file]))]
+        return self._files[position : position + 1] == [location]
 
-    def closed_folders(self) -> dict[str, list[str]]:
-        """Return what is known to lie directly in each remote folder that is not to be listed."""
-        contents = {}
-        for folder in self._closed:
-            inside = [file.removeprefix(folder) for file in self._starting_with(folder, "")]
-            contents[folder] = [folder + name for name in dict.fromkeys(map(_first_name, inside))]
-        return contents
+    def unpacked(self, file: str) -> list[str]:
+        """Return the known members of an archive, or any other file by itself."""
+        return self._members.get(file, [file])
 
-    def settled_but_unlisted(self, folder: str, pattern: str, listed: Collection[str]) -> list[str]:
-        """Return the files that match a glob in `folder`, are not `listed`, and are not to be looked at."""
-        if not self._settled:
-            return []
-        folder = _with_separator(folder)
-        missing = set(self._starting_with(folder, pattern)).difference(listed)
-        return [file for file in missing if file in self._settled and _matches(file, folder, pattern)]
+    def starting_with(self, prefix: str) -> list[str]:
+        """Return the files whose locations start with this text."""
+        first = bisect_left(self._files, prefix)
+        end = bisect_right(self._files, prefix, lo=first, key=lambda file: file[: len(prefix)])
+        return self._files[first:end]
+
+    def matching(self, folder: str, pattern: str, but_for: Collection[str] = ()) -> list[str]:
+        """Return the files that match a glob in `folder` and are not in `but_for`, in plain order."""
+        folder = with_separator(folder)
+        # A template may give a glob for each of thousands of days, so each looks only at its own files.
+        literal_start = "".join(takewhile(_is_never_escaped, WILDCARD.split(pattern)[0]))
+        candidates = set(self.starting_with(folder + literal_start)).difference(but_for)
+        return sorted(file for file in candidates if _matches(file, folder, pattern))
 
     def has_lost_folder_of(self, item: Input) -> bool:
         """Return whether known files lay in a glob's folder, which is now absent, as that of an unmounted disk is."""
         if locations.is_url(item.location) or os.path.isdir(item.location):
             return False
-        files = self._matching(item.location, item.pattern)
+        files = self.matching(item.location, item.pattern)
         return any(not matches_any(file, item.location, self._exclude) for file in files)
 
     def unlisted(self, folder: str, pattern: str, listed: Collection[str]) -> list[str]:
@@ -90,20 +75,19 @@ class KnownFiles:
         """
         if not self._files or locations.is_object(folder):
             return []
-        folder = _with_separator(folder)
-        missing = set(self._starting_with(folder, pattern)).difference(listed)
-        missing = {file for file in missing if _matches(file, folder, pattern)}
-        files = sorted(file for file in missing if not matches_any(file, folder, self._exclude))
+        folder = with_separator(folder)
+        missing = self.matching(folder, pattern, but_for=listed)
+        files = [file for file in missing if not matches_any(file, folder, self._exclude)]
         threads = REMOTE_THREADS if locations.is_url(folder) and len(files) > 1 else 1
-        answers = dict(zip(files, in_threads(self._is_there, files, threads), strict=True))
+        answers = dict(zip(files, in_threads(self._ask_for, files, threads), strict=True))
         unanswered = {file: answer.cause for file, answer in answers.items() if isinstance(answer, SourceError)}
         if unanswered:
             raise _cannot_tell(unanswered)
-        return [file for file, is_there in answers.items() if is_there]
+        return [file for file, answer in answers.items() if answer]
 
     def refuse_if_only_presumed_absent(self, error: Exception) -> None:
         """Raise BuildError if this error is about a known file, which may be merely forbidden."""
-        if isinstance(error, PresumedAbsent) and error.location in self._files:
+        if isinstance(error, PresumedAbsent) and error.location in self:
             raise _cannot_tell({error.location: error.cause})
 
     def refuse_if_passed_over(self, taken: Sequence[str], passed_over: Sequence[str], inputs: Sequence[str]) -> None:
@@ -137,31 +121,28 @@ class KnownFiles:
         folders = [location for location in inputs if file.startswith(location)]
         return matches_any(file, min(folders, key=len, default=""), self._exclude)
 
-    def _matching(self, folder: str, pattern: str) -> list[str]:
-        folder = _with_separator(folder)
-        return [file for file in self._starting_with(folder, pattern) if _matches(file, folder, pattern)]
-
-    def _starting_with(self, folder: str, pattern: str) -> Iterable[str]:
-        """A template may give a glob for each of thousands of days, so each looks only at its own files."""
-        literal_start = WILDCARD.split(pattern)[0]
-        prefix = folder + "".join(takewhile(_is_never_escaped, literal_start))
-        first = bisect_left(self._files, prefix)
-        files = (self._files[position] for position in range(first, len(self._files)))
-        return takewhile(lambda file: file.startswith(prefix), files)
-
-    def _is_there(self, location: str) -> bool | SourceError:
+    def _ask_for(self, location: str) -> bool | SourceError:
         try:
-            if self._is_store(location):
-                return any(trees.read_key(location, key) is not None for key in _STORE_DOCUMENTS)
-            with open_handle(location) as handle:
-                handle.stamp()
-        except PresumedAbsent as error:
-            return error
-        except SourceNotFound:
-            return False
+            return is_there(location, self._is_store(location))
         except SourceError as error:
             return error
-        return True
+
+
+def is_there(location: str, is_store: bool = False) -> bool:
+    """Return whether a file or a store is there.
+
+    Raises SourceError if its disk or server does not say. That is a PresumedAbsent if it may be merely forbidden.
+    """
+    try:
+        if is_store:
+            return any(trees.read_key(location, key) is not None for key in _STORE_DOCUMENTS)
+        with open_handle(location) as handle:
+            handle.stamp()
+    except PresumedAbsent:
+        raise
+    except SourceNotFound:
+        return False
+    return True
 
 
 def _cannot_tell(causes: dict[str, str]) -> BuildError:
@@ -170,19 +151,9 @@ def _cannot_tell(causes: dict[str, str]) -> BuildError:
     return BuildError(Problem(cause, causes, remedy))
 
 
-def real_location(item: Input) -> str:
-    """Return an input's file or folder as a recipe has it, with links to folders resolved."""
-    return resolve_folder_links([_with_separator(item.location) if item.pattern else item.location])[0]
-
-
-def _with_separator(folder: str) -> str:
+def with_separator(folder: str) -> str:
+    """Return a local or remote folder with one separator at its end."""
     return folder.rstrip("/" + os.sep) + ("/" if locations.is_url(folder) else os.sep)
-
-
-def _first_name(path: str) -> str:
-    """Return the name that a path in a URL starts with. That of a folder keeps its slash."""
-    name, slash, _ = path.partition("?")[0].partition("/")
-    return name + slash if slash else path
 
 
 def _outside_archive(location: str) -> str:

@@ -12,7 +12,7 @@ from chunkbook.storage import locations
 def with_known_sidecars(listing: Listing) -> tuple[Listing, dict[str, tuple[str, ...]]]:
     """Return the listing without the sidecars that were given as inputs, and the sidecars of each remote TIFF."""
     tiffs = [file for file in listing.files if without_query(file).lower().endswith((".tif", ".tiff"))]
-    given = _given_sidecars(tiffs, listing) if len(tiffs) < len(listing.files) else {}
+    given = _given_sidecars(tiffs, listing) if 0 < len(tiffs) < len(listing.files) else {}
     no_data = {sidecar for sidecars in given.values() for sidecar in sidecars}
     listing = listing._replace(files=[file for file in listing.files if file not in no_data])
     remote = {file: sidecars for file, sidecars in given.items() if locations.is_url(file)}
