@@ -142,6 +142,21 @@ def test_a_bad_table_is_refused_with_its_cause(abc, text, words):
         from_table(text)
 
 
+def test_the_advice_for_a_column_with_the_name_of_an_array_keeps_both(abc):
+    table = "path,tas\na.nc,1\nb.nc,2\n"
+    with pytest.raises(chunkbook.BuildError, match=r'rename={"tas": "tas_in_files"}'):
+        from_table(table)
+    ours = from_table(table, rename={"tas": "tas_in_files"})
+    assert_array_equal(ours.tas, [1, 2])
+    assert_array_equal(ours.tas_in_files[1], undated(1).tas)
+
+
+def test_a_column_that_differs_is_not_said_to_be_a_variable_to_drop(abc):
+    with pytest.raises(chunkbook.BuildError, match="n is 1 here") as refusal:
+        from_table("path,n\na.nc,1\nb.nc,2\n", drop=["tas"])
+    assert "drop=" not in str(refusal.value)
+
+
 def test_parquet_and_frames_keep_their_types(abc):
     steps = pd.to_timedelta([0, 6, 12], "h")
     frame = pd.DataFrame({"path": ["a.nc", "b.nc", "c.nc"], "step": steps, "code": ["01", "02", "03"]})

@@ -174,7 +174,8 @@ def _conflict_advice(arrangement: Arrangement, differing_paths: Sequence[str], h
         lines.append(
             f"Join them in the order given with {option('dim', dim)}, or label them yourself with {option('coord')}."
         )
-    if not any(path in collection.data_paths for path in differing_paths):
+    # The option leaves out variables of the files, and no column of a table.
+    if not any(path in collection.data_paths or path in collection.table_columns for path in differing_paths):
         lines.append(f"Leave out what differs with {option('drop', [paths.shown(path) for path in differing_paths])}.")
     if has_missing_values:
         lines.append(

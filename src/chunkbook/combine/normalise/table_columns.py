@@ -107,7 +107,8 @@ def _path_for(collection: Collection, name: str) -> str:
     same_but_for_case = [dim for dim in collection.lengths if paths.leaf(dim).lower() == name.lower()]
     path = next(iter(same + same_but_for_case), paths.absolute(name))
     if path in collection.variables and path not in collection.lengths and collection.dims_of(path):
-        remedy = f"Rename the column, or leave the variable out with {option('drop', [name])}."
+        renamed = option("rename", {paths.shown(path): f"{name}_in_files"})
+        remedy = f"Rename the column in the table, or the array with {renamed}."
         raise BuildError(Problem(f"the table's column {name!r} has the name of an array in the files", {}, remedy))
     return path
 
