@@ -121,7 +121,9 @@ def edited(change):
         lambda data: data[:-5],
         edited(lambda cache: cache["header_sets"].clear()),
         edited(lambda cache: cache["layouts"][0].update(codecs=[{"name": "new", "params": []}])),
-        edited(lambda cache: cache["files"].append(cache["files"][0])),
+        edited(lambda cache: cache["form_of_file"].append(0)),
+        edited(lambda cache: cache["values"].reverse()),
+        edited(lambda cache: cache["stacks"][0].__setitem__(slice(1, 3), [[10**12, 0], ""])),
     ],
 )
 def test_a_damaged_cache_is_made_anew(damage):

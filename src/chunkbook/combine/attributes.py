@@ -16,7 +16,7 @@ from chunkbook.combine.mend_advice import attrs_by_part, relabel_advice, time_un
 from chunkbook.combine.problems import most_common, require_same
 from chunkbook.model.attrs import Attrs, same_value, text
 from chunkbook.model.index import Header
-from chunkbook.model.sharing import unshared_names
+from chunkbook.model.sharing import AttrColumns
 
 _SPARE_FLAG = re.compile("spare|reserved|unused|not_used|future")
 
@@ -32,8 +32,13 @@ class MergedAttrs(NamedTuple):
 
 def merge_attrs(all_attrs: Iterable[Attrs]) -> MergedAttrs:
     """Return the attributes that are the same in every file, and the names of the others."""
-    all_attrs = list(all_attrs)
-    varying = [name for name in unshared_names(all_attrs) if not _is_same_in_all(name, all_attrs)]
+    return merge_columns(AttrColumns(list(all_attrs)))
+
+
+def merge_columns(columns: AttrColumns) -> MergedAttrs:
+    """Do as `merge_attrs`, for attributes that are in columns already."""
+    all_attrs = columns.all_attrs
+    varying = [name for name in columns.unshared_names() if not _is_same_in_all(name, all_attrs)]
     kept = {name: value for name, value in all_attrs[0].items() if name not in varying}
     for name in varying:
         if name in REFERRING_ATTRS and (reference := _merged_reference(name, all_attrs)):

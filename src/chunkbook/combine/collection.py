@@ -4,16 +4,20 @@ A *part* is one input: an indexed file, or a whole recipe. Parts are known by th
 A *fragment* is one variable as one part has it. A *path* names a variable or a dimension, as in '/group/tas'.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple, cast
+
+import numpy as np
 
 from chunkbook.cf.roles import Roles
 from chunkbook.model.attrs import Array, Attrs
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header, Storage
 from chunkbook.model.part import Part
+from chunkbook.model.sharing import AttrColumns, runs
 from chunkbook.model.source import Source
 from chunkbook.read.reader import Reader
 
@@ -44,14 +48,18 @@ class Fragments:
         return list(dict.fromkeys(self.headers))
 
     @cached_property
-    def numbers_by_header(self) -> Mapping[Header, Sequence[int]]:
+    def numbers_by_header(self) -> Mapping[Header, Array]:
         """The numbers of the fragments that have each header."""
-        if len(self.distinct_headers) == 1:
-            return {self.headers[0]: range(len(self.headers))}
-        numbers: dict[Header, list[int]] = {}
-        for number, header in enumerate(self.headers):
-            numbers.setdefault(header, []).append(number)
-        return numbers
+        numbers = np.arange(len(self.headers))
+        found: dict[Header, list[Array]] = {}
+        for run in runs(self.headers):
+            found.setdefault(self.headers[run.start], []).append(numbers[run])
+        return {header: np.concatenate(of_runs) for header, of_runs in found.items()}
+
+    @cached_property
+    def part_numbers(self) -> Array:
+        """`parts` as an array."""
+        return np.array(self.parts, np.int64)
 
     @cached_property
     def in_recipes(self) -> list[Variable]:
@@ -72,17 +80,20 @@ class Fragments:
         assert self.is_in_memory
         return cast(list[Array], self.values)
 
-    def identities(self) -> Sequence[Hashable]:
-        """Return a key for each fragment. Fragments in memory that have equal keys have the very same values.
+    @cached_property
+    def originals(self) -> Array:
+        """For each fragment in memory, the number of the first one that has the same header and the very same array.
 
         Files with the same bytes share one array, so this spares looking at a fixed coordinate in every file.
         """
-        if len(self.distinct_headers) == 1:
-            return list(map(id, self.values))
-        return list(zip(self.headers, map(id, self.values), strict=True))
+        first_with: dict[tuple[Header, int], int] = {}
+        identities = zip(self.headers, map(id, self.values), strict=True)
+        return np.fromiter(map(first_with.setdefault, identities, count()), np.int64)
 
     def subset(self, numbers: Sequence[int]) -> "Fragments":
         """Return only the fragments with these numbers."""
+        if len(numbers) == len(self.parts) and list(numbers) == list(range(len(numbers))):
+            return self
         return replace(
             self,
             parts=[self.parts[n] for n in numbers],
@@ -97,14 +108,23 @@ class Fragments:
         return replace(self, headers=[replacements[header] for header in self.headers])
 
 
+class GroupAttrs(NamedTuple):
+    """One group in all the parts that have it."""
+
+    parts: list[int]
+    attrs: AttrColumns
+
+
 class SourceTable(NamedTuple):
     """The sources and the chunks of all parts, numbered as the combined dataset has them."""
 
     sources: list[Source]
     chunks: Array
     """A row of offset, length and filter mask for each chunk."""
-    first_source: list[int]
+    first_source: Array
     """For each part, the number of its source, or of its first source if it is a recipe."""
+    part_of_source: list[int]
+    """For each source, the number of the part that it is, or is in."""
     first_row: list[int]
     """For each part that is a recipe, where its chunks start."""
 
@@ -116,6 +136,8 @@ class Collection:
     parts: Sequence[Part]
     variables: Mapping[str, Fragments]
     """By path."""
+    groups: Mapping[str, GroupAttrs]
+    """By path, in the order in which they first occur."""
     roles: Roles
     lengths: Mapping[str, Array]
     """For each dimension, its length in each part, or ABSENT."""

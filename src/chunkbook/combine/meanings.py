@@ -47,10 +47,7 @@ def require_same_meaning(collection: Collection, fragments: Fragments, kept: Att
 
 def require_same_meaning_in_groups(collection: Collection) -> None:
     """Check the attributes by which groups describe the data in or beside them, as ODIM's 'what' does."""
-    names_by_group: dict[str, set[str]] = {}
-    for part in collection.parts:
-        for group, attrs in part.groups.items():
-            names_by_group.setdefault(group, set()).update(attrs)
+    names_by_group = {path: set(group.attrs.names()) for path, group in collection.groups.items()}
     suspects = {group: _suspects_in_group(collection, group, names) for group, names in names_by_group.items()}
     if not any(suspects.values()):
         return

@@ -140,12 +140,12 @@ def _with_dims(batch: _Batch, header: Header, dims: Sequence[str], rank: int) ->
     return batch.pieces.with_axes(axes), [layout.with_axes(axes) for layout in batch.layouts]
 
 
-def _batches(collection: Collection, fragments: Fragments, header: Header, numbers: Sequence[int]) -> list[_Batch]:
+def _batches(collection: Collection, fragments: Fragments, header: Header, numbers: Array) -> list[_Batch]:
     """Return the pieces of the fragments with these numbers, all of which have this header."""
     if fragments.is_in_memory:
-        return [_Batch(_whole_arrays(len(numbers), header.shape), [header.layout], np.array(numbers))]
+        return [_Batch(_whole_arrays(len(numbers), header.shape), [header.layout], numbers)]
     if isinstance(fragments.storage[numbers[0]], Variable):
-        return [_recipe_batch(collection, fragments, number) for number in numbers]
+        return [_recipe_batch(collection, fragments, number) for number in numbers.tolist()]
 
     batch = _file_batch(collection, fragments, header, numbers)
     if header.layout.codecs and header.layout.codecs[0].name == grib.FIELD:
@@ -187,23 +187,22 @@ def _whole_arrays(count: int, shape: Sequence[int]) -> Pieces:
     return pieces
 
 
-def _file_batch(collection: Collection, fragments: Fragments, header: Header, numbers: Sequence[int]) -> _Batch:
+def _file_batch(collection: Collection, fragments: Fragments, header: Header, numbers: Array) -> _Batch:
     """Return one piece for each of these fragments, which covers all that its file stores."""
     rank = len(header.dims)
-    first_source = collection.table.first_source
     pieces = _whole_arrays(len(numbers), header.stored_shape)
-    pieces.source[:] = [first_source[fragments.parts[n]] for n in numbers]
-    pieces.base[:] = [fragments.bases[n] for n in numbers]
+    pieces.source[:] = collection.table.first_source[fragments.part_numbers[numbers]]
+    pieces.base[:] = [fragments.bases[n] for n in numbers.tolist()]
     is_written = pieces.base != NOWHERE
     if header.layout.chunks is None:
-        storages = [fragments.storage[n] for n in numbers]
+        storages = [fragments.storage[n] for n in numbers.tolist()]
         pieces.strides[:] = [each.strides if isinstance(each, Strided) else (0,) * rank for each in storages]
     elif is_written.any():
         pieces.strides[:] = header.row_strides()
         pieces.rows[is_written] = header.chunk_count()
     array = header.renamed_from or fragments.path
     layouts = [replace(layout, array=array, axes=tuple(range(rank))) for layout in header.layouts]
-    return _Batch(pieces, layouts, np.array(numbers))
+    return _Batch(pieces, layouts, numbers)
 
 
 def _recipe_batch(collection: Collection, fragments: Fragments, number: int) -> _Batch:

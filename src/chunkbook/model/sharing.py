@@ -1,9 +1,13 @@
 """Mappings that are nearly the same in all files of a series, held once. A million files then fit in memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import chain, compress, pairwise
+from operator import is_not
+from typing import Any, NamedTuple, TypeVar, cast
 
 from chunkbook.model.attrs import Attrs, value_key
+
+Item = TypeVar("Item")
 
 
 class Blank(NamedTuple):
@@ -42,36 +46,58 @@ class Filled(Mapping[str, Any]):
         return Filled, (self.template, self.own)
 
 
-def template_of(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the part of a mapping that other files may share: its template, or else the mapping itself."""
-    return mapping.template if type(mapping) is Filled else mapping
+def templates_of(mappings: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Return the part of each mapping that other files may share: its template, or else the mapping itself."""
+    return [mapping.template if type(mapping) is Filled else mapping for mapping in mappings]
 
 
-def column_of(all_attrs: Sequence[Attrs], name: str) -> list[Any]:
-    """Return each file's value of one attribute, or None where it has none."""
-    values = []
-    template: Attrs = {}
-    item = None
-    for attrs in all_attrs:
-        if type(attrs) is not Filled:
-            values.append(attrs.get(name))
-            continue
-        if attrs.template is not template:
-            template = attrs.template
-            item = template.get(name)
-        values.append(attrs.own[item.at] if type(item) is Blank else item)
-    return values
+def runs(*columns: Sequence[Any]) -> list[slice]:
+    """Cut equally long columns into runs, within which each column repeats the very same object.
+
+    A series is a few long runs, so what is done once for each run costs next to nothing.
+    """
+    count = len(columns[0])
+    edges = {0, count}
+    for column in columns:
+        edges.update(compress(range(1, count), map(is_not, column, column[1:])))
+    return [slice(start, end) for start, end in pairwise(sorted(edges))]
 
 
-def unshared_names(all_attrs: Sequence[Attrs]) -> list[str]:
-    """Return the names that may differ among the files, which takes a look only at each distinct template."""
-    templates = list({id(template): template for template in map(template_of, all_attrs)}.values())
-    shared = {name: value for name, value in templates[0].items() if type(value) is not Blank}
-    names = dict.fromkeys(templates[0])
-    for template in templates[1:]:
-        if template.keys() != names.keys():
-            names.update(dict.fromkeys(template))
-        for name in [name for name, value in shared.items() if template.get(name) is not value]:
-            if value_key(template.get(name)) != value_key(shared[name]):
-                del shared[name]
-    return [name for name in names if name not in shared]
+def distinct(items: Sequence[Item]) -> list[Item]:
+    """Return each object once, in the order in which they first occur."""
+    return list({id(items[run.start]): items[run.start] for run in runs(items)}.values())
+
+
+class AttrColumns:
+    """The attributes of one group or variable in many files, seen name by name. Each template is looked at once."""
+
+    def __init__(self, all_attrs: Sequence[Attrs]) -> None:
+        self.all_attrs = all_attrs
+        self.templates = templates_of(all_attrs)
+        self._runs = runs(self.templates)
+        self._distinct = distinct([self.templates[run.start] for run in self._runs])
+
+    def names(self) -> list[str]:
+        """Return the names that any file has, in the order in which they first occur."""
+        return list(dict.fromkeys(chain.from_iterable(self._distinct)))
+
+    def unshared_names(self) -> list[str]:
+        """Return the names whose values may differ among the files."""
+        shared = {name: value for name, value in self._distinct[0].items() if type(value) is not Blank}
+        for template in self._distinct[1:]:
+            for name in [name for name, value in shared.items() if template.get(name) is not value]:
+                if value_key(template.get(name)) != value_key(shared[name]):
+                    del shared[name]
+        return [name for name in self.names() if name not in shared]
+
+    def column(self, name: str) -> list[Any]:
+        """Return each file's value of one attribute, or None where it has none."""
+        values = []
+        for run in self._runs:
+            item = self.templates[run.start].get(name)
+            if type(item) is Blank:
+                at = item.at
+                values += [attrs.own[at] for attrs in cast(Sequence[Filled], self.all_attrs[run])]
+            else:
+                values += [item] * (run.stop - run.start)
+        return values

@@ -153,9 +153,8 @@ def read_labels(collection: Collection, path: str) -> Labels:
     """Return the labels of a variable that is in memory, once all parts' values are unpacked and in the same units."""
     fragments = collection.variables[path]
     metadata = common_metadata(collection, fragments)
-    identities = fragments.identities()
-    example_of = {identity: number for number, identity in enumerate(identities)}
-    examples = fragments.subset(list(example_of.values()))
+    numbers_of_examples, example_of_fragment = np.unique(fragments.originals, return_inverse=True)
+    examples = fragments.subset(numbers_of_examples.tolist())
 
     lengths = [array.size for array in examples.loaded_values()]
     stored = _joined_cells(collection, examples, metadata.encoding, sum(lengths))
@@ -173,9 +172,8 @@ def read_labels(collection: Collection, path: str) -> Labels:
     is_missing[ranks[is_fill_value]] = True
 
     sequence_ranks, offsets, sequence_of_example = _distinct_sequences(ranks, lengths)
-    sequence_of = dict(zip(example_of, sequence_of_example, strict=True))
     sequence_of_part = np.full(len(collection.parts), ABSENT)
-    sequence_of_part[fragments.parts] = [sequence_of[identity] for identity in identities]
+    sequence_of_part[fragments.part_numbers] = np.take(sequence_of_example, example_of_fragment)
     return Labels(
         path,
         metadata.attrs,

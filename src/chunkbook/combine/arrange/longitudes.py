@@ -18,7 +18,7 @@ from chunkbook.combine.collection import ABSENT, Collection, Fragments
 from chunkbook.combine.problems import usual_kinds
 from chunkbook.combine.stored_pieces import with_values
 from chunkbook.errors import BuildError, Problem, UsageError
-from chunkbook.model import paths
+from chunkbook.model import paths, sharing
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.index import Header
 from chunkbook.spelling import option
@@ -71,7 +71,7 @@ def as_if_sorted(wrapped: Wrapped) -> Collection:
     collection = wrapped.collection
     for dim, orders in wrapped.orders.items():
         fragments = collection.variables[dim]
-        keys = list(zip(fragments.identities(), map(id, orders), strict=True))
+        keys = list(zip(fragments.originals.tolist(), map(id, orders), strict=True))
         headers: dict[tuple[Header, int], Header] = {}
         arrays: dict[object, Array] = {}
         for key, header, values, order in zip(keys, fragments.headers, fragments.loaded_values(), orders, strict=True):
@@ -224,7 +224,7 @@ def _is_sorted(degrees: Array) -> bool:
 
 def _distinct(degrees: Sequence[Array]) -> list[Array]:
     """Return each array once. Files with equal longitudes share one array, so its `id` stands for its values."""
-    return list({id(values): values for values in degrees if values.size}.values())
+    return [values for values in sharing.distinct(degrees) if values.size]
 
 
 def _are_degrees(distinct: Sequence[Array]) -> bool:

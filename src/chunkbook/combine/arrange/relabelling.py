@@ -20,12 +20,10 @@ _BOUNDS_ENDINGS = ("_bnds", "_bounds")
 
 def degrees_of(fragments: Fragments) -> list[Array]:
     """Return each fragment's values unpacked, with NaN for missing ones. Fragments that shared an array still do."""
-    unpacked: dict[object, Array] = {}
-    identities = fragments.identities()
-    for identity, header, values in zip(identities, fragments.headers, fragments.loaded_values(), strict=True):
-        if identity not in unpacked:
-            unpacked[identity] = physical(values, header.attrs, mask=True).astype(float)
-    return [unpacked[identity] for identity in identities]
+    arrays = fragments.loaded_values()
+    originals = fragments.originals.tolist()
+    unpacked = {n: physical(arrays[n], fragments.headers[n].attrs, mask=True).astype(float) for n in set(originals)}
+    return [unpacked[number] for number in originals]
 
 
 def relabelled(collection: Collection, path: str, start: float, usual: Array) -> Collection:

@@ -16,7 +16,7 @@ from chunkbook.combine.assemble.repeated_cells import require_each_period_once
 from chunkbook.combine.assemble.reporting import make_report
 from chunkbook.combine.assemble.valid_times import valid_time_variables
 from chunkbook.combine.assemble.variables import AssembledVariable, assemble_variable
-from chunkbook.combine.attributes import MergedAttrs, merge_attrs
+from chunkbook.combine.attributes import MergedAttrs, merge_columns
 from chunkbook.combine.collection import Collection
 from chunkbook.combine.normalise import Normalised
 from chunkbook.errors import BuildError, Problem
@@ -147,11 +147,7 @@ def _file_names(collection: Collection, dim: str) -> Variable:
 
 
 def _merge_groups(collection: Collection) -> dict[str, MergedAttrs]:
-    attrs_by_group: dict[str, list[Attrs]] = {}
-    for part in collection.parts:
-        for path, attrs in part.groups.items():
-            attrs_by_group.setdefault(path, []).append(attrs)
-    return {path: merge_attrs(all_attrs) for path, all_attrs in attrs_by_group.items()}
+    return {path: merge_columns(group.attrs) for path, group in collection.groups.items()}
 
 
 def _all_digests(assembled: Mapping[str, AssembledVariable]) -> Digests:

@@ -112,7 +112,7 @@ def _digest_of_each_part(placer: Placer, axes: Sequence[Axis], conflicts: Sequen
     # Of the parts that have one array at one place, only the first was compared.
     placements = [axis.placement_of_part[fragments.parts].tolist() for axis in axes]
     first_with: dict[object, int] = {}
-    keys = zip(fragments.identities(), *placements, strict=True)
+    keys = zip(fragments.originals.tolist(), *placements, strict=True)
     return {
         part: digests.get(first_with.setdefault(key, part), "") for part, key in zip(fragments.parts, keys, strict=True)
     }

@@ -21,7 +21,7 @@ def moved_pieces(
     for axis_number, axis in enumerate(axes):
         if axis.is_unmoved:
             continue
-        placement_of_fragment = axis.placement_of_part[fragments.parts]
+        placement_of_fragment = axis.placement_of_part[fragments.part_numbers]
         fragment_lacks_dim = np.zeros(len(fragments.parts), bool)
         for header, with_header in fragments.numbers_by_header.items():
             if axis.dim not in header.dims:

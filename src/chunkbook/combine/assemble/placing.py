@@ -133,9 +133,11 @@ def _without_copies(fragments: Fragments, axes: Sequence[Axis]) -> Fragments:
     """Leave out the fragments that have the very same array in memory, at the very same place, as an earlier one."""
     if not fragments.is_in_memory or len(fragments.parts) == 1:
         return fragments
+    if (fragments.originals == np.arange(len(fragments.parts))).all():
+        return fragments
     placements = [axis.placement_of_part[fragments.parts].tolist() for axis in axes]
     first_with: dict[Hashable, int] = {}
-    for number, key in enumerate(zip(fragments.identities(), *placements, strict=True)):
+    for number, key in enumerate(zip(fragments.originals.tolist(), *placements, strict=True)):
         first_with.setdefault(key, number)
     return fragments.subset(list(first_with.values()))
 
@@ -147,19 +149,16 @@ def _precision(dtype: np.dtype[np.generic]) -> int:
 
 def _most_precise_fragment(fragments: Fragments) -> int:
     """Return the number of a fragment that has the widest type, and the values that most such fragments have."""
-    if len(set(map(id, fragments.values))) == 1:
+    counts = np.bincount(fragments.originals)  # the files of a series share one array, which is then looked at once
+    if len(counts) == 1:
         return 0
-    identities = fragments.identities()
-    counts = Counter(identities)  # the files of a series share one array, which is then looked at once
-    first_with = dict(zip(reversed(identities), reversed(range(len(identities))), strict=True))
     widest = max(header.layout.dtype.itemsize for header in fragments.distinct_headers)
     all_values = fragments.loaded_values()
     votes: Counter[int] = Counter()
     first_with_content: dict[str | bytes, int] = {}
-    for identity, count in counts.items():
-        number = first_with[identity]
+    for number in np.flatnonzero(counts).tolist():
         if fragments.headers[number].layout.dtype.itemsize == widest:
             values = all_values[number]
             content = repr(values.tolist()) if values.dtype.hasobject else values.tobytes()
-            votes[first_with_content.setdefault(content, number)] += count
+            votes[first_with_content.setdefault(content, number)] += int(counts[number])
     return votes.most_common(1)[0][0]

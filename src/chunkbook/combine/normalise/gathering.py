@@ -1,22 +1,23 @@
 """From a list of parts to a `Collection`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from chunkbook.cf import times
 from chunkbook.cf.roles import Roles, find_roles
-from chunkbook.combine.collection import ABSENT, Collection, Fragments, is_grib
+from chunkbook.combine.collection import ABSENT, Collection, Fragments, GroupAttrs, is_grib
 from chunkbook.combine.normalise.source_table import number_sources, with_trimmed_chunks
 from chunkbook.combine.normalise.unnamed_dims import numbering_differs, with_one_numbering
 from chunkbook.model.attrs import Array, text
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header, Storage
 from chunkbook.model.part import Part
+from chunkbook.model.sharing import AttrColumns, runs
 from chunkbook.read.reader import Reader
 
 _BOUNDS_NAME = re.compile(r"time_?(bnds?|bounds?)$", re.IGNORECASE)
@@ -52,6 +53,7 @@ def gather(parts: Sequence[Part], wanted_dims: Sequence[str] = (), established: 
     return Collection(
         parts=parts,
         variables=variables,
+        groups=_by_group(parts),
         roles=roles,
         lengths=_dimension_lengths(parts, alike_parts),
         unlimited=_unlimited_dims(examples),
@@ -79,18 +81,16 @@ class _StorageInParts(Sequence[Storage | Variable]):
         return iter([part.storage[path] for part in self._parts])
 
 
-def _runs_of_one_kind(parts: Sequence[Part]) -> list[list[int]]:
-    """Return the numbers of the parts, cut into runs that share the very same headers, as most of a series do."""
-    runs = groupby(range(len(parts)), key=lambda number: id(parts[number].headers))
-    return [list(numbers) for _, numbers in runs]
-
-
 def _by_variable(parts: Sequence[Part]) -> dict[str, Fragments]:
     """Return each variable's fragments, in the order in which variables first occur. They have no bases yet."""
+    all_headers = [part.headers for part in parts]
+    all_numbers = list(range(len(parts)))
     numbers_by_path: dict[str, list[int]] = {}
-    for run in _runs_of_one_kind(parts):
-        for path in parts[run[0]].headers:
-            numbers_by_path.setdefault(path, []).extend(run)
+    headers_by_path: dict[str, list[Header]] = {}
+    for run in runs(all_headers):
+        for path, header in all_headers[run.start].items():
+            numbers_by_path.setdefault(path, []).extend(all_numbers[run])
+            headers_by_path.setdefault(path, []).extend([header] * (run.stop - run.start))
 
     variables = {}
     numbers: list[int] = []
@@ -103,7 +103,7 @@ def _by_variable(parts: Sequence[Part]) -> dict[str, Fragments]:
         variables[path] = Fragments(
             path,
             parts=numbers,
-            headers=[part.headers[path] for part in having],
+            headers=headers_by_path[path],
             values=[part.values.get(path) for part in having],
             storage=_StorageInParts(having, path),
             bases=[],
@@ -111,12 +111,23 @@ def _by_variable(parts: Sequence[Part]) -> dict[str, Fragments]:
     return variables
 
 
+def _by_group(parts: Sequence[Part]) -> dict[str, GroupAttrs]:
+    numbers_by_path: defaultdict[str, list[int]] = defaultdict(list)
+    for number, part in enumerate(parts):
+        for path in part.groups:
+            numbers_by_path[path].append(number)
+    return {
+        path: GroupAttrs(numbers, AttrColumns([parts[number].groups[path] for number in numbers]))
+        for path, numbers in numbers_by_path.items()
+    }
+
+
 def _group_by_headers(parts: Sequence[Part]) -> list[list[int]]:
     """Return the numbers of the parts, in groups that have the same variables with the same headers."""
     groups: dict[tuple[object, ...], list[int]] = {}
-    for numbers in _runs_of_one_kind(parts):
-        headers = parts[numbers[0]].headers
-        groups.setdefault((*headers, *headers.values()), []).extend(numbers)
+    for run in runs([part.headers for part in parts]):
+        headers = parts[run.start].headers
+        groups.setdefault((*headers, *headers.values()), []).extend(range(run.start, run.stop))
     return list(groups.values())
 
 

@@ -10,7 +10,7 @@ The order is a promise to `recipefile.indexes`, which finds each file's source a
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import NOWHERE, Header, Strided
 from chunkbook.model.part import Part
-from chunkbook.model.sharing import Blank, Filled, template_of
+from chunkbook.model.sharing import Blank, Filled, runs, templates_of
 from chunkbook.model.source import Source
 
 
@@ -36,10 +36,11 @@ class _Run(NamedTuple):
 
 
 def _runs(parts: Sequence[Part]) -> Iterator[_Run]:
-    for _, alike in groupby(parts, key=lambda part: (id(part.headers), id(template_of(part.storage)))):
-        run = list(alike)
-        own = np.array([part.storage.own for part in run if isinstance(part.storage, Filled)])
-        yield _Run(len(run), isinstance(run[0].origin, Source), run[0].headers, template_of(run[0].storage), own)
+    templates = templates_of([part.storage for part in parts])
+    for span in runs([part.headers for part in parts], templates):
+        run = parts[span]
+        own = np.array([part.storage.own for part in run if type(part.storage) is Filled])
+        yield _Run(len(run), isinstance(run[0].origin, Source), run[0].headers, templates[span.start], own)
 
 
 def number_sources(
@@ -48,8 +49,10 @@ def number_sources(
     """Return the table of all parts, and the variables with the `bases` that they have in it."""
     sources: list[Source] = []
     first_source = [0] * len(parts)
+    part_of_source = []
     for number, part in enumerate(parts):
         if isinstance(part.origin, Source):
+            part_of_source.append(number)
             first_source[number] = len(sources)
             sources.append(part.origin)
 
@@ -62,9 +65,9 @@ def number_sources(
     tables = [np.empty((0, 3), np.int64)]
     row_count = 0
     located = dict(variables)
-    for path, runs in runs_by_path.items():
+    for path, with_path in runs_by_path.items():
         bases = array("q")  # a list would hold an object for each number
-        for run in runs:
+        for run in with_path:
             storage = run.template[path]
             if isinstance(storage, Blank | np.ndarray):
                 rows = run.own[:, storage.at] if isinstance(storage, Blank) else [storage] * run.length
@@ -81,9 +84,10 @@ def number_sources(
             first_source[number] = len(sources)
             first_row[number] = row_count
             sources += part.origin.sources
+            part_of_source += [number] * len(part.origin.sources)
             tables.append(_all_chunks(part.origin))
             row_count += len(tables[-1])
-    return SourceTable(sources, np.concatenate(tables), first_source, first_row), located
+    return SourceTable(sources, np.concatenate(tables), np.array(first_source), part_of_source, first_row), located
 
 
 def with_trimmed_chunks(

@@ -1,18 +1,20 @@
 """From the indexes of files to the bytes of a cache."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from itertools import chain, compress
 from typing import Any, Generic, TypeVar
 
 import imagecodecs
 import msgspec
 import numpy as np
 
-from chunkbook.model.attrs import Array, Attrs, value_key
+from chunkbook.model.attrs import Array, value_key
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.index import Header
 from chunkbook.model.limits import MAX_TABLE_BYTES
 from chunkbook.model.part import NOTHING, Part
-from chunkbook.model.sharing import column_of, template_of, unshared_names
+from chunkbook.model.sharing import AttrColumns, templates_of
 from chunkbook.model.source import Source
 from chunkbook.recipefile.indexes import versions
 from chunkbook.recipefile.indexes.loading import attachments_of, decode_cache
@@ -20,23 +22,23 @@ from chunkbook.recipefile.indexes.schema import (
     CHUNKED,
     SKIPPED_FRAME,
     UNSTORED,
-    CachedArray,
-    CachedFile,
     CachedForm,
     CachedGroup,
     CachedHeader,
     CachedSources,
+    CachedStack,
     CachedStorage,
     IndexCache,
 )
 from chunkbook.recipefile.layouts import layout_to_spec
 from chunkbook.recipefile.schema import AttrsSpec, LayoutSpec, as_builtin
+from chunkbook.recipefile.tables.chunks import all_rows
 from chunkbook.recipefile.values import attribute_to_spec, attrs_to_spec, dump_array, type_to_spec
 
 Item = TypeVar("Item")
 Cached = TypeVar("Cached")
 
-_PLAIN = (str, type(None))
+_PLAIN = {str, type(None)}
 _ZSTD_LEVEL = 3
 _MIN_ATTACHED_BYTES = 1 << 14
 _MAX_STANDALONE_CHUNKS = 1 << 22
@@ -69,8 +71,8 @@ def make_standalone(data: bytes, dataset: Dataset, files: Sequence[str]) -> byte
         return b"" if cache is None else data
     if len(dataset.chunks) > _MAX_STANDALONE_CHUNKS:
         return b""
-    sources = _without_locations(list(dataset.sources)[: len(cache.files)], files)
-    cache.standalone = CachedSources(sources, dataset.chunks[np.arange(len(dataset.chunks))].astype("<i8").tobytes())
+    sources = _without_locations(list(dataset.sources)[: len(cache.form_of_file)], files)
+    cache.standalone = CachedSources(sources, all_rows(dataset.chunks).astype("<i8").tobytes())
     return _encode(cache, attachments_of(data, cache))
 
 
@@ -119,38 +121,55 @@ class _CacheMaker:
         self._layouts = _DistinctItems[LayoutSpec]()
         self._headers = _DistinctItems[CachedHeader]()
         self._header_sets = _DistinctItems[dict[str, int]]()
-        self._arrays = _DistinctItems[CachedArray]()
         self._forms = _DistinctItems[CachedForm]()
         self.attachments: dict[bytes, int] = {}
-        self._form_by_identities: dict[Hashable, tuple[int, list[str]]] = {}
 
     def cache(self, sources: Sequence[Source]) -> IndexCache:
-        files = [self._cached_file(part) for part in self._files]
+        attrs_by_group = _attrs_by_group(self._files)
+        form_of_file = self._form_of_each_file(attrs_by_group)
+        value_paths = [self._value_paths(form) for form in self._forms.cached]
+        pairs = zip(self._files, form_of_file, strict=True)
+        arrays = [part.values[path] for part, form in pairs for path in value_paths[form]]
+        stacks, values = self._stacked(arrays)
         kinds = sorted({source.kind for source in sources})
         return IndexCache(
             version=versions.code_version(),
             outside_versions={kind: versions.outside_versions(kind) for kind in kinds},
-            groups=_cached_groups(self._files),
+            groups={path: _cached_group(columns) for path, columns in attrs_by_group.items()},
             attrs=self._attrs.cached,
             layouts=self._layouts.cached,
             headers=self._headers.cached,
             header_sets=self._header_sets.cached,
-            arrays=self._arrays.cached,
+            stacks=stacks,
             forms=self._forms.cached,
-            files=files,
+            form_of_file=form_of_file,
+            values=values,
+            digests={number: part.digests for number, part in enumerate(self._files) if part.digests},
+            contexts={number: part.context for number, part in enumerate(self._files) if part.context},
             attachment_sizes=list(map(len, self.attachments)),
         )
 
-    def _cached_file(self, part: Part) -> CachedFile:
-        values = part.values
-        shared = (part.headers, part.unsupported, template_of(part.storage), *map(template_of, part.groups.values()))
-        identities = (*map(id, shared), *part.groups, *values)
-        if identities not in self._form_by_identities:
-            with_values = [path for path in part.headers if path in values]
-            self._form_by_identities[identities] = self._forms.position(part, self._cached_form), with_values
-        form, with_values = self._form_by_identities[identities]
-        arrays = [self._arrays.position(values[path], self._cached_array) for path in with_values]
-        return CachedFile(form, tuple(arrays), part.digests, part.context)
+    def _form_of_each_file(self, attrs_by_group: Mapping[str, AttrColumns]) -> list[int]:
+        """Files that share all the objects that a form is made from need only one look."""
+        files = self._files
+        shared: list[Sequence[object]] = [
+            [part.headers for part in files],
+            [part.unsupported for part in files],
+            templates_of([part.storage for part in files]),
+            *[columns.templates for columns in attrs_by_group.values()],
+        ]
+        names = ((*part.groups, *part.values) for part in files)
+        form_by_identity: dict[Hashable, int] = {}
+        forms = []
+        for part, identity in zip(files, zip(names, *[map(id, column) for column in shared], strict=True), strict=True):
+            form = form_by_identity.get(identity)
+            if form is None:
+                form = form_by_identity[identity] = self._forms.position(part, self._cached_form)
+            forms.append(form)
+        return forms
+
+    def _value_paths(self, form: CachedForm) -> list[str]:
+        return list(compress(self._header_sets.cached[form.header_set], form.has_values))
 
     def _cached_form(self, part: Part) -> CachedForm:
         return CachedForm(
@@ -161,17 +180,42 @@ class _CacheMaker:
             unsupported=dict(part.unsupported),
         )
 
-    def _cached_array(self, values: Array) -> CachedArray:
-        spec = type_to_spec(values.dtype)
-        if values.dtype.kind not in "iuf" or not _MIN_ATTACHED_BYTES <= values.nbytes < MAX_TABLE_BYTES // 2:
-            return CachedArray(spec, values.shape, *dump_array(values))
-        plain = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-        packed = imagecodecs.blosc_encode(
-            plain, 1, compressor="zstd", shuffle=1, typesize=values.itemsize, numthreads=1
-        )
-        return CachedArray(
-            spec, values.shape, b"", [], self.attachments.setdefault(bytes(packed), len(self.attachments))
-        )
+    def _stacked(self, arrays: Sequence[Array]) -> tuple[list[CachedStack], list[int]]:
+        """Return the distinct arrays in stacks, and the number that each of `arrays` has there."""
+        ids = list(map(id, arrays))
+        alike: defaultdict[tuple[np.dtype[Any], tuple[int, ...]], list[Array]] = defaultdict(list)
+        for values in dict(zip(ids, arrays, strict=True)).values():
+            alike[values.dtype, values.shape].append(values)
+        stacks: list[CachedStack] = []
+        number_by_id: dict[int, int] = {}
+        count = 0
+        for of_one_kind in alike.values():
+            new_stacks, numbers = self._stacked_alike(of_one_kind)
+            number_by_id.update(zip(map(id, of_one_kind), [count + number for number in numbers], strict=True))
+            stacks += new_stacks
+            count += max(numbers) + 1
+        return stacks, list(map(number_by_id.__getitem__, ids))
+
+    def _stacked_alike(self, arrays: Sequence[Array]) -> tuple[list[CachedStack], list[int]]:
+        """Do as `_stacked`, for arrays of one type and shape. Only short arrays of numbers share a stack."""
+        first = arrays[0]
+        if first.dtype.kind not in "iuf" or first.nbytes >= _MIN_ATTACHED_BYTES:
+            singles = _DistinctItems[CachedStack]()
+            numbers = [singles.position(values, lambda each: self._cached_stack(each[np.newaxis])) for values in arrays]
+            return singles.cached, numbers
+        rows: dict[bytes, int] = {}
+        numbers = [rows.setdefault(values.tobytes(), len(rows)) for values in arrays]
+        stack = np.frombuffer(b"".join(rows), first.dtype).reshape(len(rows), *first.shape)
+        return [self._cached_stack(stack)], numbers
+
+    def _cached_stack(self, stack: Array) -> CachedStack:
+        spec = type_to_spec(stack.dtype)
+        if stack.dtype.kind not in "iuf" or not _MIN_ATTACHED_BYTES <= stack.nbytes < MAX_TABLE_BYTES // 2:
+            return CachedStack(spec, stack.shape, *dump_array(stack))
+        plain = np.ascontiguousarray(stack).reshape(-1).view(np.uint8)
+        packed = imagecodecs.blosc_encode(plain, 1, compressor="zstd", shuffle=1, typesize=stack.itemsize, numthreads=1)
+        attachment = self.attachments.setdefault(bytes(packed), len(self.attachments))
+        return CachedStack(spec, stack.shape, b"", [], attachment)
 
     def _cached_header_set(self, headers: Mapping[str, Header]) -> dict[str, int]:
         return {path: self._headers.position(header, self._cached_header) for path, header in headers.items()}
@@ -200,19 +244,19 @@ def _cached_storage(storage: Any) -> CachedStorage:
     return storage.offset, storage.strides
 
 
-def _cached_groups(files: Sequence[Part]) -> dict[str, CachedGroup]:
-    paths = dict.fromkeys(path for part in files for path in part.groups)
-    return {path: _cached_group([part.groups.get(path, NOTHING) for part in files]) for path in paths}
+def _attrs_by_group(files: Sequence[Part]) -> dict[str, AttrColumns]:
+    paths = dict.fromkeys(chain.from_iterable([part.groups for part in files]))
+    return {path: AttrColumns([part.groups.get(path, NOTHING) for part in files]) for path in paths}
 
 
-def _cached_group(all_attrs: Sequence[Attrs]) -> CachedGroup:
+def _cached_group(columns: AttrColumns) -> CachedGroup:
     varying = {}
-    for name in unshared_names(all_attrs):
-        values = column_of(all_attrs, name)
+    for name in columns.unshared_names():
+        values = columns.column(name)
         first = value_key(values[0])
         if any(value_key(value) != first for value in values):
-            varying[name] = [value if isinstance(value, _PLAIN) else attribute_to_spec(value) for value in values]
-    constant = {name: value for name, value in all_attrs[0].items() if name not in varying}
+            varying[name] = [value if type(value) in _PLAIN else attribute_to_spec(value) for value in values]
+    constant = {name: value for name, value in columns.all_attrs[0].items() if name not in varying}
     return CachedGroup(attrs_to_spec(constant), varying)
 
 

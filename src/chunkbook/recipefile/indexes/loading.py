@@ -1,5 +1,6 @@
 """From the bytes of a cache to the indexes of files. A recipe may come from a stranger, so all of it is checked."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, groupby, pairwise
 from math import prod
@@ -24,13 +25,14 @@ from chunkbook.recipefile.indexes.schema import (
     CHUNKED,
     SKIPPED_HEADER_BYTES,
     UNSTORED,
-    CachedArray,
     CachedForm,
     CachedGroup,
     IndexCache,
 )
 from chunkbook.recipefile.layouts import layout_from_spec
 from chunkbook.recipefile.refusals import require
+from chunkbook.recipefile.schema import TypedValueSpec
+from chunkbook.recipefile.tables.chunks import all_rows
 from chunkbook.recipefile.values import attribute_from_spec, attrs_from_spec, load_array, type_from_spec
 
 _HeaderSet: TypeAlias = Mapping[str, Header]
@@ -68,10 +70,10 @@ def load_indexes(data: bytes, files: Sequence[str], dataset: Dataset | None = No
             chunk_table = np.frombuffer(cache.standalone.chunk_table, "<i8").reshape(-1, 3)
         elif dataset is not None:
             sources = list(dataset.sources)
-            chunk_table = dataset.chunks[np.arange(len(dataset.chunks))]
+            chunk_table = all_rows(dataset.chunks)
         else:
             return []
-        return _current_parts(cache, _arrays(cache.arrays, attachments_of(data, cache)), files, sources, chunk_table)
+        return _current_parts(cache, _arrays(cache, attachments_of(data, cache)), files, sources, chunk_table)
     except _UNUSABLE:
         return []
 
@@ -99,53 +101,57 @@ def _current_parts(
     current_kinds = {kind for kind, used in cache.outside_versions.items() if used == versions.outside_versions(kind)}
     header_sets = _header_sets(cache)
     constants = {path: attrs_from_spec(group.constant) for path, group in cache.groups.items()}
-    own_attrs = {path: _own_attrs(group, len(cache.files)) for path, group in cache.groups.items()}
+    own_attrs = {path: _own_attrs(group, len(cache.form_of_file)) for path, group in cache.groups.items()}
     forms = [_form(cached, header_sets, cache.groups, constants) for cached in cache.forms]
-    tables = _chunk_tables([file.form for file in cache.files], forms, chunk_table)
+    tables = _chunk_tables(cache.form_of_file, forms, chunk_table)
+    form_of_file = [forms[number] for number in cache.form_of_file]
     shapes = [array.shape for array in arrays]
+    wanted_shapes = chain.from_iterable([form.value_shapes for form in form_of_file])
+    require([shapes[number] for number in cache.values] == list(wanted_shapes), "values misfit")
+    values = iter([arrays[number] for number in cache.values])
 
     parts = []
     # The sources of any recipes among the inputs come after those of the files.
-    for number, (file, location, source) in enumerate(zip(cache.files, locations, sources, strict=False)):
-        if source.kind not in current_kinds:
-            continue
-        form = forms[file.form]
-        require(list(map(shapes.__getitem__, file.arrays)) == form.value_shapes, "values misfit")
-        part = Part(
-            location=location,
-            origin=source,
-            groups={path: Filled(template, own_attrs[path][number]) for path, template in form.groups.items()},
-            headers=form.headers,
-            storage=Filled(form.storage, tables[number]),
-            values=dict(zip(form.value_paths, map(arrays.__getitem__, file.arrays), strict=True)),
-            unsupported=form.unsupported,
-            digests=file.digests or NOTHING,
-            context=file.context,
-        )
-        parts.append(part)
+    for number, (form, location, source) in enumerate(zip(form_of_file, locations, sources, strict=False)):
+        groups = {}
+        for path, template in form.groups.items():
+            groups[path] = Filled(template, own_attrs[path][number])
+        own_values = {}
+        for path in form.value_paths:
+            own_values[path] = next(values)
+        storage = Filled(form.storage, tables[number])
+        if source.kind in current_kinds:
+            part = Part(location, source, groups, form.headers, storage, own_values, form.unsupported)
+            part.digests = cache.digests.get(number, NOTHING)
+            part.context = cache.contexts.get(number, "")
+            parts.append(part)
     return parts
 
 
-def _arrays(cached: Sequence[CachedArray], attachments: Sequence[memoryview]) -> list[Array]:
-    """Each file may have a time of its own, so the type is parsed once for each run of arrays that share it."""
-    arrays = []
+def _arrays(cache: IndexCache, attachments: Sequence[memoryview]) -> list[Array]:
+    """Return the arrays of all stacks."""
+    arrays: list[Array] = []
     room = MAX_TABLE_BYTES
-    for spec, run in groupby(cached, key=lambda array: array.type):
-        dtype = type_from_spec(spec)
-        for array in run:
-            data = array.data
-            if array.attachment is not None:
-                size = prod(array.shape) * dtype.itemsize
-                room -= size
-                require(room >= 0, "its arrays are impossibly large")
-                data = bytes(imagecodecs.blosc_decode(attachments[array.attachment], numthreads=1, out=size))
-            arrays.append(load_array(data, array.strings, dtype, array.shape))
+    for cached in cache.stacks:
+        require(len(arrays) + cached.shape[0] <= len(cache.values), "it has arrays that no file has")
+        dtype = type_from_spec(cached.type)
+        data = cached.data
+        if cached.attachment is not None:
+            size = prod(cached.shape) * dtype.itemsize
+            room -= size
+            require(room >= 0, "its arrays are impossibly large")
+            data = bytes(imagecodecs.blosc_decode(attachments[cached.attachment], numthreads=1, out=size))
+        stack = load_array(data, cached.strings, dtype, cached.shape)
+        arrays += [stack[row, ...] for row in range(len(stack))]  # the dots keep a single value an array
     return arrays
 
 
 def _own_attrs(group: CachedGroup, file_count: int) -> list[tuple[Any, ...]]:
     """Return each file's values of the attributes that vary."""
-    columns = [list(map(attribute_from_spec, column)) for column in group.varying.values()]  # type: ignore[arg-type]
+    columns = [
+        [attribute_from_spec(spec) if type(spec) is TypedValueSpec else spec for spec in column]
+        for column in group.varying.values()
+    ]
     return list(zip(*columns, strict=True)) if columns else [()] * file_count
 
 
@@ -215,25 +221,23 @@ def _form(
 def _chunk_tables(form_of_file: Sequence[int], forms: Sequence[_Form], chunk_table: Array) -> list[Array]:
     """Return each file's rows of a table that lists them by variable, and within a variable by file."""
     # Every variable gets its turn in the table when it is first met, even if it has no chunks in that file.
-    turns: dict[str, int] = {}
-    for number in dict.fromkeys(form_of_file):
-        for path in forms[number].row_counts:
-            turns.setdefault(path, len(turns))
-    turns_of_form = [[turns[path] for path in form.row_counts] for form in forms]
-    counts_of_form = [list(form.row_counts.values()) for form in forms]
-    file_rows = [sum(counts) for counts in counts_of_form]
-    ends = list(accumulate(file_rows[number] for number in form_of_file))
-    require(not ends or ends[-1] <= len(chunk_table), "chunks are missing")
+    row_counts: Counter[str] = Counter()
+    for number, file_count in Counter(form_of_file).items():
+        row_counts.update({path: file_count * rows for path, rows in forms[number].row_counts.items()})
+    require(row_counts.total() <= len(chunk_table), "chunks are missing")
+    next_row = dict(zip(row_counts, accumulate(row_counts.values(), initial=0), strict=False))
 
-    # A block is the rows of one variable in one file. These arrays list the blocks file by file.
-    turn = np.fromiter(chain.from_iterable(turns_of_form[number] for number in form_of_file), np.int64)
-    count = np.fromiter(chain.from_iterable(counts_of_form[number] for number in form_of_file), np.int64)
-    by_variable = np.argsort(turn, kind="stable")
-    first_row = np.empty_like(count)
-    first_row[by_variable] = np.cumsum(count[by_variable]) - count[by_variable]
-    shift = first_row - (np.cumsum(count) - count)
-    by_file = chunk_table[np.arange(count.sum()) + np.repeat(shift, count)]
-    return [by_file[start:end] for start, end in pairwise([0, *ends])]
+    tables: list[Array] = []
+    for number, run in groupby(form_of_file):
+        file_count = len(list(run))
+        blocks = [np.empty((file_count, 0, 3), np.int64)]
+        for path, rows in forms[number].row_counts.items():
+            if rows:
+                first = next_row[path]
+                next_row[path] += file_count * rows
+                blocks.append(chunk_table[first : next_row[path]].reshape(file_count, rows, 3))
+        tables.extend(np.concatenate(blocks, axis=1))
+    return tables
 
 
 def _strided(header: Header, offset: int, strides: tuple[int, ...]) -> Strided:

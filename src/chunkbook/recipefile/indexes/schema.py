@@ -1,7 +1,7 @@
 """What the cache of indexes holds. It is JSON, compressed with zstd.
 
 The files of a series repeat nearly everything, so each distinct header, layout, set of attributes and array is listed
-once, and is referred to by its position in that list.
+once, and is referred to by its position in that list. What each file has for itself is held in columns.
 
 Long arrays would be copied several times on their way through JSON. They are *attachments* instead, which lie one after
 another before it, in a frame that zstd skips.
@@ -44,15 +44,15 @@ class CachedHeader(Struct, array_like=True):
     written: list[Count] | None
 
 
-class CachedArray(Struct, array_like=True, gc=False):
-    """Values that were read while indexing, such as a coordinate."""
+class CachedStack(Struct, array_like=True, gc=False):
+    """Arrays of one type and shape that were read while indexing, such as each file's time, along a new first axis."""
 
     type: TypeSpec
     shape: tuple[Count, ...]
     data: bytes
     strings: list[str]
     attachment: Count | None = None
-    """The position of the Blosc chunk that has the bytes of a long array, in place of `data`."""
+    """The position of the Blosc chunk that has the bytes of a long stack, in place of `data`."""
 
 
 class CachedForm(Struct, array_like=True):
@@ -64,16 +64,6 @@ class CachedForm(Struct, array_like=True):
     groups: dict[str, list[str]]
     """The names of each group's attributes."""
     unsupported: dict[str, str]
-
-
-class CachedFile(Struct, array_like=True, gc=False):
-    """One file's index."""
-
-    form: Count
-    arrays: tuple[Count, ...]
-    """For the variables that have values."""
-    digests: Mapping[str, str]
-    context: str
 
 
 class CachedGroup(Struct):
@@ -108,8 +98,14 @@ class IndexCache(Struct):
     headers: list[CachedHeader]
     header_sets: list[dict[str, Count]]
     """The header of each variable of a file."""
-    arrays: list[CachedArray]
+    stacks: list[CachedStack]
+    """The arrays are numbered through all of them."""
     forms: list[CachedForm]
-    files: list[CachedFile]
+    form_of_file: list[Count]
+    values: list[Count]
+    """File by file, the number of the array of each variable that has values."""
+    digests: dict[Count, Mapping[str, str]]
+    """By the number of the file, for those that have any. So are the contexts."""
+    contexts: dict[Count, str]
     attachment_sizes: list[Count]
     standalone: CachedSources | None = None

@@ -74,12 +74,24 @@ class StoredChunks:
             part_starts = np.flatnonzero(np.diff(part_numbers[by_part])) + 1
             for positions in np.split(by_part, part_starts):
                 part = self._part(int(part_numbers[positions[0]]))
-                found[positions] = part[rows_in_part[positions]]
+                found[positions] = part.take(rows_in_part[positions], axis=0)
         return found
+
+    def whole(self) -> Array:
+        """Return all rows."""
+        table = np.empty((self._row_count, len(_COLUMNS)), np.int64)
+        for number, first in enumerate(range(0, self._row_count, self._part_rows)):
+            table[first : first + self._part_rows] = _load_part(self._archive, self._row_count, self._part_rows, number)
+        return table
 
     def _part(self, number: int) -> Array:
         with self._lock:  # so that threads which need the same part fetch it once
             return self._cached_part(number)
+
+
+def all_rows(table: ChunkTable) -> Array:
+    """Return the whole of a chunk table, be it stored or in memory."""
+    return table.whole() if isinstance(table, StoredChunks) else table[np.arange(len(table))]
 
 
 def _load_part(archive: Archive, row_count: int, part_rows: int, number: int) -> Array:

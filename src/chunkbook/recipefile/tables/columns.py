@@ -4,7 +4,6 @@ They are made from buffers, because `pyarrow.array` and `to_numpy` import pandas
 """
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +39,14 @@ def string_column(items: Sequence[str]) -> ArrowArray:
     return binary_column([item.encode() for item in items]).view(pa.string())
 
 
+def repeated_string_column(items: Sequence[str], counts: Sequence[int]) -> ArrowArray:
+    """Return a column of text, in which each item stands as many times as its count says."""
+    encoded = [item.encode() for item in items]
+    data = b"".join(item * count for item, count in zip(encoded, counts, strict=True))
+    offsets = _offsets_of(np.repeat(list(map(len, encoded)), counts))
+    return pa.Array.from_buffers(pa.string(), sum(counts), [_NO_NULLS, offsets, pa.py_buffer(data)])
+
+
 def list_column(lists: Sequence[Sequence[Any]], item_column: Callable[[list[Any]], ArrowArray]) -> ArrowArray:
     """Return a column of lists. `item_column` is the function above that fits their items."""
     items = item_column([item for one_list in lists for item in one_list])
@@ -48,7 +55,14 @@ def list_column(lists: Sequence[Sequence[Any]], item_column: Callable[[list[Any]
 
 def _offsets(items: Sequence[Any]) -> Any:
     """Return a buffer of where each item starts once they are joined, and of where the last one ends."""
-    return pa.py_buffer(np.fromiter(accumulate(map(len, items), initial=0), np.int32, len(items) + 1))
+    return _offsets_of(np.fromiter(map(len, items), np.int64, len(items)))
+
+
+def _offsets_of(lengths: Array) -> Any:
+    offsets = np.append(0, np.cumsum(lengths))
+    if offsets[-1] > np.iinfo(np.int32).max:
+        raise OverflowError("a column of a recipe cannot hold more than 2 GB")
+    return pa.py_buffer(offsets.astype(np.int32))
 
 
 def integers_of(table: ArrowTable, column: str) -> Array:

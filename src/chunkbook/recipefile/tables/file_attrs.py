@@ -1,5 +1,7 @@
 """attributes.parquet: each source's value of the attributes that differ among the files."""
 
+from itertools import chain
+
 import pyarrow as pa
 
 from chunkbook.model.dataset import FileAttrs
@@ -7,7 +9,7 @@ from chunkbook.model.limits import MAX_TABLE_VALUES
 from chunkbook.recipefile import names
 from chunkbook.recipefile.archive import Archive
 from chunkbook.recipefile.refusals import damaged
-from chunkbook.recipefile.tables.columns import string_column
+from chunkbook.recipefile.tables.columns import repeated_string_column, string_column
 from chunkbook.recipefile.tables.parquet import ParquetMember, to_parquet
 
 _SCHEMA = pa.schema([("owner", pa.string()), ("name", pa.string()), ("value", pa.string())])
@@ -15,12 +17,13 @@ _SCHEMA = pa.schema([("owner", pa.string()), ("name", pa.string()), ("value", pa
 
 def dump_file_attrs(file_attrs: FileAttrs) -> bytes:
     """Return the Parquet file. Each attribute has a row for each source, in the order of the sources."""
-    columns: dict[str, list[str]] = {"owner": [], "name": [], "value": []}
-    for (owner, name), values in file_attrs.items():
-        columns["owner"] += [owner] * len(values)
-        columns["name"] += [name] * len(values)
-        columns["value"] += values
-    return to_parquet({name: string_column(texts) for name, texts in columns.items()})
+    lengths = list(map(len, file_attrs.values()))
+    columns = {
+        "owner": repeated_string_column([owner for owner, _ in file_attrs], lengths),
+        "name": repeated_string_column([name for _, name in file_attrs], lengths),
+        "value": string_column(list(chain.from_iterable(file_attrs.values()))),
+    }
+    return to_parquet(columns)
 
 
 def load_file_attrs(archive: Archive, source_count: int) -> FileAttrs:
