@@ -137,8 +137,8 @@ def _edges_along(axis: int, length: int, block_length: int | None, pieces: Piece
     """Return the positions on one axis where a piece starts or ends, or enters another block of its source."""
     starts = pieces.start[:, axis]
     edges: list[Array] = [np.array([0, length]), starts, starts + pieces.count[:, axis]]
-    if block_length is None:
-        return np.unique(np.concatenate(edges))
+    if block_length is None or (pieces.count[:, axis] == 1).all():
+        return _distinct(edges)
     for start, count, origin, step in pieces.distinct_spans(axis):
         last = origin + (count - 1) * step
         first_block = min(origin, last) // block_length
@@ -150,7 +150,13 @@ def _edges_along(axis: int, length: int, block_length: int | None, pieces: Piece
             edges.append(start + divide_up(borders - origin, step))
         else:  # walking backwards, a new block starts with the first cell below a border
             edges.append(start + (origin - borders) // -step + 1)
-    return np.unique(np.concatenate(edges))
+    return _distinct(edges)
+
+
+def _distinct(edges: Sequence[Array]) -> Array:
+    """Return the edges in order, each once. For whole numbers, `np.unique` takes ten times as long."""
+    in_order = np.sort(np.concatenate(edges))
+    return in_order[np.append(True, in_order[1:] != in_order[:-1])]
 
 
 def _even_edges(length: int) -> Array:

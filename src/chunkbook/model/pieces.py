@@ -62,6 +62,8 @@ class Pieces(NamedTuple):
 
     def take(self, which: Array | slice | list[int]) -> "Pieces":
         """Return the pieces that a NumPy index picks."""
+        if isinstance(which, np.ndarray) and which.dtype != bool:  # several times as quick as indexing
+            return Pieces(*[column.take(which, axis=0) for column in self])
         return Pieces(*[column[which] for column in self])
 
     def sharing_with(self, other: "Pieces") -> "Pieces":
