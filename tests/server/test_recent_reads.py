@@ -1,6 +1,7 @@
 """The server's memory of decoded chunks gives the same values as the files, and spares reading them again."""
 
 import os
+import time
 
 import numpy as np
 import pytest
@@ -32,3 +33,20 @@ def test_a_part_of_a_recent_read_is_not_fetched_again_while_its_file_is_there(se
     os.remove("f1.nc")
     with pytest.raises(chunkbook.SourceNotFound):
         tas[1, 3].load()
+
+
+def test_a_file_that_may_change_again_under_its_date_is_not_remembered(serve, tmp_path, monkeypatch):
+    server = serve(tmp_path)
+    (file,) = write_all([day(0)], encoding=DEFLATED)
+    os.utime(file, (1_600_000_000, 1_600_000_000))
+    handler = server.RequestHandlerClass.func
+    send_header = handler.send_header
+    monkeypatch.setattr(
+        handler, "send_header", lambda self, name, text: send_header(self, name, 'W/"1"' if name == "ETag" else text)
+    )
+    tas = served_tas([f"{server.url}/{file}"])
+    monkeypatch.setattr(time, "time", lambda: 1_600_000_000.5)
+    tas[0].load()
+    server.forget()
+    np.testing.assert_array_equal(tas[0], day(0).tas[0])
+    assert [span for span in server.served if span[-1] > 1]

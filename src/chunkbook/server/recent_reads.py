@@ -5,6 +5,7 @@ for the same step at another zoom. Each of those would otherwise decode the same
 """
 
 import threading
+import time
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple, TypeAlias
@@ -22,6 +23,7 @@ from chunkbook.model.source import Source, Stamp
 from chunkbook.read.selection import outer_picks, pieces_near, touched
 from chunkbook.storage import access
 from chunkbook.storage.opening import open_source
+from chunkbook.storage.stamps import would_show_next_change
 
 Box: TypeAlias = tuple[range, ...]
 
@@ -130,6 +132,7 @@ class CachingReader:
 
     def _stamps(self, sources: list[int]) -> dict[int, Stamp] | None:
         """Return the stamps that these sources have now, or None unless each would show a change."""
+        now = time.time()
         stamps = {}
         for number in sources:
             try:
@@ -137,7 +140,7 @@ class CachingReader:
                     stamps[number] = handle.stamp()
             except SourceError:  # the reader will say what is wrong
                 return None
-        return stamps if all(stamp.shows_changes for stamp in stamps.values()) else None
+        return stamps if all(would_show_next_change(stamp, now) for stamp in stamps.values()) else None
 
 
 def _weight(decoded: DecodedBox) -> int:

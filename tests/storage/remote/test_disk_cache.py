@@ -265,21 +265,34 @@ def test_a_change_between_the_check_and_the_fetch(uncompressed):
         tas[0].load()
 
 
-def test_a_server_without_validators_is_not_cached(uncompressed):
-    uncompressed.sends_validators = False
+def replace_headers(monkeypatch, server, replacements):
+    """Make the server send other values for some headers, or leave out those whose value is None."""
+    handler = server.RequestHandlerClass.func
+    send_header = handler.send_header
+
+    def send_replaced(self, name, text):
+        text = replacements.get(name, text)
+        if text is not None:
+            send_header(self, name, text)
+
+    monkeypatch.setattr(handler, "send_header", send_replaced)
+
+
+@pytest.mark.parametrize("etag", [None, 'W/"1"'])
+def test_a_server_without_validators_is_not_cached(uncompressed, monkeypatch, etag):
+    replace_headers(monkeypatch, uncompressed, {"ETag": etag, "Last-Modified": None})
     index(uncompressed)
     for seed in range(2):
         replace_last_values(seed)
-        with pytest.warns(chunkbook.ChunkbookWarning, match="gives no ETag or date"):
+        with pytest.warns(chunkbook.ChunkbookWarning, match="gives no date or strong ETag"):
             xr.testing.assert_equal(read(), expected())
 
 
-def test_a_date_alone_counts_only_once_its_second_is_over(uncompressed, monkeypatch):
-    handler = uncompressed.RequestHandlerClass.func
-    send_header = handler.send_header
-    monkeypatch.setattr(
-        handler, "send_header", lambda self, name, text: name == "ETag" or send_header(self, name, text)
-    )
+@pytest.mark.parametrize("kind", ["none", "weak", "nginx"])
+def test_a_date_alone_counts_only_once_its_second_is_over(uncompressed, monkeypatch, kind):
+    size = os.path.getsize("data/tas_20200101.nc")
+    etags = {"none": None, "weak": 'W/"1"', "nginx": f'"{LONG_AGO + 100:x}-{size:x}"'}
+    replace_headers(monkeypatch, uncompressed, {"ETag": etags[kind]})
     index(uncompressed)
     read()
     uncompressed.forget()

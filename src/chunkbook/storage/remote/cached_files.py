@@ -18,12 +18,11 @@ from chunkbook.storage.remote import network
 from chunkbook.storage.remote.block_cache import BLOCK_BYTES, Block, BlockCache, version_of
 from chunkbook.storage.remote.failures import Failure
 from chunkbook.storage.remote.files import RemoteHandle
+from chunkbook.storage.stamps import can_tell_versions_apart, would_show_next_change
 
 _MAX_UNSAVED_BLOCKS = 128
 _MAX_RANGE_BYTES = 1 << 32
 """A longer range is read past the cache. A damaged recipe may state any length, whose blocks could not be counted."""
-_SETTLING_SECONDS = 2
-"""A server's dates are in whole seconds, so a file that is newer than this may change again under the same date."""
 
 
 class CachedHandle(RemoteHandle):
@@ -60,9 +59,7 @@ class CachedHandle(RemoteHandle):
 
     def _has_sure_version(self) -> bool:
         """Whether all that was read has one stamp, which the file would not have after a change."""
-        stamp = self.stamp()
-        is_settled = abs(self._opened_at - stamp.modified / 1e9) > _SETTLING_SECONDS
-        return not self._stamps_differed and stamp.shows_changes and (bool(stamp.etag) or is_settled)
+        return not self._stamps_differed and would_show_next_change(self.stamp(), self._opened_at)
 
     def _from_cache(self, numbers: set[int]) -> dict[int, bytes]:
         found = self._cache.get(self.location, sorted(numbers)) if numbers else {}
@@ -108,8 +105,8 @@ class CachedHandle(RemoteHandle):
         self._unsaved = {}
         if not unsaved:
             return
-        if not self.stamp().shows_changes:
-            message = f"{locations.place(self.location)} gives no ETag or date, so its files are not cached"
+        if not can_tell_versions_apart(self.stamp()):
+            message = f"{locations.place(self.location)} gives no date or strong ETag, so its files are not cached"
             warnings.warn(message, ChunkbookWarning, stacklevel=1)
         if not self._has_sure_version():
             return
