@@ -96,7 +96,8 @@ class ChunkSetter:
         sources = batch.source[rows]
         offsets = batch.offset[rows] + self._context.addresses.starts[sources]
         references = _References(positions, sources, offsets, batch.length[rows])
-        if rows.size and not is_version_1() and not array.grid.is_transposed:
+        takes_arrays = hasattr(self._store.zarr_store, "set_virtual_refs_arr")  # Icechunk 1 and 2.0.1 lack it
+        if rows.size and takes_arrays and not array.grid.is_transposed:
             references = self._set_boxes(array.path, references)
         self._set_each(array.path, references)
         self._context.log.references += len(rows)

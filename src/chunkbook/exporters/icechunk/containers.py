@@ -10,7 +10,7 @@ from chunkbook.errors import ExportError
 from chunkbook.exporters.addresses import protocol_of
 from chunkbook.spelling import option
 from chunkbook.storage import locations
-from chunkbook.storage.write.icechunk_storage import is_version_1, library, s3_options, storage_code
+from chunkbook.storage.write.icechunk_storage import library, s3_options, storage_code
 
 
 def url_of(address: str) -> str:
@@ -77,6 +77,6 @@ def _credentials_code(prefix: str) -> str:
         return f"icechunk.Credentials.S3(icechunk.s3_{source}_credentials())"
     if protocol == "gs":
         return "icechunk.Credentials.Gcs(icechunk.gcs_credentials(anonymous=True))"
-    if is_version_1():
-        return "None"
-    return "icechunk.credentials.HttpAccess" if protocol == "http" else "icechunk.credentials.LocalFileSystemAccess"
+    name = "HttpAccess" if protocol == "http" else "LocalFileSystemAccess"
+    # Icechunk 1 and the first releases of Icechunk 2 take None instead.
+    return f"icechunk.credentials.{name}" if hasattr(library().credentials, name) else "None"

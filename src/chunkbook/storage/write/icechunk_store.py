@@ -12,6 +12,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chunkbook.errors import ChunkbookError, UsageError
+from chunkbook.model.layout import divide_up
 from chunkbook.spelling import option
 from chunkbook.storage import locations
 from chunkbook.storage.write.atomic import write_atomically
@@ -27,9 +28,9 @@ _REPOSITORY = StoreKind("an Icechunk repository", ("snapshots",))
 _RECORDS = "chunkbook"
 """The folder for the latest commit's record. Icechunk loads the metadata of all commits at once, so it is not there."""
 _RECORD_NAME = re.compile(r"[0-9a-f]{32}\.json")
-_CHUNKS_PER_MANIFEST = 60_000
-_FEWEST_CHUNKS_FOR_A_DICTIONARY = 65_535
-"""Icechunk 2 compresses each URL of a larger manifest by itself. That is slow, and the whole is compressed anyway."""
+_CHUNKS_PER_MANIFEST = 250_000
+_MAX_MANIFESTS = 100
+"""For one array. A commit in Icechunk 2 goes through all of an array's new chunks once for each manifest."""
 
 
 class CommitKind(NamedTuple):
@@ -139,7 +140,7 @@ class IcechunkStore(KeyStore):
         """A private folder beside a repository on a disk, which is removed after the turn or by the next one."""
         return self._work
 
-    def begin(self, grids: Iterable[Sequence[int]], containers: Iterable[Any] = (), is_shared: bool = False) -> None:
+    def begin(self, grids: Sequence[Sequence[int]], containers: Iterable[Any] = (), is_shared: bool = False) -> None:
         """Start the commit, in a new repository if there is none.
 
         Args:
@@ -269,18 +270,20 @@ def _run(function: Callable[[], Coroutine[Any, Any, None]]) -> None:
         thread.submit(lambda: asyncio.run(function())).result()
 
 
-def _manifest_config(grids: Iterable[Sequence[int]]) -> Any:
+def _manifest_config(grids: Sequence[Sequence[int]]) -> Any:
     """A reader loads a whole manifest for one chunk, so large ones are split along the first axis."""
     icechunk = library()
     config = icechunk.ManifestConfig(splitting=None)
     large = [grid for grid in grids if prod(grid) > _CHUNKS_PER_MANIFEST]
     if large:
         chunks_per_step = max(prod(grid[1:]) for grid in large)
-        steps = max(_CHUNKS_PER_MANIFEST // chunks_per_step, 1)
+        most_steps = max(grid[0] for grid in grids if grid)
+        steps = max(_CHUNKS_PER_MANIFEST // chunks_per_step, divide_up(most_steps, _MAX_MANIFESTS))
         sizes = {icechunk.ManifestSplitCondition.AnyArray(): {icechunk.ManifestSplitDimCondition.Axis(0): steps}}
         config.splitting = icechunk.ManifestSplittingConfig.from_dict(sizes)
     if not is_version_1():
+        # With a dictionary, each URL is compressed by itself. That is slow, and the whole is compressed anyway.
         config.virtual_chunk_location_compression = icechunk.ManifestVirtualChunkLocationCompressionConfig(
-            min_num_chunks=_FEWEST_CHUNKS_FOR_A_DICTIONARY
+            dictionary_max_training_samples=0
         )
     return config
