@@ -167,7 +167,7 @@ def test_a_data_file_is_no_recipe():
     write("f.nc", day(0))
     with pytest.raises(chunkbook.SourceError, match=r"f\.nc: is not a recipe\nMake one with chunkbook\.build\(\)"):
         chunkbook.load("f.nc")
-    assert "Make one with `chunkbook build`" in cli("verify", "f.nc").stderr
+    assert "chunkbook build f.nc -o data.recipe" in cli("verify", "f.nc").stderr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """chunkbook build"""
 
 import os
+import shlex
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +11,9 @@ from chunkbook.cli import flags
 from chunkbook.cli.as_json import built_result, print_result
 from chunkbook.cli.export import export_recipe
 from chunkbook.cli.output import say_summary
+from chunkbook.cli.recipe_names import is_spec
 from chunkbook.errors import UsageError
-from chunkbook.terminal import from_working_folder
+from chunkbook.terminal import from_working_folder, printable
 
 if TYPE_CHECKING:
     from chunkbook.building.build import Built
@@ -110,6 +112,9 @@ def index(
     from chunkbook.inputs.tables import parse_table
     from chunkbook.parallel.clusters import executor_of
 
+    if specs := list(filter(is_spec, inputs or ())):
+        name = printable(specs[0])
+        raise UsageError(f"{name}: is a spec file, and no data file\nGive it as --spec {shlex.quote(name)}.")
     with executor_of(dask) as executor:
         run = RunOptions(workers=workers, quiet=quiet, executor=executor)
         return run_build(parse_table(table) + parse_inputs(inputs or ()), build_flags, run, spec=spec, lazy=lazy)

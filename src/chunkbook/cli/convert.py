@@ -1,5 +1,6 @@
 """chunkbook convert"""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -9,6 +10,7 @@ from chunkbook.cli import flags
 from chunkbook.cli.as_json import print_result
 from chunkbook.cli.build import index
 from chunkbook.cli.output import say, say_summary
+from chunkbook.errors import UsageError
 from chunkbook.model.defaults import DEFAULT_CHUNKS, DEFAULT_CODEC, DEFAULT_ZARR_FORMAT
 
 _OUTPUT_HELP = "NAME.zarr or NAME.icechunk: a folder, or an s3://, gs:// or az:// URL."
@@ -20,9 +22,11 @@ _CODEC_HELP = "zstd or lz4 (Blosc; as in zstd:5 or lz4:bitshuffle), plain-zstd, 
 
 @flags.with_build_flags()
 def convert(
-    inputs: Annotated[list[str], Argument(metavar="RECIPE|INPUT...", help=flags.INPUTS_HELP, show_default=False)],
-    output: Annotated[str, Argument(metavar="OUT", help=_OUTPUT_HELP)],
+    inputs: Annotated[
+        flags.Repeatable, Argument(metavar="RECIPE|INPUT...", help=flags.INPUTS_HELP, show_default=False)
+    ] = None,
     *,
+    output: Annotated[str, Argument(metavar="OUT", help=_OUTPUT_HELP)],
     chunks: Annotated[str | None, Option(metavar="SHAPE", help=_CHUNKS_HELP, show_default=DEFAULT_CHUNKS)] = None,
     shards: Annotated[str | None, Option(metavar="SHAPE", help=_SHARDS_HELP)] = None,
     codec: Annotated[str | None, Option(metavar="NAME", help=_CODEC_HELP, show_default=DEFAULT_CODEC)] = None,
@@ -32,6 +36,8 @@ def convert(
     temp_dir: Annotated[str | None, Option(metavar="FOLDER", help="Where a second pass keeps its data.")] = None,
     update: Annotated[bool, Option("--update", help=_UPDATE_HELP)] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print what would be written and why, and stop.")] = False,
+    table: flags.Table = None,
+    spec_file: flags.SpecFile = None,
     build_flags: dict[str, Any],
     overwrite: flags.Overwrite = False,
     allow_local: flags.AllowLocal = False,
@@ -45,10 +51,13 @@ def convert(
 ) -> None:
     """Rewrite a recipe or files as a Zarr or Icechunk store. If it is stopped, the same command goes on."""
     from chunkbook.api import recipe_of
-    from chunkbook.building.spec import Spec
+    from chunkbook.building.spec import read_spec
     from chunkbook.convert import Settings, open_output
     from chunkbook.storage import access
 
+    spec = replace(read_spec(spec_file), lazy=False)  # every file is read in any case
+    if not (inputs or table or spec.inputs):
+        raise UsageError("convert takes inputs and an output\nGive both, as in: chunkbook convert sst.recipe sst.zarr")
     settings: dict[str, Any] = {
         "chunks": DEFAULT_CHUNKS if chunks is None else chunks,
         "shards": shards,
@@ -64,12 +73,12 @@ def convert(
         "quiet": quiet,
         "dask": dask,
     }
-    with access.adding(flags.storage_options(storage_option, cache, cache_size)):
+    with access.adding({**spec.storage_options, **flags.storage_options(storage_option, cache, cache_size)}):
         open_output(output, Settings(**settings))  # so that a slip does not show only after all the indexing
-        if _is_one_recipe_as_it_is(inputs, build_flags):
+        if inputs and not (table or spec_file) and _is_one_recipe_as_it_is(inputs, build_flags):
             recipe = chunkbook.load(inputs[0], allow_local=allow_local)
         else:
-            built = index(inputs, None, build_flags, Spec(), workers=workers, quiet=quiet, dask=dask)
+            built = index(inputs, table, build_flags, spec, workers=workers, quiet=quiet, dask=dask)
             say_summary("Indexed", built, quiet=quiet)
             recipe = recipe_of(built)
     report = recipe.convert(output, **settings)

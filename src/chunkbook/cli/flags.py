@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from chunkbook.cli.as_json import note_request
+from chunkbook.cli.recipe_names import require_recipe
 from chunkbook.errors import UsageError
 from chunkbook.model.options import FLAGS, Takes
 from chunkbook.spelling import flag_name
@@ -23,7 +24,9 @@ _STORAGE_HELP = (
 
 Repeatable = list[str] | None
 
-RecipePath = Annotated[str, Argument(metavar="RECIPE", help="A .recipe file.", show_default=False)]
+RecipePath = Annotated[
+    str, Argument(metavar="RECIPE", help="A .recipe file.", callback=require_recipe, show_default=False)
+]
 AllowLocal = Annotated[bool, Option("--allow-local", help="Let a recipe from a URL name local files.")]
 AsJson = Annotated[bool, Option("--json", callback=note_request, help="Print the result, or the error, as JSON.")]
 Cache = Annotated[str | None, Option(metavar="FOLDER", help="Keep remote data here, so that it is fetched only once.")]
@@ -35,6 +38,7 @@ Pack = Annotated[Repeatable, Option("--pack", metavar="TYPE:SCALE", help=_PACK_H
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors, and what was left out.")]
 Reencode = Annotated[bool, Option("--reencode", help="Store anew the parts that the export cannot refer to.")]
 Rewrite = Annotated[Repeatable, Option(metavar="OLD=NEW", help="Export sources in the folder OLD as being at NEW.")]
+SpecFile = Annotated[str | None, Option("--spec", metavar="FILE.toml", help="Take inputs and options from this file.")]
 StorageOption = Annotated[Repeatable, Option(metavar="KEY=VALUE", help=_STORAGE_HELP)]
 Table = Annotated[str | None, Option("--table", metavar="FILE.csv", help=_TABLE_HELP)]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="How many files to read at once.")]

@@ -11,12 +11,13 @@ from chunkbook.cli import flags
 from chunkbook.cli.as_json import print_result
 from chunkbook.cli.build import index
 from chunkbook.cli.output import say
+from chunkbook.cli.recipe_names import is_spec
 from chunkbook.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
     from chunkbook.recipe import Recipe
 
-_INPUTS_HELP = "A recipe. Or anything that `build` takes, with its options, to see what it would make."
+_INPUTS_HELP = "A recipe. Or a spec file, or anything that `build` takes, with its options, to see what it would make."
 
 
 @flags.with_build_flags()
@@ -33,7 +34,7 @@ def info(
 ) -> None:
     """List dimensions, variables, sources, gaps and encodings. Given files, show what a build would make."""
     from chunkbook.api import recipe_of
-    from chunkbook.building.spec import Spec
+    from chunkbook.building.spec import read_spec
     from chunkbook.storage import access
 
     if as_spec and as_json:
@@ -42,14 +43,17 @@ def info(
         raise UsageError("no inputs were given\nGive a recipe, or files, a folder, a glob or URLs.")
     storage_options = flags.storage_options(storage_option)
     given = {name for name, value in build_flags.items() if value is not None}
+    spec_file = next(filter(is_spec, inputs or ()), None)
+    spec = read_spec(spec_file)
     recipe = None
-    if inputs and len(inputs) == 1 and not table and given <= {"group"}:
+    if inputs and len(inputs) == 1 and not (table or spec_file) and given <= {"group"}:
         recipe = _saved_recipe(inputs[0], allow_local, storage_options)
     if recipe is not None:
         _print(recipe, build_flags["group"], as_json=as_json, as_spec=as_spec)
         return
-    with access.adding(storage_options):
-        built = index(inputs, table, build_flags, Spec(), workers=workers, quiet=False, dask=None)
+    inputs = [name for name in inputs or () if name != spec_file]
+    with access.adding({**spec.storage_options, **storage_options}):
+        built = index(inputs, table, build_flags, spec, workers=workers, quiet=False, dask=None)
         say("A build would make this. Nothing has been written.")
         _print(recipe_of(built), None, as_json=as_json, as_spec=as_spec)
 

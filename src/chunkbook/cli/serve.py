@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from chunkbook.cli import flags
 from chunkbook.cli.output import say
+from chunkbook.cli.recipe_names import recipes_named, require_recipe
 
 _RECIPES_HELP = "The recipes. Each is served under its file's name without the ending."
 _CORS_HELP = "Let pages from this origin read the data, as in https://maps.example.org, or '*' for all. Repeatable."
@@ -34,6 +35,8 @@ def serve(
     from chunkbook.server.guards import hosts_to_allow
     from chunkbook.server.running import run
     from chunkbook.server.served import name_of
+
+    recipes = [require_recipe(name) for name in recipes_named(recipes)]
 
     def say_addresses(address: str) -> None:
         for name in dict.fromkeys(quote(name_of(recipe), errors="surrogateescape") for recipe in recipes):

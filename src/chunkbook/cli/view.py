@@ -9,6 +9,7 @@ from typer import Argument, Option
 from chunkbook.cli import flags
 from chunkbook.cli.build import index
 from chunkbook.cli.output import say, say_summary
+from chunkbook.cli.recipe_names import recipes_named
 from chunkbook.cli.serve import Host, Port
 from chunkbook.errors import UsageError
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from chunkbook.server.served import Recipes
 
 _INPUTS_HELP = "Recipes, or else files, folders, quoted globs or URLs to index first."
-_SPEC_HELP = "Take inputs and options from this file."
 _NAME_OF_FILES = "files"
 """What files that are indexed on the spot are served as."""
 
@@ -29,7 +29,7 @@ def view(
     port: Port = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address of the page.")] = False,
     table: flags.Table = None,
-    spec_file: Annotated[str | None, Option("--spec", metavar="FILE.toml", help=_SPEC_HELP)] = None,
+    spec_file: flags.SpecFile = None,
     build_flags: dict[str, Any],
     lazy: Annotated[bool, Option("--lazy", help="Index each file only when it is looked at.")] = False,
     workers: flags.Workers = None,
@@ -52,9 +52,10 @@ def view(
     if not (inputs or table or spec.inputs):
         raise UsageError("no inputs were given\nGive a recipe, or files, a folder, a glob, URLs or @list.txt.")
     storage_options = {**spec.storage_options, **flags.storage_options(storage_option, cache, cache_size)}
-    recipes: Recipes = inputs or []
+    names = recipes_named(inputs or ())
+    recipes: Recipes = names
     has_build_options = table or spec_file or lazy or any(value is not None for value in build_flags.values())
-    if has_build_options or not all(map(is_recipe, inputs or ())):
+    if has_build_options or not all(map(is_recipe, names)):
         with access.adding(storage_options):
             built = index(inputs, table, build_flags, spec, workers=workers, quiet=quiet, dask=None, lazy=lazy)
             say_summary("Indexed", built, quiet=quiet)
