@@ -24,6 +24,8 @@ _BOOKKEEPING = re.compile(
     re.IGNORECASE,
 )
 """Attributes that differ from file to file, but do not say what a file is for."""
+_NESTED_DATES = ("/%Y/%m/%d/", "/%Y/%m/", "/%Y/%j/")
+"""Dates that are spread over several folders."""
 _LONGEST_LABEL = 64
 _MAX_CANDIDATES = 12
 _MAX_NEW_DIMS = 3
@@ -62,7 +64,7 @@ def label_offers(collection: Collection, collisions: Sequence[Sequence[int]], jo
         collisions: Lists of parts that lie at the same place.
         joined: The dimensions that the files are already joined along.
     """
-    found = [*_dates_in_names(collection), *_from_names_and_attributes(collection)]
+    found = [*_dates_in_names(collection), *_dates_in_folders(collection), *_from_names_and_attributes(collection)]
     helpful = [each for each in found if any(len({each.labels[part] for part in parts}) > 1 for parts in collisions)]
     candidates = sorted(_distinct(helpful), key=lambda each: each.size)[:_MAX_CANDIDATES]
     choices = [
@@ -82,6 +84,22 @@ def _dates_in_names(collection: Collection) -> Iterator[_Candidate]:
     for reading in likely_readings([locations.file_name(part.location) for part in collection.parts]):
         if pattern := reading.pattern():
             yield _Candidate("time", pattern, reading.dates)
+
+
+def _dates_in_folders(collection: Collection) -> Iterator[_Candidate]:
+    """A pattern is matched against the whole path only if it has a slash."""
+    files = [with_slashes(part.location) for part in collection.parts]
+    for pattern in _NESTED_DATES:
+        dates = list(map(DateFormat(pattern).find, files))
+        if all(dates):
+            yield _Candidate("time", pattern, dates)
+            return
+    for reading in likely_readings([file[: file.rfind("/") + 1] for file in files]):
+        start = reading.pattern() if reading.is_usual else None
+        for pattern in (f"{start}/", f"{start}*/") if start else ():
+            if list(map(DateFormat(pattern).find, files)) == reading.dates:
+                yield _Candidate("time", pattern, reading.dates)
+                break
 
 
 def _from_names_and_attributes(collection: Collection) -> list[_Candidate]:
