@@ -11,6 +11,7 @@ import chunkbook
 from chunkbook.storage.write import icechunk_store
 
 from support.exported import in_xarray
+from support.helpers import day, write, write_all
 
 
 def exported(**arrays):
@@ -35,3 +36,14 @@ def test_a_wide_array_does_not_give_a_long_one_a_manifest_for_each_chunk(monkeyp
     monkeypatch.setattr(icechunk_store, "_MAX_MANIFESTS", 5)
     exported(wide=np.arange(80.0).reshape(2, 40), long=np.arange(100.0))
     assert len(list(Path("a.icechunk/manifests").iterdir())) == 1 + 5
+
+
+@pytest.mark.parametrize("chunks_per_manifest", [25, 100])
+def test_an_update_may_split_the_manifests_otherwise(monkeypatch, chunks_per_manifest):
+    encoding = {"tas": {"chunksizes": (1, 1, 1)}}
+    monkeypatch.setattr(icechunk_store, "_CHUNKS_PER_MANIFEST", 60)
+    chunkbook.build(write_all([day(0, 1, 2), day(3, 4)], encoding=encoding)).export("a.icechunk", quiet=True)
+    monkeypatch.setattr(icechunk_store, "_CHUNKS_PER_MANIFEST", chunks_per_manifest)
+    write("f2.nc", day(5, 6), encoding=encoding)
+    report = chunkbook.build("f?.nc").export("a.icechunk", update=True, quiet=True)
+    np.testing.assert_array_equal(in_xarray(report).tas, day(*range(7)).tas)

@@ -17,7 +17,7 @@ from chunkbook.model.pieces import Pieces, concat_pieces, zeroed_pieces
 _MAX_SMALL_GRID = 1 << 16
 """A table of this many rows costs too little to be worth avoiding."""
 _ROWS_PER_PIECE = 32
-"""A written chunk's piece, with the boxes around it, takes about as much memory as this many rows."""
+"""A written chunk's piece, with the boxes around it, takes about as much memory as this many rows, once combined."""
 
 
 def is_sparse(places: int, written: int) -> bool:
