@@ -23,6 +23,10 @@ def test_times_are_the_dates_of_cftime(units, calendar):
     assert times.format_time(1000, units, calendar) == expected
 
 
+def test_a_date_far_from_1970_is_exact():
+    assert times.format_time(4_999_999.5, "hours since 0001-01-01", "noleap") == "0571-10-11T07:30:00"
+
+
 @pytest.mark.parametrize(
     ("units", "clock"),
     [

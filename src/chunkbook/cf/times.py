@@ -209,7 +209,9 @@ def format_time(value: float, units: str, calendar: str) -> str:
 
     try:
         clock = parse_units(units, calendar)
-        since_1970 = timedelta(microseconds=round((value * clock.tick + clock.epoch) / 1000))
+        whole, fraction = divmod(value, 1)  # a float has too few digits for the nanoseconds of centuries
+        nanoseconds = clock.epoch + int(whole) * clock.tick + round(fraction * clock.tick)
+        since_1970 = timedelta(microseconds=(nanoseconds + 500) // 1000)
         date = cftime.datetime(1970, 1, 1, calendar=calendar) + since_1970
     except (FormatError, OverflowError, ValueError):
         return str(value)
