@@ -159,9 +159,17 @@ def batch_of(grid: ArrayGrid, coverage: Coverage | None, table: ChunkTable, box:
             rows = positions @ numbering - first
             source[rows] = REENCODED
             offset[rows] = coverage.pieces.source[piece_numbers]
-        piece_numbers, positions = _chunks_within(box, coverage.supplied, coverage.is_usable)
+        # Nearly all chunks of a sparse array are unwritten, and need not be located.
+        is_unwritten = coverage.pieces.base == NOWHERE
+        piece_numbers, positions = _chunks_within(box, coverage.supplied, coverage.is_usable & is_unwritten)
         rows = positions @ numbering - first
-        source[rows], offset[rows], length[rows] = _locate(grid, coverage.pieces.take(piece_numbers), positions, table)
+        source[rows] = UNWRITTEN
+        offset[rows] = coverage.pieces.layout[piece_numbers]
+        piece_numbers, positions = _chunks_within(box, coverage.supplied, coverage.is_usable & ~is_unwritten)
+        rows = positions @ numbering - first
+        # NumPy's `take` is ten times as fast as indexing for narrow rows.
+        suppliers = Pieces(*[column.take(piece_numbers, axis=0) for column in coverage.pieces])
+        source[rows], offset[rows], length[rows] = _locate(grid, suppliers, positions, table)
         if coverage.pieces.has_layers:
             # A chunk that one piece supplies whole may still have cells that show another.
             piece_numbers, positions = _chunks_within(box, coverage.touched, np.ones(coverage.pieces.size, bool))
@@ -199,7 +207,7 @@ def _chunks_within(box: ChunkBoxes, of_pieces: ChunkBoxes, is_wanted: Array) -> 
     # This is np.unravel_index for all the boxes at once, since a loop over pieces would be too slow.
     owner = np.repeat(np.arange(len(piece_numbers)), counts)
     flat_index = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-    positions = low[owner]
+    positions = low.take(owner, axis=0)
     for axis in np.flatnonzero((shapes > 1).any(axis=0))[::-1]:
         flat_index, along_axis = np.divmod(flat_index, shapes[owner, axis])
         positions[:, axis] += along_axis
@@ -207,7 +215,7 @@ def _chunks_within(box: ChunkBoxes, of_pieces: ChunkBoxes, is_wanted: Array) -> 
 
 
 def _locate(grid: ArrayGrid, pieces: Pieces, positions: Array, table: ChunkTable) -> tuple[Array, Array, Array]:
-    """Return the source, offset and length of the chunk at each position, given the piece that supplies each."""
+    """Return the source, offset and length of the chunk at each position, given the written piece that has each."""
     rank = positions.shape[1]
     chunks = np.ones(pieces.rank, np.int64)
     chunks[:rank] = grid.chunks
@@ -215,10 +223,10 @@ def _locate(grid: ArrayGrid, pieces: Pieces, positions: Array, table: ChunkTable
     corner = pieces.origin.copy()
     corner[:, :rank] += (positions * chunks[:rank] - pieces.start[:, :rank]) * pieces.step[:, :rank]
     is_chunked = pieces.rows > 0
-    corner[is_chunked] //= chunks
+    np.floor_divide(corner, chunks, out=corner, where=is_chunked[:, None])
 
-    offset = pieces.base + (corner * pieces.strides).sum(axis=1)  # for chunked sources, a row of the table
-    length = np.where(pieces.base == NOWHERE, 0, grid.chunk_bytes)
+    offset = pieces.base + np.einsum("ij,ij->i", corner, pieces.strides)  # for chunked sources, a row of the table
+    length = np.full(pieces.size, grid.chunk_bytes, np.int64)
     filter_mask = np.zeros(pieces.size, np.int64)
     offset[is_chunked], length[is_chunked], filter_mask[is_chunked] = table[offset[is_chunked]].T
 
