@@ -232,3 +232,21 @@ def test_the_report_says_which_steps_and_members_are_missing(absent, words):
     present = set(product((1, 2, 3), range(4))) - absent
     files = [write(f"r{member}_{step}.nc", day(step, salt=member)) for member, step in sorted(present)]
     assert any(words in note for note in chunkbook.build(files, coord=r"member=r(\d)").info()["notes"])
+
+
+@pytest.mark.parametrize("folder", ["%Y%m%d", "run_%Y-%m-%d_final/out", "%Y/%m/%d", "%Y/%j"])
+def test_dates_in_folders_become_the_time(folder):
+    dates = pd.date_range("2020-01-30", periods=3)
+    for step, date in enumerate(dates):
+        write(f"f/{date.strftime(folder)}/a.nc", timeless(step))
+    ours = as_advised()
+    assert_array_equal(ours.time, dates)
+    assert_array_equal(ours.tas, day(0, 1, 2).tas)
+
+
+def test_nested_domains_are_to_be_split_and_not_padded():
+    for domain, step in product((1, 2), range(3)):
+        dataset = day(step, lat=LAT[domain:], lon=LON[domain:]).drop_vars(["lat", "lon"])
+        write(f"wrfout_d0{domain}_{step}.nc", dataset.assign_attrs(GRID_ID=domain))
+    message = refusal(".")
+    assert "split_by=" in message and "pad" not in message.replace(os.getcwd(), "")

@@ -26,6 +26,9 @@ def of_one_dataset(refusal: BuildError, unreadable: Sequence[SourceError], finde
     if offer is None:
         return refusal
     first, *others = problems
+    if offer.settles_all and others and all(other.files.keys() == first.files.keys() for other in others):
+        # Files that differ in several ways at once are another dataset, which it makes no sense to pad or to mend.
+        return BuildError(*unread, replace(first, remedy=offer.words))
     first = replace(first, remedy=f"{offer.words}\n{first.remedy}".rstrip())
     # Where the files say that they are several datasets, further differences among them are no news.
     return BuildError(*unread, first, *([] if offer.is_stated else others))
