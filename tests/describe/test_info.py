@@ -16,7 +16,7 @@ from chunkbook.describe.time_steps import step_and_gaps
 
 from support.grib_files import grib, message
 from support.helpers import day, write, write_all
-from support.tiff_files import write_tiff
+from support.tiff_files import image, write_tiff
 
 TYPED_DICTS = [item for item in vars(info_types).values() if typing.is_typeddict(item)]
 pytestmark = pytest.mark.filterwarnings("ignore::chunkbook.ChunkbookWarning")
@@ -118,3 +118,8 @@ def test_advice_names_the_keywords():
 def test_steps_and_gaps(days, step, missing):
     found, gaps = step_and_gaps(np.array(days, float), {"units": "days since 2020-01-01"})
     assert (found, [gap["missing"] for gap in gaps]) == (step, missing)
+
+
+def test_an_aggregation_file_is_among_the_exports():
+    assert re.search(r"may fit +\.nca", str(chunkbook.build(write("a.nc", day(0)))))
+    assert chunkbook.build(write_tiff("a.tif", image())).info()["exports"]["nca"] == "need --reencode"

@@ -164,7 +164,8 @@ class Info(TypedDict):
         mends: What the build changed in the files' metadata, in words for a person.
         notes: Other things that the build decided, in words for a person.
         exports: For each format of `export`, whether it can refer to the data as it is stored: "fit",
-            "need --reencode" or "need --drop". It is None for a lazy recipe.
+            "need --reencode" or "need --drop". An .nca of netCDF files has "may fit", since only their headers tell.
+            It is None for a lazy recipe.
     """
 
     recipe_bytes: int | None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from chunkbook.errors import ExportError, Problem
-from chunkbook.exporters import icechunk, kerchunk, vrt
+from chunkbook.exporters import cf_aggregation, icechunk, kerchunk, vrt
 from chunkbook.exporters.addresses import SourceAddresses
 from chunkbook.exporters.context import ExportContext, ExportLog, ExportRequest
 from chunkbook.model import paths
@@ -18,6 +18,7 @@ from chunkbook.zarr_view.refusals import advice_to_drop
 
 # These are values of `info()`, which programs compare, so they are spelled alike for every caller.
 _FIT = "fit"
+_MAY_FIT = "may fit"
 _NEED_REENCODE = "need --reencode"
 _NEED_DROP = "need --drop"
 
@@ -34,13 +35,15 @@ _BY_BYTE_RANGES = ("parquet", "json", "icechunk")
 def verdicts(dataset: Dataset) -> dict[str, str]:
     """Return for each format whether it can refer to every variable, as far as that shows without the chunk table.
 
-    A verdict is "fit", "need --reencode" or "need --drop".
+    A verdict is "fit", "need --reencode" or "need --drop". Only the headers of netCDF sources show whether an .nca
+    fits, so for them its verdict is "may fit".
     """
     if why_no_export_fits(dataset):
-        return dict.fromkeys(_PLANS, _NEED_DROP)
+        return dict.fromkeys([*_PLANS, "nca"], _NEED_DROP)
     context = ExportContext(dataset, ExportRequest(output="", target=""), SourceAddresses(dataset.sources, {}))
     fits = {plan: _fits(plan, context) for plan in set(_PLANS.values())}
-    return {target: _FIT if fits[plan] else _NEED_REENCODE for target, plan in _PLANS.items()}
+    found = {target: _FIT if fits[plan] else _NEED_REENCODE for target, plan in _PLANS.items()}
+    return found | {"nca": _MAY_FIT if cf_aggregation.has_only_netcdf_sources(dataset) else _NEED_REENCODE}
 
 
 def _fits(plan: Callable[[ExportContext], object], context: ExportContext) -> bool:

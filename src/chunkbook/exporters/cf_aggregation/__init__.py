@@ -5,6 +5,7 @@ pieces that they would read as the recipe does, and `grids` lays those out. `can
 that a variable has to those readers, and `writing` writes it all, through `netcdf_file`.
 """
 
+from chunkbook.exporters.cf_aggregation.limits import has_only_netcdf_sources
 from chunkbook.exporters.cf_aggregation.writing import FRAGMENTS_ENDING, write
 
-__all__ = ["FRAGMENTS_ENDING", "write"]
+__all__ = ["FRAGMENTS_ENDING", "has_only_netcdf_sources", "write"]

@@ -32,6 +32,11 @@ _NETCDF_KINDS = ("netcdf3", "hdf5")
 _SINGLE_PRECISION = 1e-6
 
 
+def has_only_netcdf_sources(dataset: Dataset) -> bool:
+    """Return whether the netCDF library can open every source, as far as the recipe shows."""
+    return not any(map(_why_no_netcdf_file, dataset.sources))
+
+
 def index_netcdf_sources(dataset: Dataset) -> dict[str, Part]:
     """Return the index of each source that the netCDF library can open, by its location and without any mends."""
     files = list(dict.fromkeys(source.location for source in dataset.sources if not _why_no_netcdf_file(source)))
