@@ -202,3 +202,12 @@ def test_neighbouring_bands_with_one_gain_are_one_piece(interleave):
     gains = np.array([2, 2, 3, 3, 2]).reshape(5, 1, 1)
     np.testing.assert_array_equal(xr.open_dataset(recipe).band_data, stored * gains)
     assert len(chunkbook.load(recipe)._dataset.variables["/band_data"].pieces.get().source) == 3
+
+
+@pytest.mark.parametrize("name", ["a.img", "a.hdr"])
+def test_an_update_lists_an_image_whose_header_has_changed(name):
+    write(more="wavelength = {400, 500, 600}")
+    recipe = saved(name)
+    assert chunkbook.update(recipe).changes["changed"] == []
+    Path("a.hdr").write_text(Path("a.hdr").read_text().replace("500", "510"))
+    assert chunkbook.update(recipe).changes["changed"] == [str(Path("a.img").resolve())]

@@ -16,6 +16,7 @@ from support.tiff_files import image, write_tiff
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 WORLD = "2\n0\n0\n-3\n101\n198.5\n"
+SCALED = '<PAMDataset><PAMRasterBand band="1"><Scale>0.5</Scale></PAMRasterBand></PAMDataset>'
 VALUES = image(top=9)
 ESRI_WKT = rasterio.CRS.from_epsg(32617).to_wkt(version="WKT1_ESRI")
 
@@ -110,17 +111,63 @@ def test_a_sidecar_may_be_given_beside_its_tiff(serve, tmp_path):
     write_tiff("f.tif", VALUES)
     write_aux("", band="<Scale>0.5</Scale>")
     url = f"{serve(tmp_path).url}/f.tif"
-    assert "if .aux.xml files do, give their URLs too" in chunkbook.build(url).summary()
     for tiff in (url, "f.tif"):
         recipe = chunkbook.update(saved([tiff, f"{tiff}.aux.xml"]))
         assert_as_gdal_reads_it(recipe.to_xarray())
         assert ".aux.xml" not in recipe.summary()
 
 
-def test_a_remote_tiff_with_a_place_costs_one_request(serve, tmp_path):
+def series(server, scaled, count=9):
+    """Return the URLs of daily TIFFs with a place. Those of the `scaled` days have their scale in an .aux.xml."""
+    names = [write_tiff(f"t_202001{day + 1:02}.tif", VALUES) for day in range(count)]
+    for day in scaled:
+        Path(f"{names[day]}.aux.xml").write_text(SCALED)
+    return [f"{server.url}/{name}" for name in names]
+
+
+def assert_scaled(dataset, scales):
+    np.testing.assert_array_equal(dataset.band_data, [VALUES[0] * scale for scale in scales])
+
+
+@pytest.mark.parametrize("status", [404, 403, 400])
+def test_without_sidecars_only_a_sample_is_asked_about(serve, tmp_path, status):
     server = serve(tmp_path)
-    chunkbook.build(f"{server.url}/{write_tiff('f.tif', VALUES)}")
-    assert server.tries == {"f.tif": 1}
+    server.fault = lambda request, name, nth: None if name.endswith(".tif") else status
+    recipe = chunkbook.build(series(server, scaled=[]))
+    assert sum(server.tries.values()) == 9 + 3
+    assert "if .aux.xml files do, give their URLs too" in recipe.summary()
+    assert_scaled(recipe.to_xarray(), [1] * 9)
+
+
+@pytest.mark.parametrize("status", [404, 403])
+def test_one_sidecar_in_the_sample_has_all_searched(serve, tmp_path, status):
+    server = serve(tmp_path)
+    server.fault = lambda request, name, nth: None if Path(name).exists() else status
+    assert_scaled(opened(series(server, scaled=[1, 8])), [1, 0.5, 1, 1, 1, 1, 1, 1, 0.5])
+
+
+def test_an_update_keeps_the_sidecars_that_its_sample_lacks(serve, tmp_path):
+    urls = series(serve(tmp_path), scaled=[1], count=5)
+    recipe = chunkbook.update(saved(urls[:2]), urls[2:])
+    assert_scaled(recipe.to_xarray(), [1, 0.5, 1, 1, 1])
+    assert recipe.changes["changed"] == []
+
+
+def test_a_failing_server_does_not_pass_for_one_without_sidecars(serve, tmp_path):
+    server = serve(tmp_path)
+    server.fault = lambda request, name, nth: 500 if name.endswith(".xml") else None
+    assert "could not be checked" in refusal(series(server, [0], count=1), storage_options={"retries": 0})
+
+
+def test_a_lazy_build_is_refused_if_a_sidecar_matters(serve, tmp_path):
+    server = serve(tmp_path)
+    urls = series(server, scaled=range(9))
+    for inputs in (urls, f"{server.url}/*.tif"):
+        with pytest.raises(chunkbook.UsageError, match="a lazy recipe would not read"):
+            chunkbook.build(inputs, lazy=True)
+    for sidecar in Path().glob("*.aux.xml"):
+        sidecar.write_text("<PAMDataset></PAMDataset>")
+    assert_scaled(chunkbook.build(urls, lazy=True).to_xarray(), [1] * 9)
 
 
 @pytest.mark.parametrize("name", ["f.TFW", "f.tifw", "f.wld"])
@@ -146,11 +193,18 @@ def test_in_an_archive():
 
 def test_an_update_notices_a_sidecar_that_comes_changes_or_goes():
     recipe = saved(write_tiff("f.tif", VALUES))
+
+    def assert_updated(expected):
+        updated = chunkbook.update(recipe)
+        np.testing.assert_array_equal(updated.to_xarray().band_data, expected)
+        assert updated.changes["changed"] == [os.path.abspath("f.tif")]
+
     for scale in (2, 3):
         write_aux("", band=f"<Scale>{scale}</Scale>")
-        np.testing.assert_array_equal(chunkbook.update(recipe).to_xarray().band_data, VALUES[0] * scale)
+        assert_updated(VALUES[0] * scale)
+    assert chunkbook.update(recipe).changes["changed"] == []
     os.remove("f.tif.aux.xml")
-    np.testing.assert_array_equal(chunkbook.update(recipe).to_xarray().band_data, VALUES[0])
+    assert_updated(VALUES[0])
 
 
 def test_a_sidecar_that_is_damaged_or_out_of_reach_is_refused(serve, tmp_path):

@@ -1,6 +1,6 @@
 """A build from start to end: list the files, index each, and combine them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from chunkbook.building.options import RunOptions
 from chunkbook.building.scenes import (
     doubts_about_sidecars,
     refuse_lazy_scenes,
+    refuse_lazy_sidecars,
+    with_sampled_sidecars,
     with_scene_labels,
     with_stac_assets,
 )
@@ -68,6 +70,8 @@ class Built(NamedTuple):
     """The files that were indexed and are not in the dataset: odd ones, and fallback files that others cover."""
     labels: Mapping[str, Labels] = {}
     """What a template filled into each name."""
+    with_other_sidecars: Set[str] = frozenset()
+    """The sources whose sidecars an update found to have come, changed or gone."""
 
 
 def build(
@@ -97,6 +101,7 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
     known = earlier or Earlier()
     listing, labels, skipped, awaited = list_inputs(selected, options, known.files, known.settled)
     listing, labels = with_scene_labels(listing, labels, stac, options)
+    labels = with_sampled_sidecars(listing.files, labels, known)
     named = subdatasets.as_in_files(listing.variables)
     if named:
         inputs = list(dict.fromkeys(map(without_variable, inputs)))
@@ -108,6 +113,7 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
         _refuse_lazy_vrts(listing.files)
     if lazy and len(listing.files) > _TOO_FEW_TO_BE_LAZY:
         subdatasets.require_same_names(named, options)
+        refuse_lazy_sidecars(labels.foreknowledge, options)
         files = without_awaited(listing.files, labels.from_ranges.keys(), options)
         indexed = Indexed(_lazy_dataset(files, labels.from_ranges, options), parts=[], unreadable=[])
         origin = Origin(Lazy(list(inputs)), options)
@@ -131,6 +137,7 @@ def _build(inputs: Sequence[Input], options: Options, run: RunOptions, lazy: boo
         awaited=[*awaited, *indexed.awaited],
         left_out=indexed.left_out,
         labels=labels.from_ranges,
+        with_other_sidecars=earlier.with_other_sidecars(indexed.parts) if earlier else frozenset(),
         access=access.current(),
     )
 

@@ -30,7 +30,7 @@ class Changes(TypedDict):
     new: list[str]
     """The files that the recipe has gained."""
     changed: list[str]
-    """The files whose size or indexed bytes have changed, and those with a new time whose values may have."""
+    """The files whose size, indexed bytes or sidecars have changed, and those with a new time whose values may have."""
     gone: list[str]
     """The files that have left the recipe."""
     skipped: list[str]
@@ -70,6 +70,9 @@ def find_changes(old: Dataset, built: Built) -> Changes:
     after = {source.location: source for source in new.sources}
     added = [file for file in after if file not in before]
     changed = _changed_files(before, new)
+    if redescribed := before.keys() & built.with_other_sidecars:
+        redescribed.update(changed)
+        changed = [file for file in after if file in redescribed]
     gone = [file for file in before if file not in after]
     skipped = dict(new.report.skipped)
     steps = _steps_of_skipped(built) | _steps_of(old, gone) | _steps_of(new, added + changed)

@@ -1,13 +1,13 @@
 """What the recipe under an update knows already, which spares reading its files again."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from chunkbook import formats
 from chunkbook.building.since import Settled
 from chunkbook.model.dataset import Dataset
 from chunkbook.model.options import Options, Origin
-from chunkbook.model.part import Part
+from chunkbook.model.part import Part, sidecar_checksum
 from chunkbook.model.source import Source
 from chunkbook.recipefile.indexes import load_indexes
 
@@ -26,6 +26,19 @@ class Earlier:
     """What is not to be looked at."""
     new_mends: Options | None = None
     """The `attrs` and `units` that the update adds, if any."""
+    parts: Sequence[Part] = ()
+    """All the indexes that it kept, also those that are of no further use."""
+
+    def with_other_sidecars(self, parts: Sequence[Part]) -> set[str]:
+        """Return the sources of those of these new indexes whose sidecars are not what they were."""
+        if not any(part.context for part in [*self.parts, *parts]):
+            return set()
+        before = {part.location: sidecar_checksum(part) for part in self.parts}
+        return {
+            part.origin.location
+            for part in parts
+            if isinstance(part.origin, Source) and before.get(part.location) not in (None, sidecar_checksum(part))
+        }
 
 
 def what_is_known(old: Dataset, origin: Origin, settled: Settled | None) -> Earlier:
@@ -42,7 +55,7 @@ def what_is_known(old: Dataset, origin: Origin, settled: Settled | None) -> Earl
     if not origin.files:  # a source that was never parsed came through some other input
         files = [source.location for source in old.sources if source.kind]
     known = dict.fromkeys(files).keys()  # a set that keeps their order, from which they are quickly sorted
-    return Earlier(known, indexed=known, indexes=indexes, settled=settled)
+    return Earlier(known, indexed=known, indexes=indexes, settled=settled, parts=parts)
 
 
 def _stamp_vouches_for_index(source: Source | Dataset) -> bool:

@@ -191,6 +191,7 @@ class _Rebuilder:
             access=access.current(),
             unreadable=[error for part in parts for error in part.unreadable],
             unlisted=[file for part in parts for file in part.unlisted],
+            with_other_sidecars={file for part in parts for file in part.with_other_sidecars},
         )
 
 

@@ -64,7 +64,10 @@ class Foreknowledge(NamedTuple):
     assets: Mapping[str, str] = {}
     """The asset that each file is, as JSON, by location."""
     sidecars: Mapping[str, tuple[str, ...]] = {}
-    """For each remote TIFF whose folder was listed, the sidecars that the listing showed."""
+    """For each remote TIFF whose folder was listed, the sidecars that the listing showed.
+
+    A TIFF whose neighbours were found to have sidecars has all its possible ones here.
+    """
     names: Set[str] = frozenset()
     """Those of all assets and properties, also of the ones that the options leave out."""
 

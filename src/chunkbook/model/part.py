@@ -13,6 +13,8 @@ from chunkbook.model.source import Source
 
 NOTHING: Mapping[str, Any] = {}
 """The one empty mapping that all parts share."""
+SIDECARS = "sidecars"
+"""Ends the context of a part whose sidecars were looked for. Their checksum follows it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +42,15 @@ class Part:
     """If a table named it, its labels by column."""
     context: str = ""
     """What its index was made from besides its own bytes and the options: its description as an asset, and sidecars."""
+
+
+def sidecar_checksum(part: Part) -> int | None:
+    """Return the checksum of the sidecars that a file was read with: 0 without any, or None if it was not recorded."""
+    _, mark, digits = part.context.rpartition(SIDECARS)
+    is_sidecar = isinstance(part.origin, Source) and part.origin.location != part.location
+    if (mark and not digits) or (is_sidecar and not mark):
+        return None
+    return int(digits) if mark and digits.isdecimal() else 0
 
 
 def file_part(source: Source, index: FileIndex) -> Part:

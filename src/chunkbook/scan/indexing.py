@@ -14,7 +14,7 @@ from chunkbook.model import paths
 from chunkbook.model.dataset import Variable
 from chunkbook.model.index import Header
 from chunkbook.model.limits import check_shape
-from chunkbook.model.part import Part, file_part
+from chunkbook.model.part import SIDECARS, Part, file_part
 from chunkbook.model.source import Source, Stamp
 from chunkbook.scan.compacting import Compactor
 from chunkbook.scan.preparing import Preparer
@@ -84,8 +84,10 @@ class Indexer:
         if is_aggregation_file(index.headers) and not self._aggregations_as_data:
             raise formats.HoldsReferences("is an aggregation of other files")
         part = self._preparer.prepare(file_part(Source(location, handle.stamp(), 0), index))
-        if source.has_sought_sidecars:  # they may change while the file does not
-            part.context += "sidecars"
+        if index.data_file:  # this file is itself a sidecar
+            part.context += f"{SIDECARS}{source.describe().checksum}"
+        elif source.sidecar_checksum is not None:  # they may change while the file does not
+            part.context += f"{SIDECARS}{source.sidecar_checksum}"
         if index.data_file:
             part.origin = referred_source(index.data_file, location)
             return self._preparer.finish(part)

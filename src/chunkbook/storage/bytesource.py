@@ -67,7 +67,8 @@ class ByteSource:
         self.is_remote = bool(handle.readahead)
         self.listed_sidecars: Sequence[str] | None = None
         """The sidecars that a listing of the file's folder has shown, if there was one."""
-        self.has_sought_sidecars = False
+        self.sidecar_checksum: int | None = None
+        """The CRC-32 of the sidecars that were read. It is None if none was looked for."""
         self._handle = handle
         self._memo = memo
         self._log: ReadLog = []
@@ -171,7 +172,7 @@ class ByteSource:
         A sidecar can change what the data means. So one that is out of reach or cannot be read is an error of
         this file, of the class that reading the sidecar gave. Its bytes are no part of the checksum.
         """
-        self.has_sought_sidecars = True
+        self.sidecar_checksum = self.sidecar_checksum or 0
         try:
             with open_handle(location) as handle:
                 data = handle.read(0, _MAX_SIDECAR_BYTES + 1)
@@ -183,6 +184,7 @@ class ByteSource:
         if len(data) > _MAX_SIDECAR_BYTES:
             cause = f"its sidecar {locations.file_name(location)} is larger than {_MAX_SIDECAR_BYTES >> 20} MiB"
             raise SourceError(self.location, cause, "If that file does not belong with it, rename it.")
+        self.sidecar_checksum = deflate_crc32(data, self.sidecar_checksum)
         return data
 
     def remembered(self, key: Hashable, parse: Callable[..., T], *args: Any) -> T:

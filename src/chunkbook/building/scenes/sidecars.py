@@ -9,9 +9,14 @@ from chunkbook.model.layout import PACKING_ATTRS
 from chunkbook.storage import locations
 
 
+def is_tiff(location: str) -> bool:
+    """Return whether a path or URL has the ending of a TIFF."""
+    return without_query(location).lower().endswith((".tif", ".tiff"))
+
+
 def with_known_sidecars(listing: Listing) -> tuple[Listing, dict[str, tuple[str, ...]]]:
     """Return the listing without the sidecars that were given as inputs, and the sidecars of each remote TIFF."""
-    tiffs = [file for file in listing.files if without_query(file).lower().endswith((".tif", ".tiff"))]
+    tiffs = [file for file in listing.files if is_tiff(file)]
     given = _given_sidecars(tiffs, listing) if 0 < len(tiffs) < len(listing.files) else {}
     no_data = {sidecar for sidecars in given.values() for sidecar in sidecars}
     listing = listing._replace(files=[file for file in listing.files if file not in no_data])

@@ -45,35 +45,38 @@ def local_sidecars(location: str) -> list[str]:
 def read_sidecars(source: ByteSource, has_transform: bool, has_crs: bool) -> Sidecars:
     """Return what the sidecars say, given what the TIFF says of its own place.
 
-    On a server each look costs a request. So unless a listing has shown which sidecars there are, only a TIFF that
-    lacks its place or its CRS is searched for any.
+    On a server each look costs a request. So unless the build has named sidecars for it, only a TIFF that lacks its
+    place or its CRS is searched for any.
     """
     if source.listed_sidecars is not None:
-        return _read(source, source.listed_sidecars, has_transform)
+        # A build that only suspects sidecars names all the possible ones.
+        are_guesses = list(source.listed_sidecars) == possible_sidecars(source.location)
+        return _read(source, source.listed_sidecars, has_transform, may_be_refused=are_guesses)
     if not source.is_remote:
         find = possible_sidecars if members.split(source.location) else local_sidecars
-        return _read(source, find(source.location), has_transform)
+        return _read(source, find(source.location), has_transform, may_be_refused=False)
     if has_transform and has_crs:
         return Sidecars()
-    from chunkbook.storage.remote.failures import AccessRefused
-
-    try:
-        return _read(source, possible_sidecars(source.location), has_transform)
-    except SourceUnavailable as error:
-        if not isinstance(error, AccessRefused):
-            raise
-    # Some servers refuse whatever they do not have. The TIFF is then as good as one that has no sidecar.
-    return Sidecars(left_out={"/sidecars": "the server does not tell whether an .aux.xml or a world file places it"})
+    return _read(source, possible_sidecars(source.location), has_transform, may_be_refused=True)
 
 
-def _read(source: ByteSource, candidates: Iterable[str], has_transform: bool) -> Sidecars:
+def _read(source: ByteSource, candidates: Iterable[str], has_transform: bool, *, may_be_refused: bool) -> Sidecars:
+    """Some servers refuse whatever they do not have. With `may_be_refused`, that ends the search with a remark."""
     aux = AuxXml()
     for location in candidates:
         name = locations.file_name(location)
         is_aux_xml = name.endswith(AUX_XML)
         if not is_aux_xml and (has_transform or aux.transform):
             break
-        data = source.sidecar(location)
+        try:
+            data = source.sidecar(location)
+        except SourceUnavailable as error:
+            from chunkbook.storage.remote.failures import AccessRefused
+
+            if not (may_be_refused and isinstance(error, AccessRefused)):
+                raise
+            doubt = "the server does not tell whether an .aux.xml or a world file describes it"
+            return Sidecars(aux, left_out={"/sidecars": doubt})
         if data is None:
             continue
         try:
