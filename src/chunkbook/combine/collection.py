@@ -62,6 +62,11 @@ class Fragments:
         return np.array(self.parts, np.int64)
 
     @cached_property
+    def base_numbers(self) -> Array:
+        """`bases` as an array."""
+        return np.asarray(self.bases, np.int64)
+
+    @cached_property
     def in_recipes(self) -> list[Variable]:
         """The fragments that are variables of recipes, and not arrays of files."""
         # A header belongs to a recipe or to files, never to both, so one fragment with each shows which.

@@ -64,6 +64,8 @@ def usual_kinds(collection: Collection, kinds: Mapping[int, Kind]) -> list[Kind]
     `kinds` says what each part has, such as its units, by the part's number. In a build, the usual kind is that of
     most files. In an update, it is whatever the files in the recipe have, however many new files differ from them.
     """
+    if len(set(kinds.values())) == 1:
+        return [next(iter(kinds.values()))]
     established = Counter(kind for part, kind in kinds.items() if collection.is_established(part))
     if not established:
         return [most_common(kinds.values())]

@@ -192,7 +192,7 @@ def _file_batch(collection: Collection, fragments: Fragments, header: Header, nu
     rank = len(header.dims)
     pieces = _whole_arrays(len(numbers), header.stored_shape)
     pieces.source[:] = collection.table.first_source[fragments.part_numbers[numbers]]
-    pieces.base[:] = [fragments.bases[n] for n in numbers.tolist()]
+    pieces.base[:] = fragments.base_numbers[numbers]
     is_written = pieces.base != NOWHERE
     if header.layout.chunks is None:
         storages = [fragments.storage[n] for n in numbers.tolist()]

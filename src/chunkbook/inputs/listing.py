@@ -97,13 +97,16 @@ def _by_file(named: Sequence[tuple[list[str], str]], files: Sequence[str]) -> di
     return {file: by_real_path[locations.canonical(file)] for file in files}
 
 
-def _without_aliases(input_of: Mapping[str, Input], entries: LocalEntries) -> dict[str, Input]:
+def _without_aliases(input_of: dict[str, Input], entries: LocalEntries) -> dict[str, Input]:
     """Keep the first name of a file that links give several."""
     files = list(input_of)
     links = entries.links_among(files)
+    resolved = resolve_folder_links(files)
+    if resolved == files and not links:
+        return input_of
     seen = set()
     kept = {}
-    for file, location in zip(files, resolve_folder_links(files), strict=True):
+    for file, location in zip(files, resolved, strict=True):
         real_path = os.path.realpath(file) if file in links else location
         if real_path not in seen:
             seen.add(real_path)

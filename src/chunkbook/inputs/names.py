@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 from chunkbook.storage import locations
 
-_SIDECAR_ENDINGS = (
+_SIDECAR_ENDINGS = {
     ".md5", ".sha1", ".sha256", ".sha512", ".xml", ".json", ".txt", ".md", ".html", ".log", ".idx", ".dmrpp",
-    ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig", "~",
+    ".png", ".jpg", ".pdf", ".csv", ".sh", ".py", ".recipe", ".part", ".tmp", ".crdownload", ".bak", ".orig",
     ".ovr", ".msk", ".tfw", ".prj", ".aux", ".dbf", ".cpg", ".hdr", ".vrt", ".index", ".chunks", ".nca", ".ncml",
-)  # fmt: skip
+}  # fmt: skip
 _NUMBER = re.compile(r"([0-9]+)")
 _DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
 _LEADING_DOTS = re.compile(r"^(\.\.?/)+")
@@ -40,7 +40,11 @@ def without_query(location: str) -> str:
 
 def is_sidecar(location: str, pattern: str = "") -> bool:
     """Return whether this is a checksum, sidecar or partial download that `pattern` does not ask for by its ending."""
-    return without_query(location).lower().endswith(_SIDECAR_ENDINGS) and not pattern.lower().endswith(_SIDECAR_ENDINGS)
+    return _has_sidecar_ending(without_query(location)) and not _has_sidecar_ending(pattern)
+
+
+def _has_sidecar_ending(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in _SIDECAR_ENDINGS or name.endswith("~")
 
 
 def matches_any(location: str, input_folder: str, patterns: Sequence[str]) -> bool:

@@ -191,6 +191,8 @@ def _joined_cells(collection: Collection, fragments: Fragments, encoding: Encodi
     arrays = (fragment_values(collection, fragments, n, encoding).ravel() for n in range(len(fragments.parts)))
     if encoding.dtype.kind not in "iuf":
         return np.concatenate(list(arrays)).astype(str)
+    if not encoding.unpack:
+        return np.concatenate(fragments.loaded_values(), axis=None, dtype=encoding.dtype, casting="unsafe")
     cells = np.empty(count, encoding.dtype)
     start = 0
     for array in arrays:
@@ -261,6 +263,8 @@ def _distinct_sequences(ranks: Array, lengths: Sequence[int]) -> tuple[Array, Ar
     Returns:
         The `ranks` and `offsets` of the distinct sequences, and for each that was cut, the number that it now has.
     """
+    if all(lengths) and ranks.max() == len(ranks) - 1:  # no rank repeats, as along the time of a series
+        return ranks, np.cumsum([0, *lengths]), list(range(len(lengths)))
     number_of: dict[bytes, int] = {}
     numbers = []
     start = 0

@@ -45,7 +45,7 @@ _FIXED_WIDTH_CODES = _CODES | {"m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "H": r
 _DIGITS = {"%Y": 4, "%j": 3, "%f": 1} | dict.fromkeys(["%y", "%m", "%d", "%H", "%I", "%M", "%S"], 2)
 """The codes of numbers, and how many digits each has in full."""
 _WILDCARDS = {"*": ".*?", "?": "."}
-_CODES_OF_A_DAY = frozenset("Ymd")
+_CODES_OF_A_DAY = ["Y", "m", "d"]
 _FIRST_SHORT_YEAR = 1969
 """Two digits stand for one of the hundred years from this one on, as in POSIX."""
 
@@ -83,6 +83,11 @@ class DateFormat:
 
     def _date_of(self, match: re.Match[str]) -> datetime | None:
         """Where a code repeats, as for a folder and a name or for a start and an end, the fullest date counts."""
+        if self._codes == _CODES_OF_A_DAY:  # this runs for every file of a daily series
+            try:
+                return datetime(int(match[1]), int(match[2]), int(match[3]))
+            except ValueError:
+                return None
         fields = dict(zip(self._codes, match.groups(), strict=True))
         if len(fields) == len(self._codes):
             return date_from_fields(fields)
@@ -133,7 +138,7 @@ def date_from_fields(fields: Mapping[str, str]) -> datetime | None:
     """Return the UTC time that has these texts for its strftime codes, or None if there is no such time."""
     try:
         day = datetime(_year(fields), _month(fields), int(fields.get("d", 1)))
-        if fields.keys() <= _CODES_OF_A_DAY:  # this runs for every file of a daily series
+        if fields.keys() <= set(_CODES_OF_A_DAY):
             return day
         if "j" in fields:
             day = datetime(day.year, 1, 1) + timedelta(days=int(fields["j"]) - 1)

@@ -90,7 +90,7 @@ def _apply_rule(collection: Collection, dim: str, rule: CoordRule) -> tuple[Coll
 
 
 def _is_one_label(label: Any) -> bool:
-    return isinstance(label, datetime | str) or (label is not None and np.size(label) == 1)
+    return isinstance(label, (datetime, str)) or (label is not None and np.size(label) == 1)
 
 
 def _with_labels_as_read(
