@@ -77,17 +77,18 @@ class ChunkDecoder:
         return values
 
     def decode_many(
-        self, chunks: Sequence[Buffer], masks: Array, window: tuple[slice, ...], out: Array | None = None
+        self, chunks: Sequence[Buffer], masks: list[int], window: tuple[slice, ...], out: Array | None = None
     ) -> Array:
         """Return the same window of several chunks, along a new first axis. `masks` has the filter mask of each.
 
         The values may lie in the thread's scratch memory, so they must be used before it decodes others. If they have
         to be unshuffled, and `out` has just their type and shape, they are put there, and `out` is returned.
         """
-        stay_shuffled = self._last_step_is_shuffle and not (masks & 1).any()
-        rows = inflate_together(chunks, self._nbytes) if self._inflates_together and not masks.any() else None
+        has_masks = any(masks)
+        stay_shuffled = self._last_step_is_shuffle and not has_masks
+        rows = inflate_together(chunks, self._nbytes) if self._inflates_together and not has_masks else None
         if rows is None:  # this also finds out what is wrong with a chunk that could not be inflated with the others
-            rows = self._plain_rows(chunks, masks.tolist(), stay_shuffled)
+            rows = self._plain_rows(chunks, masks, stay_shuffled)
         if not stay_shuffled:
             return self._as_values(rows)[:, *window]
         planes = rows.reshape(len(rows), self._dtype.itemsize, *self._stored_shape)

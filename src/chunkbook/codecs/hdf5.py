@@ -48,6 +48,8 @@ def interleave_planes(planes: Array, result: Array) -> None:
     """Copy an array of bytes into `result`, with its first axis moved last, which is what undoes a shuffle."""
     if planes.size < _FEW_BYTES:
         result[...] = planes.transpose(*range(1, planes.ndim), 0)
+    elif len(planes) == 2 and planes.flags.c_contiguous and result.flags.c_contiguous:
+        _interleave_two(planes.reshape(2, -1), result.reshape(-1))
     elif len(planes) in (2, 4):  # for these, making whole words is the fastest way
         words = result.view(f"<u{len(planes)}")[..., 0]
         higher_bytes = planes[-1]
@@ -57,6 +59,16 @@ def interleave_planes(planes: Array, result: Array) -> None:
     else:  # one copy for each plane is several times as fast as a transposed copy
         for byte, plane in enumerate(planes):
             result[..., byte] = plane
+
+
+def _interleave_two(planes: Array, result: Array) -> None:
+    """Widening the second bytes into words that start one byte late puts them in place, with zeros in between."""
+    first_bytes, second_bytes = planes
+    result[0] = 0
+    result[1:-1].view("<u2")[...] = second_bytes[:-1]
+    result[-1] = second_bytes[-1]
+    words = result.view("<u2")
+    words |= first_bytes
 
 
 def _fletcher32(data: Buffer, codec: Codec, limit: int) -> Buffer:

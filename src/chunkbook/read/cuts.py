@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import mul
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -132,9 +133,16 @@ def _positions_inside(cells: range, low: int, high: int) -> range:
 
 def chunk_addresses(selection: Sequence[Picks], cuts: Sequence[Cut], strides: Sequence[int]) -> Array:
     """Return sum(chunk number * stride) for every combination of the cuts' chunks, with the last cut's fastest."""
-    addresses = np.zeros(1, np.int64)
+    shared = 0
+    varying = []
     for picks, cut in zip(selection, cuts, strict=True):
-        terms = cut.chunks.dot([strides[axis] for axis in picks.axes])
+        own_strides = [strides[axis] for axis in picks.axes]
+        if len(cut.chunks) == 1:  # as on most axes, where plain numbers are quicker than arrays
+            shared += sum(map(mul, cut.chunks[0].tolist(), own_strides))
+        else:
+            varying.append(cut.chunks.dot(own_strides))
+    addresses = np.array([shared], np.int64)
+    for terms in varying:
         addresses = (addresses[:, np.newaxis] + terms).ravel()
     return addresses
 

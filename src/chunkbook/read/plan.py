@@ -156,11 +156,11 @@ class ReadPlan:
             yield self._plain_job(share, stack, addresses)
             return
         rows = self._table[addresses]
-        offsets, lengths, _ = rows.T
-        if not lengths.any():
+        lengths = rows[:, 1]
+        if not np.count_nonzero(lengths):
             yield self._fill_job(share, stack)
         elif share.runs and (lengths == _chunk_bytes(share.layout)).all():
-            yield self._plain_job(share, stack, offsets)
+            yield self._plain_job(share, stack, rows[:, 0])
         elif share.runs and len(stack.sources) > 1:
             yield from self._piece_by_piece(share, stack)
         else:
@@ -179,14 +179,17 @@ class ReadPlan:
     def _chunk_job(self, share: _Share, stack: Stack, rows: Array) -> ReadJob:
         """`rows` are those of the chunk table, for each chunk of each piece."""
         is_written = rows[:, 1] > 0
-        sources = stack.sources.repeat(len(share.addresses))
-        ranges = np.column_stack([sources, rows[:, :2]])[is_written]
-        memory = len(rows) * _chunk_bytes(share.layout) + int(ranges[:, 2].sum())
-        finish = partial(self._finish_chunks, share, stack, is_written, rows[is_written, 2])
-        return self._job(share, stack, ranges, memory, finish)
+        written = np.empty((len(rows), 4), np.int64)  # source, offset, length and mask
+        written[:, 0] = stack.sources.repeat(len(share.addresses))
+        written[:, 1:] = rows
+        if np.count_nonzero(is_written) < len(rows):
+            written = written[is_written]
+        memory = len(rows) * _chunk_bytes(share.layout) + int(written[:, 2].sum())
+        finish = partial(self._finish_chunks, share, stack, is_written, written[:, 3].tolist())
+        return self._job(share, stack, written[:, :3], memory, finish)
 
     def _finish_chunks(
-        self, share: _Share, stack: Stack, is_written: Array, masks: Array, buffers: Sequence[Buffer]
+        self, share: _Share, stack: Stack, is_written: Array, masks: list[int], buffers: Sequence[Buffer]
     ) -> None:
         assert share.decoder is not None
         targets = stack.targets(share.targets)

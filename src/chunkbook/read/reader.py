@@ -22,7 +22,7 @@ from chunkbook.parallel.threads import REMOTE_THREADS, cores, in_threads
 from chunkbook.read.cuts import as_slice
 from chunkbook.read.fetching import fetch, named_error
 from chunkbook.read.plan import FillingPlan, ReadJob, ReadPlan
-from chunkbook.read.selection import Picks, outer_picks, pieces_near, point_picks, touched
+from chunkbook.read.selection import Picks, is_within_one_piece, outer_picks, pieces_near, point_picks, touched
 from chunkbook.read.versions import Receipt, ReceiptHistory, check_one_version, is_one_version
 from chunkbook.storage import access, locations
 from chunkbook.storage.handle import LOCAL_GAP, REMOTE_GAP, Range
@@ -89,17 +89,22 @@ class Reader:
     def _read(self, variable: Variable, selection: list[Picks]) -> Array:
         assert variable.pieces is not None
         shape = [picks.size for picks in selection]
+        dtype = variable.encoding.dtype
+        if 0 in shape:
+            return np.empty(shape, dtype)
         with access.using(self._access):
             pieces = pieces_near(variable.pieces, selection)
+            pieces = touched(pieces, [picks for picks in selection if not picks.is_whole_axis(variable.shape)])
             # The pieces may have further axes, of one cell, which an edit has selected away.
             selection = selection + [Picks((axis,), range(1)) for axis in range(len(variable.shape), pieces.rank)]
-            result = np.zeros([picks.size for picks in selection], variable.encoding.dtype)
-            if result.size:
-                pieces = touched(pieces, selection)
-                if pieces.has_layers:
-                    self._read_layers(variable, pieces, selection, result)
-                else:
-                    self._read_pieces(variable, pieces, selection, result)
+            # Old memory must not show in the padding of records, or in cells that a forged recipe leaves out.
+            will_be_filled = dtype.names is None and is_within_one_piece(pieces, selection)
+            allocate = np.empty if will_be_filled else np.zeros
+            result = allocate([picks.size for picks in selection], dtype)
+            if pieces.has_layers:
+                self._read_layers(variable, pieces, selection, result)
+            else:
+                self._read_pieces(variable, pieces, selection, result)
         return result.reshape(shape)
 
     def _read_pieces(self, variable: Variable, pieces: Pieces, selection: list[Picks], result: Array) -> None:

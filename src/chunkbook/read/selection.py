@@ -25,6 +25,18 @@ class Picks(NamedTuple):
         """The length of this axis of the result."""
         return len(self.cells) if isinstance(self.cells, range) else int(self.cells.shape[1])
 
+    def bounds(self, axis: int) -> tuple[int, int]:
+        """Return the lowest and the highest cell that is picked on one of `axes`. There must be some."""
+        if isinstance(self.cells, range):
+            ends = (self.cells[0], self.cells[-1])
+            return min(ends), max(ends)
+        cells = self.cells[self.axes.index(axis)]
+        return int(cells.min()), int(cells.max())
+
+    def is_whole_axis(self, shape: Sequence[int]) -> bool:
+        """Return whether this is a slice of all cells on its axis of an array with this shape."""
+        return isinstance(self.cells, range) and len(self.cells) == shape[self.axes[0]]
+
 
 def outer_picks(key: Sequence[range | Array]) -> list[Picks]:
     """Return the selection of every combination of the cells that `key` gives for each axis."""
@@ -81,11 +93,7 @@ def pieces_near(pieces: Lazy[Pieces], selection: Sequence[Picks]) -> Pieces:
     """Return at least the pieces that the selection touches. A long series is loaded only around the picked steps."""
     for picks in selection:
         if 0 in picks.axes and picks.size:
-            if isinstance(picks.cells, range):
-                steps = np.array([picks.cells[0], picks.cells[-1]])
-            else:
-                steps = picks.cells[picks.axes.index(0)]
-            return pieces.near(int(steps.min()), int(steps.max()))
+            return pieces.near(*picks.bounds(0))
     return pieces.get()
 
 
@@ -95,10 +103,25 @@ def touched(pieces: Pieces, selection: Sequence[Picks]) -> Pieces:
         for row, axis in enumerate(picks.axes):
             cells = picks.cells if isinstance(picks.cells, range) else picks.cells[row]
             start = pieces.start[:, axis]
-            is_touched = _holds_any(cells, start, start + pieces.count[:, axis])
-            if not is_touched.all():
-                pieces = pieces.take(is_touched.nonzero()[0])
+            (kept,) = _holds_any(cells, start, start + pieces.count[:, axis]).nonzero()
+            if len(kept) < pieces.size:
+                are_neighbours = len(kept) > 0 and kept[-1] - kept[0] < len(kept)  # then nothing need be copied
+                pieces = pieces.take(slice(int(kept[0]), int(kept[-1]) + 1) if are_neighbours else kept)
     return pieces
+
+
+def is_within_one_piece(pieces: Pieces, selection: Sequence[Picks]) -> bool:
+    """Return whether there is just one piece, and it holds every picked cell. There must be some."""
+    if pieces.size != 1:
+        return False
+    start = pieces.start[0].tolist()
+    count = pieces.count[0].tolist()
+    for picks in selection:
+        for axis in picks.axes:
+            low, high = picks.bounds(axis)
+            if low < start[axis] or high >= start[axis] + count[axis]:
+                return False
+    return True
 
 
 def _holds_any(cells: range | Array, start: Array, stop: Array) -> Array:
