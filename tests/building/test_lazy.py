@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import threading
 import zipfile
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -343,10 +344,12 @@ def test_a_file_that_is_out_of_reach_is_never_a_gap(archive, serve, tmp_path, fa
     recipe = chunkbook.build(url, range=DAYS, lazy=True, on_error="skip", storage_options=options)
     ours = recipe.to_xarray(cache=False)
     failing(server, "sst.20200106.nc", fault)
+    earlier_threads = set(threading.enumerate())
     for read in (ours.tas[4:7].load, lambda: recipe.isel(time=slice(4, 7)).convert("cut.zarr")):
         with pytest.raises(chunkbook.SourceUnavailable) as caught:
             read()
         assert caught.value.location == f"{server.url}/{name_of(5)}"
+        assert not [each for each in set(threading.enumerate()) - earlier_threads if "chunkbook_" in each.name]
     assert list(recipe.verify()) == [f"{server.url}/{name_of(5)}"]
     failing(server, "sst.20200106.nc", None)
     xr.testing.assert_equal(ours.tas[4:7], archive.tas[4:7])

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -31,11 +31,14 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
+def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Generator[Outcome, None, None]:
     """Yield `work(item)` for each item, in order, computed on this many threads.
 
     Items are drawn only as threads come free, and an error cancels those that wait. The threads see the caller's
     context variables, and so its storage options.
+
+    A caller that keeps the generator in a variable must close it, as with `contextlib.closing`. After an error it
+    would be left to the garbage collector, which can deadlock when it waits for the threads.
     """
     if threads == 1:
         yield from map(work, items)

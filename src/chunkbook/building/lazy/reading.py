@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -143,17 +143,18 @@ class LazyReader:
         new = [source for source in sources if source.location not in self._indexed]
         threads = REMOTE_THREADS if len(new) > 1 and locations.is_url(new[0].location) else 1
         results = in_threads(self._indexer.index, [source.location for source in new], threads)
-        for source, result in zip(new, results, strict=True):
-            advance(1)
-            if isinstance(result, SourceNotFound):
-                if may_be_absent and not source.can_change:
-                    continue
-                raise SourceNotFound(source.location, result.cause, self._advice_for_absent_file())
-            if isinstance(result, SourceError):
-                raise type(result)(source.location, result.cause, result.remedy)
-            assert result is not None  # that is only for files whose stamp the indexer was given
-            _check_unchanged(source, result)
-            self._indexed[source.location] = result
+        with closing(results):
+            for source, result in zip(new, results, strict=True):
+                advance(1)
+                if isinstance(result, SourceNotFound):
+                    if may_be_absent and not source.can_change:
+                        continue
+                    raise SourceNotFound(source.location, result.cause, self._advice_for_absent_file())
+                if isinstance(result, SourceError):
+                    raise type(result)(source.location, result.cause, result.remedy)
+                assert result is not None  # that is only for files whose stamp the indexer was given
+                _check_unchanged(source, result)
+                self._indexed[source.location] = result
 
     def _advice_for_absent_file(self) -> str:
         skip = option("on_error", "skip")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -133,16 +133,17 @@ def _add_new_chunks(
     rows: ReferenceRows, context: ExportContext, array: VirtualArray, new_rows: Array, side: SideFile | None
 ) -> None:
     encoded = in_threads(array.reencode, (new_rows + rows.first).tolist(), cores())
-    for row, data in zip(new_rows.tolist(), encoded, strict=True):
-        if side and not array.is_always_encoded:
-            rows.file[row] = len(context.addresses.sources)
-            rows.offset[row] = side.file.tell()
-            rows.length[row] = side.file.write(data)
-        else:
-            rows.set_inline(row, data)
-        if not array.is_always_encoded:
-            context.log.count_reencoded(array.path, len(data))
-        context.advance(array.grid.variable.nbytes // array.chunk_count)
+    with closing(encoded):
+        for row, data in zip(new_rows.tolist(), encoded, strict=True):
+            if side and not array.is_always_encoded:
+                rows.file[row] = len(context.addresses.sources)
+                rows.offset[row] = side.file.tell()
+                rows.length[row] = side.file.write(data)
+            else:
+                rows.set_inline(row, data)
+            if not array.is_always_encoded:
+                context.log.count_reencoded(array.path, len(data))
+            context.advance(array.grid.variable.nbytes // array.chunk_count)
 
 
 def _regrouped(batches: Iterator[ChunkBatch], size: int) -> Iterator[ChunkBatch]:

@@ -6,6 +6,7 @@ The store's .zmetadata holds the documents and a `record_size`. Chunk n of an ar
 
 import json
 from collections.abc import Mapping
+from contextlib import closing
 from functools import partial
 from math import prod
 from typing import Any
@@ -58,9 +59,11 @@ def _find_references(root: str, record_size: int, array: ZarrArray) -> ChunkRefe
 
     parser = _RecordParser(record_size)
     blocks = []
-    for key, first_chunk, data in zip(keys, first_chunks, records, strict=True):
-        if data is not None:  # kerchunk writes no record whose chunks are all unwritten
-            blocks.append(parser.rows(key, data, range(first_chunk, min(first_chunk + record_size, chunk_count))))
+    with closing(records):
+        for key, first_chunk, data in zip(keys, first_chunks, records, strict=True):
+            if data is not None:  # kerchunk writes no record whose chunks are all unwritten
+                chunks = range(first_chunk, min(first_chunk + record_size, chunk_count))
+                blocks.append(parser.rows(key, data, chunks))
 
     # For GDAL a relative path starts beside the records.
     referrers = [trees.below(root, f"{array.prefix}refs.0.parq"), root]
