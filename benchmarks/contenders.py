@@ -1,7 +1,7 @@
-"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT SERVER`.
+"""One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT SERVER [warm]`.
 
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
-SERVER is a `Server` as JSON.
+SERVER is a `Server` as JSON. With `warm`, the job is first done once on the files on disk, which is not timed.
 """
 
 import gc
@@ -170,7 +170,7 @@ CONTENDERS = {
 }
 
 
-def main(name, folder, output, server_json):
+def main(name, folder, output, server_json, warm=""):
     warnings.simplefilter("ignore")
     server = Server(*json.loads(server_json))
     job = CONTENDERS[name]()
@@ -179,6 +179,8 @@ def main(name, folder, output, server_json):
     # Neither a cold page cache nor the collection of what the imports left behind is part of the job.
     for path in paths:
         path.read_bytes()
+    if warm:
+        job(list(map(str, paths)), str(Path(output).with_stem("warm-up")), None)
     gc.collect()
     start = time.perf_counter()
     job(files, output, server.login)

@@ -86,9 +86,13 @@ def compare_with_login(scratch):
         with_token = Server(url, {"bearer_token": "hush-token"})
         with_password = Server(url, {"username": "me", "password": "hush-password", "login_host": login_host})
         are_met = []
-        for name, ours in (("token", with_token), ("password", with_password)):
+        for name, ours, warm in (
+            ("token", with_token, False),
+            ("password", with_password, False),
+            ("password, after one warm-up on disk", with_password, True),
+        ):
             print(f"  chunkbook with a {name}:")
-            times, outputs = race(["VirtualiZarr spread json"], folder, scratch, ours, peers_server=with_token)
+            times, outputs = race(["VirtualiZarr spread json"], folder, scratch, ours, with_token, warm)
             check_values(folder, outputs, peers=[], storage_options={url: ours.login})
             are_met.append(verdict(times, outputs[OURS], MUST, AIM))
     return all(are_met)

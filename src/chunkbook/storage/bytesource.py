@@ -267,7 +267,8 @@ class ByteSource:
 
     def _fetch_absent(self, ranges: Iterable[Range]) -> None:
         absent = [(offset, length) for offset, length in ranges if self._in_memory(offset, length) is None]
-        self._fetch(merge_ranges(absent, self._handle.gap))
+        if absent:
+            self._fetch(merge_ranges(absent, self._handle.gap))
 
     def _fetch(self, ranges: list[Range]) -> None:
         if len(ranges) == 1:  # the round trip is what costs, so its neighbourhood comes along

@@ -26,7 +26,7 @@ from chunkbook.storage.remote.interface import Client
 T = TypeVar("T")
 
 _THREAD_NAME = "chunkbook-network"
-_FIRST_LIMIT = 32
+_FIRST_LIMIT = 64
 """How many requests a host gets at once before it has shown that it keeps up."""
 
 # In seconds.
