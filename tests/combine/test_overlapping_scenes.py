@@ -63,6 +63,22 @@ def version_of(recipe):
     return read_document("version.recipe")["version"]
 
 
+@pytest.mark.parametrize("shape, place", [((40, 11), (-8, 7)), ((5, 11), (2, 7))], ids=["crossing", "inside"])
+@pytest.mark.parametrize("method", ["first", "last"])
+def test_a_scene_may_cross_another_or_lie_inside_it(shape, place, method):
+    wide = write_tiff("wide.tif", with_holes(image(shape=(9, 42)), -9, seed=1), nodata=-9)
+    narrow = write_tiff("narrow.tif", with_holes(image(shape=shape, seed=2), -9, seed=3), *place, nodata=-9)
+    files = [wide, narrow]
+    assert_equal(pixels(chunkbook.build(files, overlap=f"{method}-valid")), merged(files, method))
+
+
+def test_crossing_scenes_that_agree_need_no_option():
+    whole = image(shape=(40, 42))
+    wide = write_tiff("wide.tif", whole[:, 8:17], row=8, nodata=-9)
+    narrow = write_tiff("narrow.tif", whole[:, :, 7:18], column=7, nodata=-9)
+    assert_equal(pixels(chunkbook.build([wide, narrow])), merged([wide, narrow]))
+
+
 @pytest.mark.parametrize("method", ["first", "last"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_selection_matches_rasterio(kind, method):

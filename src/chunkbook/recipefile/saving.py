@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import UNSET
 
@@ -55,27 +54,8 @@ def holds(path: str, dataset: Dataset, origin: Origin | None) -> bool:
 def _members(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tuple[str, bytes]]:
     """Yield each member's name and bytes. What opening needs comes last, where one read of the end finds it."""
     yield from tables.dump_chunks(dataset.chunks)
-    variables = dataset.variables.values()
-    pieces = [variable.pieces.get() for variable in variables if variable.pieces is not None]
-    arrays = [variable.values for variable in variables if variable.values is not None]
-    # These tables are mostly Arrow's work, which goes on while Python describes each file for the others.
-    with ThreadPoolExecutor(1) as aside:
-        file_attrs = aside.submit(tables.dump_file_attrs, dataset.file_attrs.get()) if dataset.file_attrs else None
-        pieces_table = aside.submit(tables.dump_pieces, pieces)
-        values_table = aside.submit(tables.dump_values, arrays)
-        about_files = list(_members_about_files(dataset, origin, path))
-    if file_attrs:
-        yield names.FILE_ATTRS, file_attrs.result()
-    yield from about_files
-    yield names.PIECES, pieces_table.result()
-    yield names.VALUES, values_table.result()
-
-    # Unlike msgspec, the json module can spell the name of a skipped file that is not valid Unicode.
-    document = to_json_values(_recipe_spec(dataset, origin, path))
-    yield names.DOCUMENT, json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
-
-
-def _members_about_files(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tuple[str, bytes]]:
+    if dataset.file_attrs:
+        yield names.FILE_ATTRS, tables.dump_file_attrs(dataset.file_attrs.get())
     if origin:
         if origin.files:
             yield names.FILES, tables.dump_files(origin.files.get(), path)
@@ -85,6 +65,16 @@ def _members_about_files(dataset: Dataset, origin: Origin | None, path: str) -> 
     yield names.SOURCES, tables.dump_sources(dataset.sources, path)
     if dataset.assumptions:
         yield names.ANCHORS, tables.dump_sources(dataset.assumptions.anchors, path)
+
+    variables = dataset.variables.values()
+    pieces = [variable.pieces.get() for variable in variables if variable.pieces is not None]
+    yield names.PIECES, tables.dump_pieces(pieces)
+    arrays = [variable.values for variable in variables if variable.values is not None]
+    yield names.VALUES, tables.dump_values(arrays)
+
+    # Unlike msgspec, the json module can spell the name of a skipped file that is not valid Unicode.
+    document = to_json_values(_recipe_spec(dataset, origin, path))
+    yield names.DOCUMENT, json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _recipe_spec(dataset: Dataset, origin: Origin | None, path: str) -> RecipeSpec:

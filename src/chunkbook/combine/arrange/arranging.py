@@ -60,7 +60,9 @@ class Arrangement:
         return stacked_axis(lengths, Join(dim, "one for each file", inferred=True))
 
 
-def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: Sequence[str]) -> Arrangement:
+def arrange(
+    collection: Collection, given_dims: Mapping[str, str], named_dims: Sequence[str], is_mosaic: bool = False
+) -> Arrangement:
     """Decide which dimensions the files are joined along, and where each file's cells go on every axis.
 
     Args:
@@ -68,6 +70,7 @@ def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: S
         given_dims: The dimensions that the user gave a coordinate to, with words for where it came from.
             These are always joined.
         named_dims: The `dim` option. If it names any dimensions, they are joined and no others are inferred.
+        is_mosaic: Whether the `overlap` option says that valid values win, as among scenes.
 
     Raises:
         BuildError: The files differ in a dimension that is not joined, or cannot be put in order along one that is.
@@ -82,7 +85,7 @@ def arrange(collection: Collection, given_dims: Mapping[str, str], named_dims: S
     if named_dims:
         draft = join_table_columns(join_named_dims(draft, named_dims))
     elif has_several_parts:
-        draft = infer_joins(draft)
+        draft = infer_joins(draft, is_mosaic)
     require_one_epoch(draft)
     require_ordered_times(draft, named_dims)
     _require_same_in_other_dims(draft)

@@ -30,14 +30,34 @@ def tells_apart(labels: Labels, collisions: Collisions) -> bool:
 
     A file whose labels are only some of another file's is a cut-out of it, and no neighbour.
     """
+    return tell_apart([labels], collisions)
+
+
+def tell_apart(coordinates: Sequence[Labels], collisions: Collisions) -> bool:
+    """Do as `tells_apart` for several coordinates together. Two scenes that cross are then no cut-outs."""
     for parts in collisions:
-        sequences = set(labels.sequence_of_part[parts].tolist()) - {ABSENT}
-        if len(sequences) > 1:
-            rank_sets = [set(labels.sequence(number).tolist()) for number in sequences]
-            largest = max(rank_sets, key=len)
-            if not all(ranks <= largest for ranks in rank_sets):
-                return True
+        whole_parts = set(parts)
+        for labels in coordinates:
+            whole_parts &= _having_all_labels(labels, parts)
+        if not whole_parts:
+            return True
     return False
+
+
+def _having_all_labels(labels: Labels, parts: list[int]) -> set[int]:
+    """Return those of the parts that have every label that the others have. All do, unless their labels differ."""
+    sequence_of_part = dict(zip(parts, labels.sequence_of_part[parts].tolist(), strict=True))
+    sequences = set(sequence_of_part.values()) - {ABSENT}
+    if len(sequences) <= 1:
+        return set(parts)
+    ranks = {number: set(labels.sequence(number).tolist()) for number in sequences}
+    all_ranks = set().union(*ranks.values())
+    return {part for part, number in sequence_of_part.items() if ranks.get(number) == all_ranks}
+
+
+def differs_within(labels: Labels, collisions: Collisions) -> bool:
+    """Return whether the parts of some collision have different labels, if only as a cut-out has."""
+    return any(len(set(labels.sequence_of_part[parts].tolist()) - {ABSENT}) > 1 for parts in collisions)
 
 
 def count_left_colliding(labels: Labels, collisions: Collisions) -> int:

@@ -8,8 +8,10 @@ from chunkbook.combine.arrange import other_times
 from chunkbook.combine.arrange.collisions import (
     Collisions,
     count_left_colliding,
+    differs_within,
     overlapping,
     starting_together,
+    tell_apart,
     tells_apart,
 )
 from chunkbook.combine.arrange.draft import Draft
@@ -23,12 +25,12 @@ from chunkbook.model.dataset import Join
 from chunkbook.spelling import option
 
 
-def infer_joins(draft: Draft) -> Draft:
+def infer_joins(draft: Draft, is_mosaic: bool) -> Draft:
     """Join the files along time, and then along whatever else keeps them from landing on each other.
 
     Time is joined whenever it differs. Any other dimension is joined only if it tells apart files that would
     otherwise be at the same place. So a file of another region on another day is not taken for a tile, and is
-    refused later for its other grid.
+    refused later for its other grid. If the user has said that this `is_mosaic`, a tile may lie wholly inside another.
     """
     draft = _join_time(draft)
     draft = join_table_columns(draft)
@@ -39,7 +41,7 @@ def infer_joins(draft: Draft) -> Draft:
     draft = _join_undated_files(draft, tile_dims)
     if BAND_DESCRIPTION in draft.collection.variables:
         draft = _join_one_scalar(draft, tile_dims)
-    return _join_tiles(draft, tile_dims)
+    return _join_tiles(draft, tile_dims, is_mosaic)
 
 
 def _join_time(draft: Draft) -> Draft:
@@ -143,11 +145,16 @@ def _join_undated_files(draft: Draft, tile_dims: Sequence[str]) -> Draft:
     return other_times.join_by_dates_in_names(draft, dim, inferred=True, years=has_repeated_tiles)
 
 
-def _join_tiles(draft: Draft, tile_dims: Sequence[str]) -> Draft:
-    """Join all horizontal dimensions that differ, if one tells colliding files apart, or if these are scenes."""
+def _join_tiles(draft: Draft, tile_dims: Sequence[str], is_mosaic: bool) -> Draft:
+    """Join all horizontal dimensions that differ, if they tell colliding files apart, or if these are scenes."""
     collisions = starting_together(draft) if tile_dims else []
     are_scenes = GRID in draft.collection.parts[0].row
-    if are_scenes or any(tells_apart(draft.labels[dim], collisions) for dim in tile_dims):
+    coordinates = [draft.labels[dim] for dim in tile_dims]
+    if is_mosaic:
+        are_tiles = any(differs_within(labels, collisions) for labels in coordinates)
+    else:
+        are_tiles = tell_apart(coordinates, collisions)
+    if are_scenes or are_tiles:
         for dim in tile_dims:
             draft = join_by_labels(draft, Join(dim, "as tiles", inferred=True, label=dim))
     return draft

@@ -19,7 +19,7 @@ from chunkbook.combine.arrange.padding import as_if_padded
 from chunkbook.combine.arrange.pixel_attributes import with_true_pixel_attrs
 from chunkbook.combine.collection import Collection
 from chunkbook.errors import UsageError
-from chunkbook.model.options import Options
+from chunkbook.model.options import VALID_WINS, Options
 from chunkbook.model.part import Part
 from chunkbook.scan.choose import did_you_mean
 from chunkbook.spelling import option
@@ -53,7 +53,7 @@ def arrange_mended(collection: Collection, given_dims: Mapping[str, str], option
     collection, notes = with_usual_coordinates(collection, options.assume_same)
     collection = as_if_padded(collection, options.pad, options.dim)
     wrapped = in_one_convention(collection, options.wrap)
-    arrangement = arrange(as_if_sorted(wrapped), given_dims, options.dim)
+    arrangement = arrange(as_if_sorted(wrapped), given_dims, options.dim, is_mosaic=options.overlap in VALID_WINS)
     for axis in arrangement.joined_axes:
         require_one_turn(arrangement.collection, axis)
     arrangement = with_true_indexes(_with_real_cells(arrangement, wrapped))
