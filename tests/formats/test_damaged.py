@@ -296,7 +296,14 @@ def test_forged_recipes(member, change):
 
 
 @pytest.mark.parametrize(
-    "change", [setting("headers", 0, 1, to=[1, 2, 3, 4]), setting("files", 0, 0, to=9), setting("arrays", to=None)]
+    "change",
+    [
+        setting("headers", 0, 1, to=[1, 2, 3, 4]),
+        setting("form_of_file", 0, to=9),
+        setting("values", 0, to=99),
+        setting("values", to=[]),
+        setting("stacks", to=None),
+    ],
 )
 def test_an_update_does_without_a_malformed_cache(change):
     updated = chunkbook.update(forged_recipe("indexes.json.zst", change))

@@ -63,12 +63,12 @@ def _read_v1_level(file: Hdf5File, addresses: list[int], signature: bytes, entry
         size = usual_size if address + usual_size <= file_end else max(file_end - address, header_size)
         ranges.append((address, size))
 
-    entries = []
+    entries: list[bytes | memoryview] = []
     for address, node in zip(addresses, file.read_many(ranges), strict=True):
         check_signature(node, signature)
         end = header_size + _v1_entry_count(node) * entry_size
         if end <= len(node):
-            entries.append(node[header_size:end])
+            entries.append(memoryview(node)[header_size:end])
         else:
             entries.append(file.read(address + header_size, end - header_size))
     return b"".join(entries)

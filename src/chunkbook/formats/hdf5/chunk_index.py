@@ -124,7 +124,7 @@ def _read_btree_v1(file: Hdf5File, layout: ChunkedLayout, address: int) -> _Writ
     for axis, chunk_length in enumerate(layout.chunk_dims[:-1]):
         first_cell = _column(entries, start=8 + 8 * axis, width=8)
         grid_cell = first_cell // chunk_length
-        if not np.array_equal(grid_cell * chunk_length, first_cell):
+        if chunk_length > 1 and (grid_cell * chunk_length != first_cell).any():
             raise FormatError("damaged: a chunk does not start on the chunk grid")
         grid_cells.append(grid_cell)
     return _WrittenChunks(

@@ -182,9 +182,8 @@ class _CacheMaker:
 
     def _stacked(self, arrays: Sequence[Array]) -> tuple[list[CachedStack], list[int]]:
         """Return the distinct arrays in stacks, and the number that each of `arrays` has there."""
-        ids = list(map(id, arrays))
         alike: defaultdict[tuple[np.dtype[Any], tuple[int, ...]], list[Array]] = defaultdict(list)
-        for values in dict(zip(ids, arrays, strict=True)).values():
+        for values in {id(values): values for values in arrays}.values():
             alike[values.dtype, values.shape].append(values)
         stacks: list[CachedStack] = []
         number_by_id: dict[int, int] = {}
@@ -194,7 +193,7 @@ class _CacheMaker:
             number_by_id.update(zip(map(id, of_one_kind), [count + number for number in numbers], strict=True))
             stacks += new_stacks
             count += max(numbers) + 1
-        return stacks, list(map(number_by_id.__getitem__, ids))
+        return stacks, [number_by_id[id(values)] for values in arrays]
 
     def _stacked_alike(self, arrays: Sequence[Array]) -> tuple[list[CachedStack], list[int]]:
         """Do as `_stacked`, for arrays of one type and shape. Only short arrays of numbers share a stack."""
