@@ -1,7 +1,7 @@
 """One timed indexing run, in a process of its own: `python contenders.py NAME FOLDER OUTPUT SERVER [warm]`.
 
 Each contender does its imports and returns the job, which goes from a list of files to a saved result.
-SERVER is a `Server` as JSON. With `warm`, the job is first done once on the files on disk, which is not timed.
+SERVER is a `Server` as JSON. With `warm`, the job is done twice, and only the second time counts.
 """
 
 import gc
@@ -52,6 +52,8 @@ def mapped(pool, function, files):
 
 
 def chunkbook_job():
+    import encodings.idna  # noqa: F401
+
     import cftime  # noqa: F401
     import imagecodecs
     import numpy.ma  # noqa: F401
@@ -180,7 +182,7 @@ def main(name, folder, output, server_json, warm=""):
     for path in paths:
         path.read_bytes()
     if warm:
-        job(list(map(str, paths)), str(Path(output).with_stem("warm-up")), None)
+        job(files, str(Path(output).with_stem("warm-up")), server.login)
     gc.collect()
     start = time.perf_counter()
     job(files, output, server.login)

@@ -14,7 +14,9 @@ from measuring import judged
 from workloads import workload
 
 ROUNDS = 3
-MAP_REPEATS = 50
+MAP_ROUNDS = 30
+MAP_REPEATS = 10
+"""A map takes milliseconds, so many short turns are needed for a slow spell of the machine to fall on all readers."""
 MAP = 100
 PIXEL = (15, 30)
 SCENE_PIXEL = (700, 1300)
@@ -168,7 +170,7 @@ def large_chunks(scratch):
         "h5py": partial(with_h5py, [files[MAP]], "sst"),
         "tensorstore": lambda: copy[MAP].read().result(),
     }
-    seconds = timed("one oisst map, stored values", readers, repeats=MAP_REPEATS)
+    seconds = timed("one oisst map, stored values", readers, MAP_ROUNDS, MAP_REPEATS)
     is_met = judged("to hidefix's time", seconds["chunkbook"] / seconds["hidefix"], 1.25, 1, at_most=True)
 
     readers = {

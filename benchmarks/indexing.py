@@ -18,7 +18,7 @@ from chunkbook.terminal import counted
 OURS = "chunkbook serial recipe"
 # Files, and the ratios to the fastest peer that must be reached and that are aimed at.
 TARGETS = {"oisst": (200, 40, 100), "many-chunks": (20, 30, 100), "records": (1, 10, 30), "geotiff": (100, 4, 10)}
-WARM_TARGETS = {"oisst": (70, 200)}
+WARM_TARGETS = {"oisst": (70, 200), "many-chunks": (30, 100)}
 """The same ratios for a process that has indexed the files once before."""
 PEER_RUNS = 3
 SERIAL_PEERS = ("kerchunk serial json", "VirtualiZarr serial json")
@@ -72,8 +72,8 @@ def check_values(folder, outputs, peers=SERIAL_PEERS, remote=False, storage_opti
 def race(peers, folder, scratch, server=ON_DISK, peers_server=None, warm=False):
     """Time each peer once and the fastest several times. Return every contender's times and output, by its name.
 
-    The files are read from `server`. The peers use `peers_server` if that is given. With `warm`, each run follows
-    one from disk in the same process.
+    The files are read from `server`. The peers use `peers_server` if that is given. With `warm`, each process does
+    its job twice, and the second time counts.
     """
     times = {}
     outputs = {}
@@ -111,6 +111,14 @@ def verdict(times, recipe, must, aim):
     return ratio >= must
 
 
+def race_again(times, folder, scratch, must, aim, server=ON_DISK, peers_server=None):
+    """Race the fastest peer of an earlier race, after one warm-up in each process. Return the verdict."""
+    print("  after one warm-up:")
+    fastest = min(times.keys() - {OURS}, key=lambda peer: median(times[peer]))
+    times, outputs = race([fastest], folder, scratch, server, peers_server, warm=True)
+    return verdict(times, outputs[OURS], must, aim)
+
+
 def compare(name, scratch):
     """Race the peers on one workload on disk, and check the values."""
     count, must, aim = TARGETS[name]
@@ -127,8 +135,5 @@ def compare(name, scratch):
         check_values(folder, outputs)
     are_met = [verdict(times, outputs[OURS], must, aim)]
     if name in WARM_TARGETS:
-        print("  after one warm-up:")
-        fastest = min(peers, key=lambda peer: median(times[peer]))
-        times, outputs = race([fastest], folder, scratch, warm=True)
-        are_met.append(verdict(times, outputs[OURS], *WARM_TARGETS[name]))
+        are_met.append(race_again(times, folder, scratch, *WARM_TARGETS[name]))
     return all(are_met)

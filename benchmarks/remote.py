@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from contenders import Server
-from indexing import OURS, check_values, race, verdict
+from indexing import OURS, check_values, race, race_again, verdict
 from workloads import HERE, workload
 
 import chunkbook
@@ -70,8 +70,9 @@ def compare(scratch):
         times, outputs = race(peers, folder, scratch, Server(url))
         check_values(folder, outputs, [peer for peer in peers if "spread" in peer], remote=True)
         is_fast = verdict(times, outputs[OURS], MUST, AIM)
+        is_fast_again = race_again(times, folder, scratch, MUST, AIM, Server(url))
         is_frugal, _ = check_traffic(folder, url, scratch, max_requests=1.2, max_bytes=96_000)
-    return is_fast and is_frugal
+    return is_fast and is_fast_again and is_frugal
 
 
 def compare_with_login(scratch):
@@ -86,15 +87,13 @@ def compare_with_login(scratch):
         with_token = Server(url, {"bearer_token": "hush-token"})
         with_password = Server(url, {"username": "me", "password": "hush-password", "login_host": login_host})
         are_met = []
-        for name, ours, warm in (
-            ("token", with_token, False),
-            ("password", with_password, False),
-            ("password, after one warm-up on disk", with_password, True),
-        ):
+        for name, ours in (("token", with_token), ("password", with_password)):
             print(f"  chunkbook with a {name}:")
-            times, outputs = race(["VirtualiZarr spread json"], folder, scratch, ours, with_token, warm)
+            times, outputs = race(["VirtualiZarr spread json"], folder, scratch, ours, peers_server=with_token)
             check_values(folder, outputs, peers=[], storage_options={url: ours.login})
             are_met.append(verdict(times, outputs[OURS], MUST, AIM))
+        # The warm-up logs in, and its cookie serves the second build too.
+        are_met.append(race_again(times, folder, scratch, MUST, AIM, with_password, peers_server=with_token))
     return all(are_met)
 
 
