@@ -62,6 +62,7 @@ def index_and_combine(
     scanned = scanning.run(earlier.indexes if earlier else None) | as_before
     templated = labels.from_ranges
     results = {file: _result_of(file, scanned.get(file), preparer, is_templated=file in templated) for file in files}
+    del scanned  # a table of a million files is worth freeing
     established = earlier.indexed if earlier else frozenset()
     results, awaited = _without_excused(results, templated, options, established)
     results = subdatasets.checked(results, named, preparer)

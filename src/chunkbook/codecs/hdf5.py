@@ -11,6 +11,8 @@ from chunkbook.model.attrs import Array
 from chunkbook.model.layout import Codec
 
 _FEW_BYTES = 256
+_WORDS_IN_CACHE = 1 << 17
+"""Unshuffling makes two passes, and the second finds a block of this size in the processor's cache."""
 _BITSHUFFLE_LZ4 = 2
 
 
@@ -49,7 +51,11 @@ def interleave_planes(planes: Array, result: Array) -> None:
     if planes.size < _FEW_BYTES:
         result[...] = planes.transpose(*range(1, planes.ndim), 0)
     elif len(planes) == 2 and planes.flags.c_contiguous and result.flags.c_contiguous:
-        _interleave_two(planes.reshape(2, -1), result.reshape(-1))
+        two_planes = planes.reshape(2, -1)
+        words = result.reshape(-1, 2)
+        for first in range(0, len(words), _WORDS_IN_CACHE):
+            block = slice(first, first + _WORDS_IN_CACHE)
+            _interleave_two(two_planes[:, block], words[block].reshape(-1))
     elif len(planes) in (2, 4):  # for these, making whole words is the fastest way
         words = result.view(f"<u{len(planes)}")[..., 0]
         higher_bytes = planes[-1]

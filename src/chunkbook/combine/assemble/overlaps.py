@@ -43,6 +43,8 @@ def resolve_overlaps(pieces: Pieces, precedence: Array, fragment_numbers: Array 
     differs_from_first = (start != start[0]) | (end != end[0])
     axes = np.flatnonzero(differs_from_first.any(axis=0)).tolist()
     if len(axes) == 1:  # a plain series, which needs only sorting unless steps repeat
+        if (end[:-1, axes[0]] <= start[1:, axes[0]]).all():  # in order already, which spares a long series a copy
+            return Overlaps(pieces, [])
         order = np.argsort(start[:, axes[0]], kind="stable")
         if (end[order[:-1], axes[0]] <= start[order[1:], axes[0]]).all():
             return Overlaps(pieces.take(order), [])
