@@ -37,7 +37,7 @@ def in_turns(jobs, runs=3):
 def judged(label, value, must, aim=None, unit="x", at_most=False):
     is_met = value <= must if at_most else value >= must
     aimed = f", aim {aim:,}{unit}" if aim else ""
-    print(f"  {label}: {value:,.1f}{unit}; must {must:,}{unit} ({'met' if is_met else 'MISSED'}){aimed}", flush=True)
+    print(f"  {label}: {value:,.2f}{unit}; must {must:,}{unit} ({'met' if is_met else 'MISSED'}){aimed}", flush=True)
     return is_met
 
 
