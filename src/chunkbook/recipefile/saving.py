@@ -1,7 +1,8 @@
 """Writing a dataset as a recipe file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 
 from msgspec import UNSET
 
@@ -34,8 +35,8 @@ def save(dataset: Dataset, origin: Origin | None, path: str, overwrite: bool) ->
     `origin` says how the dataset was built. A recipe without one can be read, but not updated.
     """
     try:
-        with write_atomically(path, overwrite) as file:
-            write_archive(file, _members(dataset, origin, path))
+        with write_atomically(path, overwrite) as file, closing(_members(dataset, origin, path)) as members:
+            write_archive(file, members)
             return file.tell()
     except UnicodeEncodeError as error:
         cause = f"{error.object!r} is not valid Unicode, so a recipe cannot hold it"
@@ -51,7 +52,7 @@ def holds(path: str, dataset: Dataset, origin: Origin | None) -> bool:
         return False
 
 
-def _members(dataset: Dataset, origin: Origin | None, path: str) -> Iterator[tuple[str, bytes]]:
+def _members(dataset: Dataset, origin: Origin | None, path: str) -> Generator[tuple[str, bytes], None, None]:
     """Yield each member's name and bytes. What opening needs comes last, where one read of the end finds it."""
     yield from tables.dump_chunks(dataset.chunks)
     if dataset.file_attrs:
