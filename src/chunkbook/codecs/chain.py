@@ -70,8 +70,8 @@ class ChunkDecoder:
         plain = np.frombuffer(self._undo_codecs(data, mask, stays_shuffled), np.uint8)
         if not stays_shuffled:
             return self._as_values(plain[np.newaxis])[0, *window, ...]
-        planes = plain.reshape(self._dtype.itemsize, *self._stored_shape)
-        in_window = planes.transpose(0, *[axis + 1 for axis in self._transposition])[:, *window]
+        planes = self._as_planes(plain[np.newaxis])[:, 0]
+        in_window = planes[:, *window]
         values = np.empty(in_window.shape[1:], self._dtype)
         interleave_planes(in_window, values[..., np.newaxis].view(np.uint8))
         return values
@@ -91,8 +91,7 @@ class ChunkDecoder:
             rows = self._plain_rows(chunks, masks, stay_shuffled)
         if not stay_shuffled:
             return self._as_values(rows)[:, *window]
-        planes = rows.reshape(len(rows), self._dtype.itemsize, *self._stored_shape)
-        in_window = planes.transpose(1, 0, *[axis + 2 for axis in self._transposition])[:, :, *window]
+        in_window = self._as_planes(rows)[:, :, *window]
         shape = in_window.shape[1:]
         if out is None or out.dtype != self._dtype or out.shape != shape:
             out = scratch("unshuffled", in_window.size).view(self._dtype).reshape(shape)
@@ -102,6 +101,11 @@ class ChunkDecoder:
     def _as_values(self, rows: Array) -> Array:
         values = rows.view(self._dtype).reshape(len(rows), *self._stored_shape)
         return values.transpose(0, *[axis + 1 for axis in self._transposition])
+
+    def _as_planes(self, rows: Array) -> Array:
+        """View shuffled chunks with an axis for the bytes of a value, then one for the chunks, then the variable's."""
+        planes = rows.reshape(len(rows), self._dtype.itemsize, *self._stored_shape)
+        return planes.transpose(1, 0, *[axis + 2 for axis in self._transposition])
 
     def _plain_rows(self, chunks: Sequence[Buffer], masks: Sequence[int], stay_shuffled: bool) -> Array:
         if len(chunks) == 1:

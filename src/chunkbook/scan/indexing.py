@@ -86,11 +86,10 @@ class Indexer:
         part = self._preparer.prepare(file_part(Source(location, handle.stamp(), 0), index))
         if index.data_file:  # this file is itself a sidecar
             part.context += f"{SIDECARS}{source.describe().checksum}"
-        elif source.sidecar_checksum is not None:  # they may change while the file does not
-            part.context += f"{SIDECARS}{source.sidecar_checksum}"
-        if index.data_file:
             part.origin = referred_source(index.data_file, location)
             return self._preparer.finish(part)
+        if source.sidecar_checksum is not None:  # they may change while the file does not
+            part.context += f"{SIDECARS}{source.sidecar_checksum}"
         self._load_coordinates(source, part)
         if not source.is_remote:
             _sample_uncompressed_values(source, part)

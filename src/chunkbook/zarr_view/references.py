@@ -167,9 +167,7 @@ def batch_of(grid: ArrayGrid, coverage: Coverage | None, table: ChunkTable, box:
         offset[rows] = coverage.pieces.layout[piece_numbers]
         piece_numbers, positions = _chunks_within(box, coverage.supplied, coverage.is_usable & ~is_unwritten)
         rows = positions @ numbering - first
-        # NumPy's `take` is ten times as fast as indexing for narrow rows.
-        suppliers = Pieces(*[column.take(piece_numbers, axis=0) for column in coverage.pieces])
-        source[rows], offset[rows], length[rows] = _locate(grid, suppliers, positions, table)
+        source[rows], offset[rows], length[rows] = _locate(grid, coverage.pieces.take(piece_numbers), positions, table)
         if coverage.pieces.has_layers:
             # A chunk that one piece supplies whole may still have cells that show another.
             piece_numbers, positions = _chunks_within(box, coverage.touched, np.ones(coverage.pieces.size, bool))

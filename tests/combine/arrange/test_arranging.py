@@ -4,7 +4,7 @@ import pytest
 
 from chunkbook import BuildError
 from chunkbook.combine.arrange import arrange
-from chunkbook.combine.arrange.collisions import count_left_colliding, overlapping, starting_together, tells_apart
+from chunkbook.combine.arrange.collisions import count_left_colliding, overlapping, starting_together, tell_apart
 from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.joining import join_by_own_coordinate
 from chunkbook.combine.normalise import gather
@@ -32,8 +32,8 @@ def test_collisions_are_between_files_with_one_variable_at_one_place():
 
 def test_labels_tell_files_apart_unless_one_has_them_all():
     labels = labels_of([1, 2], [2, 3], [1], [1])
-    assert tells_apart(labels, [[0, 1]])
-    assert not tells_apart(labels, [[0, 2], [2, 3]])
+    assert tell_apart([labels], [[0, 1]])
+    assert not tell_apart([labels], [[0, 2], [2, 3]])
     assert count_left_colliding(labels, [[0, 2, 3]]) == 1
 
 

@@ -25,16 +25,12 @@ def overlapping(draft: Draft, tile_dims: Sequence[str] = ()) -> Collisions:
     return _collisions(draft, [axis.overlap_groups() for axis in draft.joined.values()], tile_dims)
 
 
-def tells_apart(labels: Labels, collisions: Collisions) -> bool:
-    """Return whether in some collision no part has all the labels of the others.
-
-    A file whose labels are only some of another file's is a cut-out of it, and no neighbour.
-    """
-    return tell_apart([labels], collisions)
-
-
 def tell_apart(coordinates: Sequence[Labels], collisions: Collisions) -> bool:
-    """Do as `tells_apart` for several coordinates together. Two scenes that cross are then no cut-outs."""
+    """Return whether in some collision no part has all the labels of the others, in all these coordinates.
+
+    A file whose labels are only some of another file's is a cut-out of it, and no neighbour. Two scenes that cross
+    are no cut-outs.
+    """
     for parts in collisions:
         whole_parts = set(parts)
         for labels in coordinates:

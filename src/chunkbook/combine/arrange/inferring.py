@@ -12,7 +12,6 @@ from chunkbook.combine.arrange.collisions import (
     overlapping,
     starting_together,
     tell_apart,
-    tells_apart,
 )
 from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.joining import join_by_labels, join_by_own_coordinate
@@ -70,7 +69,7 @@ def _join_levels_and_members(draft: Draft, tile_dims: Sequence[str]) -> Draft:
     dims = [dim for dim in draft.differing_dims() if dim not in tile_dims]
     longest_in_a_file = {dim: draft.labels[dim].lengths.max() for dim in dims}
     for dim in sorted(dims, key=longest_in_a_file.__getitem__):
-        if tells_apart(draft.labels[dim], overlapping(draft)):
+        if tell_apart([draft.labels[dim]], overlapping(draft)):
             draft = join_by_own_coordinate(draft, dim, inferred=True)
     return draft
 
@@ -95,7 +94,7 @@ def _join_one_scalar(draft: Draft, tile_dims: Sequence[str], except_for: Contain
     collisions = overlapping(draft, tile_dims) if identifiers else []
     if collisions:
         draft = draft.having_read(identifiers)
-        best = [path for path in identifiers if tells_apart(draft.labels[path], collisions)]
+        best = [path for path in identifiers if tell_apart([draft.labels[path]], collisions)]
         if best:
             return _join_the_only_scalar(draft, best)
 
@@ -120,7 +119,7 @@ def _best_at_telling_apart(draft: Draft, scalars: Sequence[str], collisions: Col
     for path in scalars:
         labels = draft.labels[path]
         is_job_number = is_series and len(labels.values) == file_count
-        if tells_apart(labels, collisions) and not is_job_number:
+        if tell_apart([labels], collisions) and not is_job_number:
             costs[path] = (count_left_colliding(labels, collisions), len(labels.values), labels.is_time)
     return [path for path, cost in costs.items() if cost == min(costs.values())]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chunkbook.combine import dim_kinds
-from chunkbook.combine.arrange.collisions import overlapping, tells_apart
+from chunkbook.combine.arrange.collisions import overlapping, tell_apart
 from chunkbook.combine.arrange.draft import Draft
 from chunkbook.combine.arrange.joining import join_by_labels
 from chunkbook.combine.normalise.table_columns import require_filled
@@ -35,7 +35,7 @@ def join_table_columns(draft: Draft) -> Draft:
 def _join_where_needed(draft: Draft, columns: Sequence[str]) -> Draft:
     for path in columns:
         tile_dims = [dim for dim in draft.differing_dims() if dim_kinds.is_horizontal(draft.collection, dim)]
-        if tells_apart(draft.labels[path], overlapping(draft, tile_dims)):
+        if tell_apart([draft.labels[path]], overlapping(draft, tile_dims)):
             require_filled(draft.collection, path, _empty_parts(draft, path))
             draft = join_by_labels(draft, Join(path, "from the table", inferred=False, label=path))
     return draft

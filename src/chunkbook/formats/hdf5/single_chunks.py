@@ -38,7 +38,7 @@ def single_chunk_nodes(file: Hdf5File, datasets: Mapping[str, Hdf5Dataset]) -> l
         if not isinstance(layout, ChunkedLayout) or layout.index_type != ChunkIndexType.BTREE_V1:
             continue
         shape = dataset.description.dataspace.shape
-        fits_one_chunk = all(0 < length <= chunk for length, chunk in zip(shape, layout.chunk_dims, strict=False))
+        fits_one_chunk = all(length <= chunk for length, chunk in zip(shape, layout.chunk_dims, strict=False))
         if layout.address is not None and fits_one_chunk and 0 not in dataset.description.shape:
             nodes.append(SingleChunkNode(path, file.base + layout.address, _node_fields(len(shape))))
     return nodes
